@@ -1,0 +1,68 @@
+# A thin front for CMake's presets. The compiler and the libraries come from conda-forge, into .env.
+
+# Caches live outside the checkout, so that a fresh clone starts warm.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bergy
+export CONDA_PKGS_DIRS := $(CACHE)/conda
+export MYPY_CACHE_DIR := $(CACHE)/mypy
+export RUFF_CACHE_DIR := $(CACHE)/ruff
+export CCACHE_DIR := $(CACHE)/ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := true
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+# Each clone has its own copy of the compiler, so the file's date does not identify it.
+export CCACHE_COMPILERCHECK := %compiler% --version
+
+BIN := $(CURDIR)/.env/bin
+RUN := PATH="$(BIN):$$PATH"
+READY := .env/environment.stamp
+PYTEST := $(RUN) python -m pytest $(wildcard tests/cli) tests/scenarios tests/test_layout.py
+CXX_FILES = $(shell find include src tests -name '*.cc' -o -name '*.h')
+
+.PHONY: all demo test sanitize lint format interop clean configure-release configure-debug
+.NOTPARALLEL:
+
+all: configure-release
+	$(RUN) cmake --build --preset release --target bergy
+
+demo: all
+	rm -rf build/demo
+	build/bin/bergy --warehouse build/demo sql --echo -f examples/recover.sql
+
+test: configure-release
+	$(RUN) cmake --build --preset release
+	$(RUN) ctest --preset release
+	$(PYTEST)
+
+# A sanitizer's usual exit status, 1, would pass for an orderly failure.
+sanitize: export ASAN_OPTIONS := abort_on_error=1
+sanitize: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
+sanitize: configure-debug
+	$(RUN) cmake --build --preset debug
+	$(RUN) ctest --preset debug
+	BERGY="$(CURDIR)/build/debug/bin/bergy" $(PYTEST)
+
+lint: configure-release
+	@echo clang-format; $(RUN) clang-format --dry-run -Werror $(CXX_FILES)
+	$(RUN) ruff format --check
+	$(RUN) ruff check
+	$(RUN) mypy
+	$(RUN) python tools/tidy.py
+
+format: $(READY)
+	@echo clang-format; $(RUN) clang-format -i $(CXX_FILES)
+	$(RUN) ruff check --select I --fix
+	$(RUN) ruff format
+
+interop: all
+	"$(BIN)/python" tools/interop.py tests/interop
+
+clean:
+	rm -rf build
+
+configure-release configure-debug: configure-%: $(READY)
+	$(RUN) cmake --preset $*
+
+$(READY): environment.yml
+	python3 tools/environment.py
+	"$(BIN)/python" tools/duckdb_headers.py
+	touch $@
