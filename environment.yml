@@ -1,0 +1,35 @@
+# The build environment. `make` creates it in .env; nothing is installed outside the checkout.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - gxx_linux-64=14
+  - cmake
+  - ninja
+  - ccache
+  - mold
+  - clang-tools
+  # Rows and SQL
+  - libarrow=25
+  - libparquet=25
+  - orc
+  - libduckdb=1.5.1
+  # Catalogs and codecs
+  - libsqlite
+  - simdjson
+  - croaring
+  - libdeflate
+  - zstd
+  - snappy
+  # Command line
+  - cli11
+  - fmt
+  - libedit
+  # Tests and linters
+  - gtest
+  - python=3.12
+  - pip
+  - pytest
+  - ruff
+  - mypy
