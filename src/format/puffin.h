@@ -1,0 +1,32 @@
+// Writing Puffin files. Readers need no footer: manifests and table metadata say where each blob is.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+#include "bergy/metadata.h"
+
+namespace bergy {
+
+class PuffinWriter {
+ public:
+  PuffinWriter();
+
+  // Returns the blob's offset in the file.
+  int64_t add(const BlobMetadata& blob, std::string_view bytes);
+  int64_t size() const { return std::ssize(bytes_); }
+
+  struct Output {
+    std::string bytes;
+    int64_t footer_size;
+  };
+  Output finish() &&;
+
+ private:
+  std::string bytes_;
+  Json::Array blobs_;
+};
+
+}  // namespace bergy

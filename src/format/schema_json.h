@@ -1,0 +1,29 @@
+// The JSON forms of schemas, partition specs and sort orders.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "base/json.h"
+#include "bergy/schema.h"
+
+namespace bergy {
+
+Json to_json(const Schema& schema);
+Json to_json(const PartitionSpec& spec);
+Json to_json(const SortOrder& order);
+Json to_json(const Properties& properties);
+
+Schema schema_from_json(const Json& json);
+PartitionSpec spec_from_json(const Json& json);
+// The bare list of fields, as in manifests and version 1 metadata.
+std::vector<PartitionField> partition_fields_from_json(const Json& json);
+SortOrder sort_order_from_json(const Json& json);
+// Null gives none.
+Properties properties_from_json(const Json* json);
+std::vector<int> ids_from_json(const Json::Array& array);
+
+UnknownFields unknown_fields(const Json& object, std::initializer_list<std::string_view> known);
+Json with_unknown(Json object, const UnknownFields& unknown);
+
+}  // namespace bergy

@@ -1,0 +1,51 @@
+// Single values: their order, and their binary, JSON and text forms.
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+#include "bergy/schema.h"
+
+namespace bergy {
+
+bool is_nan(const Value& value);
+
+// SQL's order for two primitives of one representation: NaN is the greatest, and the two zeros are equal.
+std::weak_ordering compare(const Value& a, const Value& b);
+
+// Appends bytes that are equal exactly when the values are identical, and that sort as Iceberg sorts the values, nulls
+// first. No key is a prefix of another, so keys can be strung together.
+void append_key(std::string& out, const Value& value);
+void append_key(std::string& out, int64_t value);
+void append_key(std::string& out, std::string_view value);
+std::string key_of(std::span<const Value> values);
+
+Int128 power_of_ten(int exponent);
+// Two's complement, most significant byte first; in the fewest bytes unless a width is given.
+std::string decimal_to_bytes(Int128 unscaled, int width = 0);
+Int128 decimal_from_bytes(std::string_view bytes);
+std::string format_decimal(Int128 unscaled, int scale);
+
+// The spec's binary form, as used for bounds.
+std::string to_bytes(const Type& type, const Value& value);
+// Accepts what was written before a promotion. Gives null for bytes that are no value of the type.
+Value from_bytes(const Type& type, std::string_view bytes);
+
+// Converts a value that was stored as `from`. Throws Corrupt if it cannot be a value of `to`.
+Value promote(Value value, const Type& from, const Type& to);
+
+// The spec's JSON form, as used for defaults.
+Json to_json(const Type& type, const Value& value);
+Value initial_default_of(const Field& field);
+Value write_default_of(const Field& field);
+
+// For people, and for paths: ISO 8601, hexadecimal bytes, and nested values in brackets.
+std::string to_text(const Type& type, const Value& value);
+// The reverse, for primitives. Timestamps without an offset are in UTC. Nullopt if the text is no such value.
+std::optional<Value> from_text(const Type& type, std::string_view text);
+
+}  // namespace bergy
