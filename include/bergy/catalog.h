@@ -1,0 +1,113 @@
+// Catalogs, which name tables and swap their metadata atomically, and the tables that they give.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "bergy/storage.h"
+#include "bergy/updates.h"
+#include "bergy/view.h"
+
+namespace bergy {
+
+using Namespace = std::vector<std::string>;
+
+struct Name {
+  Namespace space;
+  std::string name;
+
+  auto operator<=>(const Name&) const = default;
+};
+
+// Joined with dots.
+std::string to_string(const Namespace& space);
+std::string to_string(const Name& name);
+
+class Catalog;
+
+// A table as it was at one moment. It never changes: a commit returns a new one.
+struct Table {
+  Name name;
+  std::string metadata_location;  // empty while the table is yet to be created
+  std::shared_ptr<const TableMetadata> metadata;
+  std::shared_ptr<Storage> storage;
+  std::shared_ptr<Runtime> runtime;
+  // Null for a table that is detached: commits to it change only the value that they return.
+  std::shared_ptr<Catalog> catalog;
+
+  // The table as it is now. Throws Conflict if its name has come to mean another table.
+  Table refreshed() const;
+};
+
+struct View {
+  Name name;
+  std::string metadata_location;
+  ViewMetadata metadata;
+};
+
+struct Committed {
+  Table table;
+};
+// Rejected for certain, because the table has changed.
+struct Stale {
+  std::string reason;
+};
+// The commit may have landed, or may still land.
+struct OutcomeUnknown {
+  std::string reason;
+};
+using CommitOutcome = std::variant<Committed, Stale, OutcomeUnknown>;
+
+enum class EntryType { Table, View };
+
+// Safe to use from several threads. Names match exactly.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // Every namespace, at every depth.
+  virtual std::vector<Namespace> namespaces() = 0;
+  // Nullopt if there is no such namespace.
+  virtual std::optional<Properties> namespace_properties(const Namespace& space) = 0;
+  virtual void create_namespace(const Namespace& space, const Properties& properties) = 0;
+  // Refuses one that is not empty.
+  virtual void drop_namespace(const Namespace& space) = 0;
+
+  virtual std::vector<std::string> list(const Namespace& space, EntryType type) = 0;
+  virtual std::optional<EntryType> type_of(const Name& name) = 0;
+  virtual void rename(const Name& from, const Name& to) = 0;
+  // Removes the entry and leaves its files.
+  virtual void drop(const Name& name) = 0;
+
+  // Throws NotFound.
+  virtual Table load(const Name& name) = 0;
+  // A table that is yet to be created: empty but for a location that no other table uses.
+  virtual Table stage(const Name& name) = 0;
+  // If this throws, the commit has not landed.
+  virtual CommitOutcome commit(const Table& base, const Commit& commit) = 0;
+  virtual Table register_table(const Name& name, const std::string& metadata_location) = 0;
+
+  virtual View load_view(const Name& name) = 0;
+  // Creates the view, or with `replace` gives an existing one a new version.
+  virtual void put_view(const Name& name, const ViewVersion& version, const Properties& properties, bool replace) = 0;
+};
+
+// The embedded catalog: `warehouse`/catalog.db, in the layout of Iceberg's JDBC catalog. Nothing is created before the
+// first write.
+std::shared_ptr<Catalog> sqlite_catalog(const std::string& warehouse, const std::string& name,
+                                        std::shared_ptr<Runtime> runtime);
+// The names of the catalogs that have entries in that database.
+std::vector<std::string> sqlite_catalog_names(const std::string& warehouse);
+
+std::shared_ptr<Catalog> memory_catalog(std::shared_ptr<Storage> storage, const std::string& warehouse,
+                                        std::shared_ptr<Runtime> runtime);
+
+// Opens a table that is in no catalog, read-only, from its folder or from one of its metadata files. If the table was
+// moved, paths under its recorded location are read from where it is now.
+Table open_table_at(const std::string& location, const std::shared_ptr<Storage>& storage,
+                    const std::shared_ptr<Runtime>& runtime);
+
+}  // namespace bergy

@@ -1,0 +1,180 @@
+#include "catalog/jdbc.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace bergy {
+namespace {
+
+const char* const kTables = "iceberg_tables";
+const char* const kNamespaces = "iceberg_namespace_properties";
+constexpr std::string_view kEntryKey = "catalog_name = ? AND table_namespace = ? AND table_name = ?";
+
+class JdbcMetastore final : public Metastore {
+ public:
+  JdbcMetastore(std::unique_ptr<SqlDatabase> database, std::string name)
+      : database_(std::move(database)), name_(std::move(name)) {}
+
+  std::vector<Namespace> namespaces() override {
+    std::vector<Namespace> all;
+    for (const auto& row : read("SELECT table_namespace FROM iceberg_tables WHERE catalog_name = ? UNION "
+                                "SELECT namespace FROM iceberg_namespace_properties WHERE catalog_name = ?",
+                                {name_, name_})) {
+      all.push_back(split(row[0], '.'));
+    }
+    return all;
+  }
+
+  Properties namespace_properties(const Namespace& space) override {
+    Properties properties;
+    for (const auto& row : read("SELECT property_key, property_value FROM iceberg_namespace_properties "
+                                "WHERE catalog_name = ? AND namespace = ? AND property_key <> 'exists'",
+                                {name_, to_string(space)})) {
+      properties[row[0]] = row[1];
+    }
+    return properties;
+  }
+
+  void create_namespace(const Namespace& space, const Properties& given) override {
+    Properties properties = given;
+    properties["exists"] = "true";  // a namespace is only its rows, so it needs one
+    std::vector<std::string> parameters;
+    for (const auto& [key, value] : properties)
+      parameters.insert(parameters.end(), {name_, to_string(space), key, value});
+    const std::vector<std::string> tuples(properties.size(), "(?, ?, ?, ?)");
+    if (!write(
+            "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, property_value) VALUES " +
+                join(tuples, ", "),
+            parameters)) {
+      fail(AlreadyExists, "the namespace {} already exists", to_string(space));
+    }
+  }
+
+  void drop_namespace(const Namespace& space) override {
+    write("DELETE FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ?",
+          {name_, to_string(space)});
+  }
+
+  std::vector<std::string> list(const Namespace& space, EntryType type) override {
+    std::vector<std::string> names;
+    for (const auto& row :
+         read(fmt::format(
+                  "SELECT table_name, {} FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ? ORDER BY 1",
+                  type_column()),
+              {name_, to_string(space)})) {
+      if (type_from(row[1]) == type) names.push_back(row[0]);
+    }
+    return names;
+  }
+
+  std::optional<Entry> find(const Name& name) override {
+    const auto rows =
+        read(fmt::format("SELECT {}, metadata_location FROM iceberg_tables WHERE {}", type_column(), kEntryKey),
+             keyed({}, name));
+    return rows.empty() ? std::nullopt : std::optional(Entry{type_from(rows[0][0]), rows[0][1]});
+  }
+
+  bool insert(const Name& name, const Entry& entry) override {
+    const bool typed = layout(true) == Layout::V1;
+    if (!typed && entry.type == EntryType::View) {
+      throw Error(Unsupported, "this catalog's database has the layout V0, which cannot hold views",
+                  "upgrade it with  ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)");
+    }
+    return write(fmt::format("INSERT INTO iceberg_tables (metadata_location, catalog_name, table_namespace, "
+                             "table_name{}) VALUES (?, ?, ?, ?{})",
+                             typed ? ", iceberg_type" : "",
+                             !typed                          ? ""
+                             : entry.type == EntryType::View ? ", 'VIEW'"
+                                                             : ", 'TABLE'"),
+                 keyed({entry.metadata_location}, name));
+  }
+
+  bool swap(const Name& name, const std::string& expected, const std::string& next) override {
+    return write(fmt::format("UPDATE iceberg_tables SET metadata_location = ?, previous_metadata_location = ? WHERE "
+                             "metadata_location = ? AND {}",
+                             kEntryKey),
+                 keyed({next, expected, expected}, name));
+  }
+
+  bool rename(const Name& from, const Name& to) override {
+    return write(fmt::format("UPDATE iceberg_tables SET table_namespace = ?, table_name = ? WHERE {}", kEntryKey),
+                 keyed({to_string(to.space), to.name}, from));
+  }
+
+  bool erase(const Name& name) override {
+    return write(fmt::format("DELETE FROM iceberg_tables WHERE {}", kEntryKey), keyed({}, name));
+  }
+
+ private:
+  enum class Layout { None, V0, V1 };
+
+  // Trino leaves the type null.
+  static EntryType type_from(std::string_view text) { return text == "VIEW" ? EntryType::View : EntryType::Table; }
+  std::string_view type_column() { return layout(false) == Layout::V1 ? "iceberg_type" : "'TABLE'"; }
+
+  std::vector<std::string> keyed(std::vector<std::string> parameters, const Name& name) const {
+    parameters.insert(parameters.end(), {name_, to_string(name.space), name.name});
+    return parameters;
+  }
+
+  // Only V1 is final: another process may create the tables, or add the column, at any time.
+  Layout layout(bool create) {
+    const std::lock_guard lock(mutex_);
+    if (layout_ == Layout::V1) return layout_;
+    if (create && layout_ == Layout::None) {
+      database_->run(
+          "CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (catalog_name VARCHAR(255) NOT NULL, "
+          "namespace VARCHAR(255) NOT NULL, property_key VARCHAR(255), property_value VARCHAR(1000), "
+          "PRIMARY KEY (catalog_name, namespace, property_key))",
+          {});
+      database_->run(
+          "CREATE TABLE IF NOT EXISTS iceberg_tables (catalog_name VARCHAR(255) NOT NULL, "
+          "table_namespace VARCHAR(255) NOT NULL, table_name VARCHAR(255) NOT NULL, "
+          "metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000), iceberg_type VARCHAR(5), "
+          "PRIMARY KEY (catalog_name, table_namespace, table_name))",
+          {});
+    }
+    const auto columns = database_->columns_of(kTables);
+    if (columns.empty() || database_->columns_of(kNamespaces).empty()) return Layout::None;
+    return layout_ = match_name("iceberg_type", columns) ? Layout::V1 : Layout::V0;
+  }
+
+  std::vector<std::vector<std::string>> read(const std::string& sql, const std::vector<std::string>& parameters) {
+    if (layout(false) == Layout::None) return {};
+    const std::lock_guard lock(mutex_);
+    return database_->run(sql, parameters).rows;
+  }
+
+  bool write(const std::string& sql, const std::vector<std::string>& parameters) {
+    layout(true);
+    const std::lock_guard lock(mutex_);
+    return database_->run(sql, parameters).changed > 0;
+  }
+
+  std::mutex mutex_;
+  std::unique_ptr<SqlDatabase> database_;
+  std::string name_;
+  Layout layout_ = Layout::None;
+};
+
+}  // namespace
+
+std::shared_ptr<Metastore> jdbc_metastore(std::unique_ptr<SqlDatabase> database, std::string catalog_name) {
+  return std::make_shared<JdbcMetastore>(std::move(database), std::move(catalog_name));
+}
+
+std::vector<std::string> jdbc_catalog_names(SqlDatabase& database) {
+  std::set<std::string> names;
+  for (const char* table : {kTables, kNamespaces}) {
+    if (database.columns_of(table).empty()) continue;
+    for (const auto& row : database.run(fmt::format("SELECT DISTINCT catalog_name FROM {}", table), {}).rows)
+      names.insert(row[0]);
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace bergy

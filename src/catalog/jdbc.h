@@ -1,0 +1,32 @@
+// The tables of Iceberg's JDBC catalog, in any SQL database.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/metastore.h"
+
+namespace bergy {
+
+// One connection, used by one thread at a time. Each statement commits by itself.
+class SqlDatabase {
+ public:
+  struct Result {
+    std::vector<std::vector<std::string>> rows;  // null reads as empty
+    int64_t changed = 0;                         // 0 also if a unique key refused the change
+  };
+
+  virtual ~SqlDatabase() = default;
+  // Parameters are written `?`. Throws CommitUnknown if a write may or may not have happened.
+  virtual Result run(const std::string& sql, const std::vector<std::string>& parameters) = 0;
+  // Empty if the table, or the database, does not exist.
+  virtual std::vector<std::string> columns_of(const std::string& table) = 0;
+};
+
+// Reads the layouts V0 and V1, and creates V1 at the first write.
+std::shared_ptr<Metastore> jdbc_metastore(std::unique_ptr<SqlDatabase> database, std::string catalog_name);
+std::vector<std::string> jdbc_catalog_names(SqlDatabase& database);
+
+}  // namespace bergy

@@ -1,0 +1,87 @@
+#include <map>
+#include <mutex>
+
+#include "catalog/metastore.h"
+
+namespace bergy {
+namespace {
+
+class MemoryMetastore final : public Metastore {
+ public:
+  std::vector<Namespace> namespaces() override {
+    const std::lock_guard lock(mutex_);
+    std::vector<Namespace> all;
+    all.reserve(namespaces_.size());
+    for (const auto& [space, properties] : namespaces_) all.push_back(space);
+    return all;
+  }
+
+  Properties namespace_properties(const Namespace& space) override {
+    const std::lock_guard lock(mutex_);
+    return namespaces_.contains(space) ? namespaces_[space] : Properties();
+  }
+
+  void create_namespace(const Namespace& space, const Properties& properties) override {
+    const std::lock_guard lock(mutex_);
+    namespaces_.emplace(space, properties);
+  }
+
+  void drop_namespace(const Namespace& space) override {
+    const std::lock_guard lock(mutex_);
+    namespaces_.erase(space);
+  }
+
+  std::vector<std::string> list(const Namespace& space, EntryType type) override {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> names;
+    for (const auto& [name, entry] : entries_) {
+      if (name.space == space && entry.type == type) names.push_back(name.name);
+    }
+    return names;
+  }
+
+  std::optional<Entry> find(const Name& name) override {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(name);
+    return found == entries_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  bool insert(const Name& name, const Entry& entry) override {
+    const std::lock_guard lock(mutex_);
+    return entries_.emplace(name, entry).second;
+  }
+
+  bool swap(const Name& name, const std::string& expected, const std::string& next) override {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(name);
+    if (found == entries_.end() || found->second.metadata_location != expected) return false;
+    found->second.metadata_location = next;
+    return true;
+  }
+
+  bool rename(const Name& from, const Name& to) override {
+    const std::lock_guard lock(mutex_);
+    return entries_.contains(from) && entries_.emplace(to, entries_.at(from)).second && entries_.erase(from) == 1;
+  }
+
+  bool erase(const Name& name) override {
+    const std::lock_guard lock(mutex_);
+    return entries_.erase(name) == 1;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Namespace, Properties> namespaces_;
+  std::map<Name, Entry> entries_;
+};
+
+}  // namespace
+
+std::shared_ptr<Metastore> memory_metastore() { return std::make_shared<MemoryMetastore>(); }
+
+std::shared_ptr<Catalog> memory_catalog(std::shared_ptr<Storage> storage, const std::string& warehouse,
+                                        std::shared_ptr<Runtime> runtime) {
+  return metastore_catalog(memory_metastore(), std::move(storage), warehouse, std::move(runtime));
+}
+
+}  // namespace bergy

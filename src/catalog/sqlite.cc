@@ -1,0 +1,105 @@
+// The embedded catalog's database.
+#include <sqlite3.h>
+
+#include <filesystem>
+
+#include "base/errors.h"
+#include "catalog/jdbc.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+class SqliteDatabase final : public SqlDatabase {
+ public:
+  explicit SqliteDatabase(const std::string& warehouse) : path_(join_path(split_uri(warehouse).path, "catalog.db")) {
+    const std::string_view scheme = split_uri(warehouse).scheme;
+    if (!scheme.empty() && scheme != "file")
+      fail(Unsupported, "the warehouse must be a local folder; {}:// is not supported", scheme);
+  }
+
+  Result run(const std::string& sql, const std::vector<std::string>& parameters) override {
+    if (!connection_) connect();
+    sqlite3_stmt* raw = nullptr;
+    if (sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &raw, nullptr) != SQLITE_OK) raise(false);
+    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(raw, sqlite3_finalize);
+    for (int i = 0; i < std::ssize(parameters); ++i) {
+      sqlite3_bind_text64(raw, i + 1, parameters[i].data(), parameters[i].size(), SQLITE_STATIC, SQLITE_UTF8);
+    }
+    Result result;
+    int status = 0;
+    while ((status = sqlite3_step(raw)) == SQLITE_ROW) {
+      auto& row = result.rows.emplace_back();
+      for (int i = 0; i < sqlite3_column_count(raw); ++i) {
+        const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(raw, i));
+        row.emplace_back(text ? text : "");
+      }
+    }
+    if (status == SQLITE_CONSTRAINT) return {};
+    if (status != SQLITE_DONE) raise(sqlite3_stmt_readonly(raw) == 0);
+    result.changed = sqlite3_changes64(connection_.get());
+    return result;
+  }
+
+  std::vector<std::string> columns_of(const std::string& table) override {
+    std::error_code error;
+    if (!connection_ && !std::filesystem::exists(path_, error) && !error) return {};
+    std::vector<std::string> columns;
+    for (const auto& row : run("SELECT name FROM pragma_table_info(?)", {table}).rows) columns.push_back(row[0]);
+    return columns;
+  }
+
+ private:
+  void connect() {
+    std::error_code ignored;  // opening the database then fails, with the better message
+    std::filesystem::create_directories(parent_of(path_), ignored);
+    sqlite3* raw = nullptr;
+    const int status = sqlite3_open_v2(path_.c_str(), &raw, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
+    connection_.reset(raw);
+    if (status != SQLITE_OK) raise(false);
+    sqlite3_busy_timeout(raw, 60'000);
+    run("PRAGMA synchronous = FULL", {});
+    // Emptying the journal is as safe as deleting it, and spares a sync of the folder. It is a setting of this
+    // connection alone, unlike WAL, which a database keeps if someone has chosen it.
+    if (run("PRAGMA journal_mode", {}).rows.at(0).at(0) == "delete") run("PRAGMA journal_mode = TRUNCATE", {});
+  }
+
+  [[noreturn]] void raise(bool writing) {
+    const std::string message = fmt::format("cannot use the catalog {}: {}", path_, sqlite3_errmsg(connection_.get()));
+    const int code = sqlite3_errcode(connection_.get());
+    if (code == SQLITE_CANTOPEN) connection_.reset();
+    switch (code) {
+      case SQLITE_BUSY:
+      case SQLITE_LOCKED:
+        throw Error(Unavailable, message, "another process has held its lock for a minute; try again");
+      case SQLITE_FULL: throw Error(Unavailable, message, "free some space and try again");
+      case SQLITE_READONLY:
+      case SQLITE_PERM:
+      case SQLITE_CANTOPEN: throw Error(Denied, message, "check that the warehouse is a folder that you may write to");
+      case SQLITE_CORRUPT:
+      case SQLITE_NOTADB:
+        throw Error(Corrupt, message,
+                    "the tables can still be read with iceberg_scan(), and registered in a new catalog");
+      default: throw Error(writing && code == SQLITE_IOERR ? CommitUnknown : Unavailable, message);
+    }
+  }
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close_v2};
+};
+
+}  // namespace
+
+std::shared_ptr<Catalog> sqlite_catalog(const std::string& warehouse, const std::string& name,
+                                        std::shared_ptr<Runtime> runtime) {
+  const std::string location = absolute_location(warehouse);
+  return metastore_catalog(jdbc_metastore(std::make_unique<SqliteDatabase>(location), name), local_storage(), location,
+                           std::move(runtime));
+}
+
+std::vector<std::string> sqlite_catalog_names(const std::string& warehouse) {
+  SqliteDatabase database(absolute_location(warehouse));
+  return jdbc_catalog_names(database);
+}
+
+}  // namespace bergy

@@ -1,0 +1,70 @@
+#include "storage/adapters.h"
+
+#include "base/errors.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+using Visit = std::function<bool(const FileInfo&)>;
+
+class Relocated final : public Storage {
+ public:
+  Relocated(std::shared_ptr<Storage> base, std::string from, std::string to)
+      : base_(std::move(base)), from_(std::move(from)), to_(std::move(to)) {}
+
+  std::unique_ptr<InputFile> open(const std::string& path) override { return base_->open(moved(path)); }
+  std::unique_ptr<OutputFile> create(const std::string& /*path*/) override { refuse(); }
+  void sync() override {}
+  std::vector<RemoveFailure> remove(std::span<const std::string> /*paths*/) override { refuse(); }
+  void list(const std::string& folder, const Visit& visit) override { base_->list(moved(folder), visit); }
+
+ private:
+  [[noreturn]] static void refuse() { fail(Denied, "a table that is in no catalog is read-only"); }
+
+  std::string moved(const std::string& path) const {
+    return is_within(path, from_) ? to_ + normal_path(path).substr(normal_path(from_).size()) : path;
+  }
+
+  std::shared_ptr<Storage> base_;
+  std::string from_, to_;
+};
+
+class Discard final : public OutputFile {
+ public:
+  void write(std::string_view /*bytes*/) override {}
+  void close() override {}
+};
+
+class Rehearsal final : public Storage {
+ public:
+  Rehearsal(std::shared_ptr<Storage> base, std::string data_folder)
+      : base_(std::move(base)), data_folder_(std::move(data_folder)) {}
+
+  std::unique_ptr<InputFile> open(const std::string& path) override {
+    return (written_->exists(path) ? written_ : base_)->open(path);
+  }
+  std::unique_ptr<OutputFile> create(const std::string& path) override {
+    return is_within(path, data_folder_) ? std::make_unique<Discard>() : written_->create(path);
+  }
+  void sync() override {}
+  std::vector<RemoveFailure> remove(std::span<const std::string> paths) override { return written_->remove(paths); }
+  void list(const std::string& folder, const Visit& visit) override { base_->list(folder, visit); }
+
+ private:
+  std::shared_ptr<Storage> base_;
+  std::string data_folder_;
+  std::shared_ptr<Storage> written_ = memory_storage();
+};
+
+}  // namespace
+
+std::shared_ptr<Storage> relocated_storage(std::shared_ptr<Storage> base, std::string from, std::string to) {
+  return std::make_shared<Relocated>(std::move(base), std::move(from), std::move(to));
+}
+
+std::shared_ptr<Storage> rehearsal_storage(std::shared_ptr<Storage> base, std::string data_folder) {
+  return std::make_shared<Rehearsal>(std::move(base), std::move(data_folder));
+}
+
+}  // namespace bergy

@@ -1,0 +1,18 @@
+// Views of another storage.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "bergy/storage.h"
+
+namespace bergy {
+
+// Read-only. Paths under `from` are read from under `to`.
+std::shared_ptr<Storage> relocated_storage(std::shared_ptr<Storage> base, std::string from, std::string to);
+
+// For dry runs: `base` is never changed. What is written can be read back, except under `data_folder`, where
+// it is thrown away.
+std::shared_ptr<Storage> rehearsal_storage(std::shared_ptr<Storage> base, std::string data_folder);
+
+}  // namespace bergy

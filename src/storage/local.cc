@@ -1,0 +1,224 @@
+// Storage on a local or mounted disk.
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/parallel.h"
+#include "bergy/storage.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+[[noreturn]] void fail_errno(std::string_view action, std::string_view path) {
+  const int code = errno;
+  const std::string message = fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code));
+  switch (code) {
+    case ENOENT:
+    case ENOTDIR: throw Error(NotFound, message);
+    case EEXIST: throw Error(AlreadyExists, message);
+    case EACCES:
+    case EPERM:
+    case EROFS: throw Error(Denied, message, "check the owner and the permissions of the folder");
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG: throw Error(Unavailable, message, "free some space and try again");
+    default: throw Error(Unavailable, message);
+  }
+}
+
+std::string local_path(const std::string& uri) {
+  const auto [scheme, authority, path] = split_uri(uri);
+  if (!scheme.empty() && scheme != "file") {
+    throw Error(Unsupported, fmt::format("cannot reach {}: {}:// storage is not supported", uri, scheme),
+                "copy the table's folder to a local disk, and read it there with iceberg_scan()");
+  }
+  if (uri.find('\0') != std::string::npos) fail(InvalidInput, "a path holds a NUL byte");
+  return authority.empty() || authority == "localhost" ? std::string(path) : fmt::format("{}{}", authority, path);
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+  int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_;
+};
+
+class LocalInput final : public InputFile {
+ public:
+  // O_NONBLOCK, so that a pipe in a file's place is refused and not waited for.
+  explicit LocalInput(std::string path)
+      : path_(std::move(path)), fd_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    struct stat status{};
+    if (fd_.get() < 0 || fstat(fd_.get(), &status) != 0) fail_errno("read", path_);
+    if (!S_ISREG(status.st_mode)) fail(NotFound, "cannot read {}: it is not a file", path_);
+    size_ = status.st_size;
+  }
+
+  int64_t size() const override { return size_; }
+
+  void read(int64_t offset, std::span<char> out) const override {
+    while (!out.empty()) {
+      const ssize_t count = pread(fd_.get(), out.data(), out.size(), offset);
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) fail_errno("read", path_);
+      if (count == 0) fail(Corrupt, "{} ends too soon", path_);
+      out = out.subspan(count);
+      offset += count;
+    }
+  }
+
+ private:
+  std::string path_;
+  Descriptor fd_;
+  int64_t size_ = 0;
+};
+
+// Files and folders that have changed since the last sync. Syncing them together lets one journal commit serve all.
+class Unsynced {
+ public:
+  void add(std::string_view path) {
+    const std::lock_guard lock(mutex_);
+    paths_.emplace(path);
+  }
+
+  // The lock is held throughout, so that nobody's sync returns while another thread is still syncing their files.
+  void sync() {
+    const std::lock_guard lock(mutex_);
+    const std::vector<std::string> paths(paths_.begin(), paths_.end());
+    parallel_for(static_cast<int>(std::min<size_t>(paths.size() / 8, 16)), paths.size(), [&](size_t i) {
+      const Descriptor fd(::open(paths[i].c_str(), O_RDONLY | O_CLOEXEC));
+      if (fd.get() < 0 && errno == ENOENT) return;  // written, then discarded
+      if (fd.get() < 0 || (fsync(fd.get()) != 0 && errno != EINVAL)) fail_errno("sync", paths[i]);
+    });
+    paths_.clear();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> paths_;
+};
+
+class LocalOutput final : public OutputFile {
+ public:
+  LocalOutput(std::string path, Descriptor fd, std::shared_ptr<Unsynced> unsynced)
+      : path_(std::move(path)), fd_(std::move(fd)), unsynced_(std::move(unsynced)) {}
+
+  void write(std::string_view bytes) override {
+    unflushed_ += bytes.size();
+    while (!bytes.empty()) {
+      const ssize_t count = ::write(fd_.get(), bytes.data(), bytes.size());
+      if (count < 0 && errno != EINTR) fail_errno("write", path_);
+      if (count > 0) bytes.remove_prefix(count);
+    }
+    if (unflushed_ >= size_t{8} << 20) start_writeback();
+  }
+
+  void close() override {
+    start_writeback();
+    if (::close(fd_.release()) != 0) fail_errno("write", path_);
+    unsynced_->add(path_);
+    unsynced_->add(parent_of(path_));
+  }
+
+ private:
+  // Only a head start for the sync that follows; that is where errors show.
+  void start_writeback() {
+    sync_file_range(fd_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    unflushed_ = 0;
+  }
+
+  std::string path_;
+  Descriptor fd_;
+  std::shared_ptr<Unsynced> unsynced_;
+  size_t unflushed_ = 0;
+};
+
+class LocalStorage final : public Storage {
+ public:
+  std::unique_ptr<InputFile> open(const std::string& path) override {
+    return std::make_unique<LocalInput>(local_path(path));
+  }
+
+  std::unique_ptr<OutputFile> create(const std::string& uri) override {
+    const std::string path = local_path(uri);
+    const auto attempt = [&] { return ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666); };
+    int fd = attempt();
+    if (fd < 0 && errno == ENOENT) {
+      make_folder(std::string(parent_of(path)));
+      fd = attempt();
+    }
+    if (fd < 0) fail_errno("create", path);
+    return std::make_unique<LocalOutput>(path, Descriptor(fd), unsynced_);
+  }
+
+  void sync() override { unsynced_->sync(); }
+
+  std::vector<RemoveFailure> remove(std::span<const std::string> uris) override {
+    std::vector<RemoveFailure> failures;
+    for (const std::string& uri : uris) {
+      const std::string path = local_path(uri);
+      if (unlink(path.c_str()) != 0 && errno != ENOENT) {
+        failures.push_back({uri, std::generic_category().message(errno)});
+        continue;
+      }
+      // Hadoop's local file system keeps a checksum beside each file, and hides it.
+      unlink(fmt::format("{}/.{}.crc", parent_of(path), file_name_of(path)).c_str());
+    }
+    return failures;
+  }
+
+  void list(const std::string& folder, const std::function<bool(const FileInfo&)>& visit) override {
+    walk(folder, visit);
+  }
+
+ private:
+  void make_folder(const std::string& path) {
+    const std::string parent(parent_of(path));
+    if (access(parent.c_str(), F_OK) != 0 && parent != path) make_folder(parent);
+    if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) fail_errno("create the folder", path);
+    unsynced_->add(parent);
+  }
+
+  static bool walk(const std::string& folder, const std::function<bool(const FileInfo&)>& visit) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir(local_path(folder).c_str()), closedir);
+    if (!dir && (errno == ENOENT || errno == ENOTDIR)) return true;
+    if (!dir) fail_errno("list", folder);
+    for (errno = 0; const dirent* entry = readdir(dir.get()); errno = 0) {
+      const std::string_view name = entry->d_name;
+      struct stat status{};
+      if (name == "." || name == "..") continue;
+      if (fstatat(dirfd(dir.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT) continue;
+        fail_errno("list", folder);
+      }
+      const Millis modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
+      if (S_ISREG(status.st_mode) && !visit({join_path(folder, name), status.st_size, modified})) return false;
+      if (S_ISDIR(status.st_mode) && !walk(join_path(folder, name), visit)) return false;
+    }
+    if (errno != 0) fail_errno("list", folder);
+    return true;
+  }
+
+  std::shared_ptr<Unsynced> unsynced_ = std::make_shared<Unsynced>();
+};
+
+}  // namespace
+
+std::shared_ptr<Storage> local_storage() { return std::make_shared<LocalStorage>(); }
+
+}  // namespace bergy

@@ -1,0 +1,58 @@
+#include "storage/paths.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace bergy {
+
+Uri split_uri(std::string_view uri) {
+  const size_t colon = uri.find_first_of(":/");
+  if (colon == std::string_view::npos || !uri.substr(colon).starts_with(":/")) return {.path = uri};
+  Uri parts{.scheme = uri.substr(0, colon), .path = uri.substr(colon + 1)};
+  if (parts.path.starts_with("//")) {
+    parts.authority = parts.path.substr(2, parts.path.find('/', 2) - 2);
+    parts.path.remove_prefix(2 + parts.authority.size());
+  }
+  return parts;
+}
+
+std::string normal_path(std::string_view uri) {
+  const std::string_view path = split_uri(uri).path;
+  std::string normal;
+  normal.reserve(path.size() + 1);
+  for (size_t start = 0, end = 0; start < path.size(); start = end + 1) {
+    end = std::min(path.find('/', start), path.size());
+    const std::string_view part = path.substr(start, end - start);
+    if (part == "..") {
+      normal.resize(normal.empty() ? 0 : normal.rfind('/'));
+    } else if (!part.empty() && part != ".") {
+      normal.append(1, '/').append(part);
+    }
+  }
+  return normal;
+}
+
+bool is_within(std::string_view path, std::string_view folder) {
+  return (normal_path(path) + "/").starts_with(normal_path(folder) + "/");
+}
+
+std::string join_path(std::string_view folder, std::string_view name) {
+  return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(name);
+}
+
+std::string_view parent_of(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string_view::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string absolute_location(std::string_view location) {
+  std::string result(location);
+  if (split_uri(location).scheme.empty())
+    result = std::filesystem::absolute(result.empty() ? "." : result).lexically_normal();
+  while (result.size() > 1 && result.ends_with('/')) result.pop_back();
+  return result;
+}
+
+}  // namespace bergy
