@@ -1,0 +1,53 @@
+// The one retry loop through which every change reaches a catalog.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "bergy/catalog.h"
+#include "storage/new_files.h"
+
+namespace bergy {
+
+// One try at a commit. Its files are deleted if the catalog rejects it.
+struct Attempt {
+  NewFiles files;
+  std::set<SnapshotId> own_snapshots;  // those that earlier steps of this commit added
+};
+
+// Computed anew on every attempt, from the table as it then is, with the earlier steps applied.
+using Step = std::function<std::vector<Update>(const Table&, Attempt&)>;
+
+// Commits the steps atomically, and returns the table with them in it. `files` are the new files that the steps refer
+// to. If this throws anything but CommitUnknown, nothing was committed and `files` still holds them. For a detached
+// table nothing is sent, and `files` also receives what the steps wrote.
+Table commit(const Table& table, std::span<const Step> steps, NewFiles* files = nullptr);
+inline Table commit(const Table& table, const Step& step, NewFiles* files = nullptr) {
+  return commit(table, {&step, 1}, files);
+}
+
+// The table with no catalog behind it.
+Table detached(Table table);
+// The table for a dry run: detached, and with storage that changes nothing.
+Table rehearsal(const Table& table);
+
+// A path for a new file in the table's metadata folder.
+std::string new_metadata_path(const Table& table, std::string_view prefix, std::string_view suffix);
+
+// Paces retries by the `commit.retry.*` properties. Unless a number of retries is set, only time bounds them.
+class Backoff {
+ public:
+  explicit Backoff(const Table& table);
+  // Sleeps for a random time that grows with each call. False, at once, when the retries are used up.
+  bool wait();
+
+ private:
+  std::shared_ptr<Runtime> runtime_;
+  int64_t retries_left_;
+  Millis delay_, longest_delay_, timeout_, start_;
+};
+
+}  // namespace bergy

@@ -1,0 +1,178 @@
+#include "commit/refs.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "commit/snapshot_builder.h"
+#include "format/properties.h"
+#include "scan/history.h"
+
+namespace bergy {
+namespace {
+
+std::string_view noun(RefType type) { return type == RefType::Tag ? "tag" : "branch"; }
+
+void require_type(const std::string& name, const SnapshotRef& ref, RefType type) {
+  if (ref.type != type) fail(InvalidInput, "{} is a {}, not a {}", name, noun(ref.type), noun(type));
+}
+
+std::optional<SnapshotId> position_of(const TableMetadata& metadata, const std::string& name) {
+  const auto ref = metadata.refs.find(name);
+  return ref == metadata.refs.end() ? std::nullopt : std::optional(ref->second.snapshot_id);
+}
+
+}  // namespace
+
+Step edit_ref(RefEdit edit) {
+  return [edit = std::move(edit), id = SnapshotIdSlot()](const Table& table, Attempt& attempt) -> std::vector<Update> {
+    const TableMetadata& metadata = *table.metadata;
+    const bool replacing = edit.mode == RefEdit::Replace || edit.mode == RefEdit::CreateOrReplace;
+    const std::string name = edit.mode == RefEdit::Replace ? require_ref(table, edit.name) : edit.name;
+    SnapshotRef ref{.type = edit.type};
+    if (const auto existing = metadata.refs.find(name); existing != metadata.refs.end()) {
+      if (edit.mode == RefEdit::CreateIfAbsent) return {};
+      if (!replacing) {
+        throw Error(AlreadyExists,
+                    fmt::format("{} already has a {} {}", to_string(table.name), noun(existing->second.type), name),
+                    "move it with REPLACE, or choose another name");
+      }
+      require_type(name, ref = existing->second, edit.type);
+    }
+    if (edit.retention.max_ref_age) ref.retention.max_ref_age = edit.retention.max_ref_age;
+    if (edit.retention.min_snapshots_to_keep)
+      ref.retention.min_snapshots_to_keep = edit.retention.min_snapshots_to_keep;
+    if (edit.retention.max_snapshot_age) ref.retention.max_snapshot_age = edit.retention.max_snapshot_age;
+
+    std::vector<Update> updates;
+    if (const Snapshot* snapshot = edit.snapshot_id ? &require_snapshot(table, *edit.snapshot_id) : metadata.head()) {
+      ref.snapshot_id = snapshot->id;
+    } else if (edit.type == RefType::Branch && !metadata.refs.contains(name)) {
+      ref.snapshot_id = id.get(table);  // a branch of an empty table starts at an empty snapshot
+      updates = SnapshotBuilder(table, attempt, ref.snapshot_id, nullptr).finish({}, {}, {.stage = true});
+    } else {
+      throw Error(InvalidInput,
+                  fmt::format("{} has no current snapshot for the {} to name", to_string(table.name), noun(edit.type)),
+                  "write to the table first, or name a snapshot with AS OF VERSION");
+    }
+    updates.emplace_back(SetRef{name, std::move(ref)});
+    return updates;
+  };
+}
+
+Step drop_ref(std::string name, RefType type, bool if_exists) {
+  return [name = std::move(name), type, if_exists](const Table& table, Attempt&) -> std::vector<Update> {
+    if (if_exists && !find_ref(*table.metadata, name)) return {};
+    const std::string found = require_ref(table, name);
+    require_type(found, table.metadata->refs.at(found), type);
+    if (found == kMainBranch) fail(InvalidInput, "the branch main cannot be dropped");
+    return {RemoveRef{found}};
+  };
+}
+
+std::optional<Millis> ref_expires_at(const TableMetadata& metadata, const std::string& name) {
+  auto age = metadata.refs.at(name).retention.max_ref_age;
+  if (!age) age = integer_property(metadata.properties, "history.expire.max-ref-age-ms");
+  Millis at = 0;
+  if (!age || name == kMainBranch || __builtin_add_overflow(metadata.head(name)->timestamp, *age, &at))
+    return std::nullopt;
+  return at;
+}
+
+BranchMove move_branch(const Table& table, const std::string& branch, const Guard& guard, const Step& step,
+                       NewFiles* files) {
+  BranchMove move{.branch = branch};
+  const Step before = [&](const Table& state, Attempt&) {
+    move.previous = position_of(*state.metadata, branch);
+    if (guard.expected_snapshot_id && move.previous != guard.expected_snapshot_id) {
+      const Snapshot* head = move.previous ? state.metadata->snapshots.find(*move.previous) : nullptr;
+      throw Error(
+          Conflict,
+          fmt::format("{} of {} is not at the expected snapshot {}: {}", branch, to_string(state.name),
+                      *guard.expected_snapshot_id, head ? "it is at\n  " + describe(*head) : "it names no snapshot"),
+          "nothing was changed; look at the table's history again");
+    }
+    return std::vector<Update>();
+  };
+  const Step after = [&](const Table& state, Attempt&) {
+    const Snapshot* head = state.metadata->head(branch);
+    if (!head) fail(InvalidInput, "{} of {} has no snapshot", branch, to_string(state.name));
+    if (guard.check) guard.check(detached(state), *head);
+    move.current = head->id;
+    return std::vector<Update>();
+  };
+  move.table = commit(table, std::array{before, step, after}, files);
+  return move;
+}
+
+std::vector<Update> point_branch(const Table& table, const std::string& branch, SnapshotId id) {
+  SnapshotRef ref;
+  if (const auto existing = table.metadata->refs.find(branch); existing != table.metadata->refs.end()) {
+    require_type(branch, ref = existing->second, RefType::Branch);
+    if (ref.snapshot_id == id) return {};
+  }
+  ref.snapshot_id = require_snapshot(table, id).id;
+  return {SetRef{branch, std::move(ref)}};
+}
+
+BranchMove rollback_to_snapshot(const Table& table, SnapshotId id, const Guard& guard, bool restore_schema) {
+  return move_branch(table, kMainBranch, guard, [&](const Table& state, Attempt&) {
+    const TableMetadata& metadata = *state.metadata;
+    const Snapshot& snapshot = require_snapshot(state, id);
+    if (!is_ancestor(metadata, id, metadata.head())) {
+      throw Error(InvalidInput,
+                  fmt::format("cannot roll {} back to snapshot {}: it is no ancestor of main\n  {}",
+                              to_string(state.name), id, describe(snapshot)),
+                  fmt::format("to make it current anyway, run  bergy set-current-snapshot {} --snapshot-id {}",
+                              to_string(state.name), id));
+    }
+    auto updates = point_branch(state, kMainBranch, id);
+    if (restore_schema && !snapshot.schema_id)
+      fail(InvalidInput, "snapshot {} does not record its schema, so it cannot be restored", id);
+    if (restore_schema && snapshot.schema_id != metadata.current_schema_id)
+      updates.emplace_back(SetCurrentSchema{*snapshot.schema_id});
+    return updates;
+  });
+}
+
+BranchMove rollback_to_time(const Table& table, Millis time, const Guard& guard) {
+  return move_branch(table, kMainBranch, guard, [&](const Table& state, Attempt&) {
+    const auto line = ancestors(*state.metadata, state.metadata->head());
+    const Snapshot* best = nullptr;
+    for (const Snapshot* snapshot : line) {
+      if (snapshot->timestamp < time && (!best || snapshot->timestamp > best->timestamp)) best = snapshot;
+    }
+    if (best) return point_branch(state, kMainBranch, best->id);
+    throw Error(NotFound,
+                fmt::format("main of {} has no snapshot from before {}{}", to_string(state.name), format_instant(time),
+                            line.empty() ? "" : "\nthe oldest that is left is\n  " + describe(*line.back())),
+                "a time without an offset is read in the session's time zone");
+  });
+}
+
+BranchMove set_current_snapshot(const Table& table, SnapshotId id, const Guard& guard) {
+  return move_branch(table, kMainBranch, guard,
+                     [&](const Table& state, Attempt&) { return point_branch(state, kMainBranch, id); });
+}
+
+BranchMove fast_forward(const Table& table, const std::string& branch, const std::string& to, const Guard& guard) {
+  const std::string name = find_ref(*table.metadata, branch).value_or(branch);
+  return move_branch(table, name, guard, [&](const Table& state, Attempt&) {
+    const TableMetadata& metadata = *state.metadata;
+    const Snapshot* destination = metadata.head(require_ref(state, to));
+    const Snapshot* head = metadata.head(name);
+    if (!head || is_ancestor(metadata, head->id, destination)) return point_branch(state, name, destination->id);
+    const auto shared = ancestors(metadata, destination);
+    auto own = ancestors(metadata, head);
+    own.erase(std::mismatch(own.rbegin(), own.rend(), shared.rbegin(), shared.rend()).first.base(), own.end());
+    throw Error(
+        Conflict,
+        fmt::format("cannot fast-forward {0} to {1}: {0} has {2} that {1} lacks{3}", name, to,
+                    counted(std::ssize(own), "commit"), describe(own)),
+        fmt::format("bring the appends of {} over one by one with cherrypick_snapshot, or redo them on a new branch",
+                    to));
+  });
+}
+
+}  // namespace bergy

@@ -1,0 +1,70 @@
+// Assembles one new snapshot: its manifests, its manifest list and its summary.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "commit/change.h"
+
+namespace bergy {
+
+// The same snapshot id for every attempt of a step.
+class SnapshotIdSlot {
+ public:
+  SnapshotId get(const Table& table) const;
+
+ private:
+  std::shared_ptr<SnapshotId> id_ = std::make_shared<SnapshotId>(0);
+};
+
+class SnapshotBuilder {
+ public:
+  SnapshotBuilder(const Table& table, Attempt& attempt, SnapshotId id, const Snapshot* parent);
+
+  // Writes entries of one spec and kind of content into manifests of about the table's target size.
+  class Manifests {
+   public:
+    Manifests(SnapshotBuilder& builder, int spec_id, bool holds_deletes)
+        : builder_(builder), spec_id_(spec_id), holds_deletes_(holds_deletes) {}
+    void added(const NewFile& file);
+    void existing(ManifestEntry entry);
+    void deleted(ManifestEntry entry);
+    // Ends the open manifest, if there is one, so that the next entry starts another.
+    void roll();
+    std::vector<ManifestFile> finish() &&;
+
+   private:
+    void add(const ManifestEntry& entry);
+
+    SnapshotBuilder& builder_;
+    int spec_id_;
+    bool holds_deletes_;
+    std::optional<ManifestWriter> open_;
+    std::vector<ManifestFile> done_;
+  };
+
+  int64_t target_manifest_size() const { return target_manifest_size_; }
+
+  // Writes the manifest list. Without an "operation" in `summary`, it is derived from what was added and deleted.
+  std::vector<Update> finish(std::vector<ManifestFile> manifests, Properties summary, const Target& target);
+
+ private:
+  void count(const ContentFile& file, bool added);
+  void fill_in_counts(ManifestFile& manifest) const;
+  Properties summarize(Properties summary);
+
+  const Table& table_;
+  Attempt& attempt_;
+  const Snapshot* parent_;
+  Snapshot snapshot_;
+  int64_t target_manifest_size_;
+  std::mutex mutex_;  // for the counts: manifests are written in parallel
+  std::map<std::string, int64_t> counts_;
+  std::set<std::string> changed_partitions_;
+};
+
+}  // namespace bergy

@@ -1,0 +1,116 @@
+#include "maintenance/deletion.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/errors.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "format/properties.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+std::vector<Table> other_tables(const Table& table) {
+  std::vector<Table> others;
+  if (!table.catalog) return others;
+  for (const Namespace& space : table.catalog->namespaces()) {
+    for (const std::string& name : table.catalog->list(space, EntryType::Table)) {
+      if (Name{space, name} == table.name) continue;
+      try {
+        others.push_back(table.catalog->load({space, name}));
+        // Only where it lives matters here, and a catalog may hold thousands of long histories.
+        const TableMetadata& full = *others.back().metadata;
+        others.back().metadata = std::make_shared<const TableMetadata>(
+            TableMetadata{.uuid = full.uuid, .location = full.location, .properties = full.properties});
+      } catch (const Error& error) {
+        if (error.kind == Unavailable || error.kind == Interrupted) throw;  // else it is dropped, or not ours to read
+      }
+    }
+  }
+  return others;
+}
+
+int64_t size_of(Storage& storage, const ReachedFile& file) {
+  try {
+    return file.size > 0 ? file.size : storage.open(file.path)->size();
+  } catch (const Error&) {
+    return 0;  // the deletion reports whatever is wrong with the file
+  }
+}
+
+}  // namespace
+
+std::vector<Table> require_sole_ownership(const Table& table, std::string_view action) {
+  const TableMetadata& metadata = *table.metadata;
+  if (!boolean_property(metadata.properties, "gc.enabled").value_or(true)) {
+    throw Error(InvalidInput,
+                fmt::format("cannot {} {}: gc.enabled is false, which means that its files may belong to another table",
+                            action, to_string(table.name)),
+                "if no other table uses them, set the table property 'gc.enabled' to true");
+  }
+  std::vector<Table> others = other_tables(table);
+  for (const Table& other : others) {
+    const bool same_uuid = !metadata.uuid.empty() && other.metadata->uuid == metadata.uuid;
+    if (!same_uuid && normal_path(other.metadata->location) != normal_path(metadata.location)) continue;
+    throw Error(InvalidInput,
+                fmt::format("cannot {} {}: {} has the same {}, and may need its files", action, to_string(table.name),
+                            to_string(other.name), same_uuid ? "UUID" : "location"),
+                "drop one of the two without PURGE; that deletes no file");
+  }
+  return others;
+}
+
+void Deletion::throw_if_incomplete() const {
+  if (failures.empty()) return;
+  std::string message = counted(std::ssize(failures), "file") + " could not be deleted";
+  for (size_t i = 0; i < std::min<size_t>(failures.size(), 10); ++i)
+    message += fmt::format("\n  {}: {}", failures[i].path, failures[i].reason);
+  throw Error(Unavailable, message,
+              "the table is whole; once the cause is gone, remove_orphan_files deletes what is left");
+}
+
+Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int concurrency) {
+  constexpr size_t kBatch = 250;
+  Deletion result;
+  std::mutex mutex;
+  // Deleting waits on the disk or the network, so it gains from more threads than there are cores.
+  const int threads = concurrency > 0               ? std::min(concurrency, 256)
+                      : table.runtime->threads == 1 ? 1
+                                                    : 4 * table.runtime->threads;
+  parallel_for(threads, (files.size() + kBatch - 1) / kBatch, [&](size_t batch) {
+    if (table.runtime->interrupted) {
+      throw Error(Interrupted, "interrupted while deleting files that are no longer needed",
+                  "the table is whole; remove_orphan_files deletes what is left");
+    }
+    const size_t begin = batch * kBatch;
+    std::vector<std::string> paths;
+    for (size_t i = begin; i < std::min(files.size(), begin + kBatch); ++i) {
+      files[i].size = size_of(*table.storage, files[i]);
+      paths.push_back(std::move(files[i].path));
+    }
+    const auto failures = table.storage->remove(paths);
+    const std::lock_guard lock(mutex);
+    result.failures.insert(result.failures.end(), failures.begin(), failures.end());
+    for (size_t i = 0; i < paths.size(); ++i) {
+      if (std::ranges::count(failures, paths[i], &RemoveFailure::path) > 0) continue;
+      ++result.counts.at(static_cast<size_t>(files[begin + i].kind));
+      result.bytes += files[begin + i].size;
+    }
+  });
+  return result;
+}
+
+Deletion purge_table(const Table& table) {
+  require_sole_ownership(table, "purge");
+  std::deque<ReachedFile> files;
+  Reach().add_table(table, [&](ReachedFile file) { files.push_back(std::move(file)); });
+  std::erase_if(files, [&](const ReachedFile& file) {
+    return file.kind == FileKind::Metadata && !table.storage->exists(file.path);
+  });
+  table.catalog->drop(table.name);
+  return delete_files(table, std::move(files));
+}
+
+}  // namespace bergy

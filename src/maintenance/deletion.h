@@ -1,0 +1,34 @@
+// What every operation that deletes files has in common.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scan/reach.h"
+
+namespace bergy {
+
+// Throws unless `gc.enabled` allows deleting the table's files, and no other entry of its catalog has its UUID or its
+// location. Returns the other tables. `action` completes "cannot ...".
+std::vector<Table> require_sole_ownership(const Table& table, std::string_view action);
+
+struct Deletion {
+  std::array<int64_t, 7> counts{};  // by FileKind
+  int64_t bytes = 0;
+  std::vector<RemoveFailure> failures;
+
+  int64_t count(FileKind kind) const { return counts.at(static_cast<size_t>(kind)); }
+  // Throws Unavailable, naming the files, if some could not be deleted.
+  void throw_if_incomplete() const;
+};
+
+// In parallel batches. `concurrency` is the number of batches at once; 0 chooses.
+Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int concurrency = 0);
+
+// Drops the table from its catalog, then deletes every file that its metadata reaches.
+Deletion purge_table(const Table& table);
+
+}  // namespace bergy

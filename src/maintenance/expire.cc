@@ -1,0 +1,157 @@
+#include "maintenance/expire.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/errors.h"
+#include "base/time.h"
+#include "commit/refs.h"
+#include "format/properties.h"
+#include "format/types.h"
+#include "scan/history.h"
+#include "scan/manifests.h"
+
+namespace bergy {
+namespace {
+
+std::vector<const Snapshot*> snapshots_where(const TableMetadata& metadata, const ExpiryPlan& plan, bool expiring) {
+  auto snapshots = all_snapshots(metadata);
+  std::erase_if(snapshots, [&](const Snapshot* snapshot) { return plan.snapshots.contains(snapshot->id) != expiring; });
+  return snapshots;
+}
+
+std::vector<Update> unused_metadata(const Table& table, const std::vector<const Snapshot*>& retained) {
+  const TableMetadata& metadata = *table.metadata;
+  std::set<int> specs = {metadata.default_spec_id};
+  std::set<int> schemas = {metadata.current_schema_id};
+  bool has_deletes = false;
+  for (const Snapshot* snapshot : retained) {
+    schemas.insert(snapshot->schema_id.value_or(metadata.current_schema_id));
+    for (const ManifestFile& manifest : read_manifest_list(table, *snapshot)) {
+      specs.insert(manifest.spec_id);
+      has_deletes = has_deletes || (manifest.holds_deletes && manifest.may_have_live_files());
+    }
+  }
+  RemoveSpecs old_specs;
+  std::set<int> sources;
+  for (const PartitionSpec& spec : metadata.specs) {
+    if (!specs.contains(spec.id)) old_specs.ids.push_back(spec.id);
+    for (const PartitionField& field : spec.fields) {
+      if (specs.contains(spec.id)) sources.insert(field.source_id);
+    }
+  }
+  // A schema also stays if it is the last to give the type of a dropped column that a spec or equality deletes may
+  // need.
+  RemoveSchemas old_schemas;
+  for (auto schema = metadata.schemas.rbegin(); schema != metadata.schemas.rend(); ++schema) {
+    for_each_field(schema->fields, [&](const Field& field) {
+      const auto has_field = [&](int id) { return find_field(metadata.schema(id).fields, field.id) != nullptr; };
+      if ((has_deletes || sources.contains(field.id)) && std::ranges::none_of(schemas, has_field))
+        schemas.insert(schema->id);
+    });
+    if (!schemas.contains(schema->id)) old_schemas.ids.push_back(schema->id);
+  }
+  std::vector<Update> updates;
+  if (!old_specs.ids.empty()) updates.emplace_back(std::move(old_specs));
+  if (!old_schemas.ids.empty()) updates.emplace_back(std::move(old_schemas));
+  return updates;
+}
+
+Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now) {
+  // Everything is read before the commit, so that a damaged manifest stops the expiry while nothing has changed.
+  const ExpiryPlan intended = plan_expiry(*table.metadata, options, now);
+  Reach retained;
+  std::deque<ReachedFile> doomed;
+  if (!intended.snapshots.empty()) {
+    retained.add(table, snapshots_where(*table.metadata, intended, false));
+    Reach(retained).add(table, snapshots_where(*table.metadata, intended, true),
+                        [&](ReachedFile file) { doomed.push_back(std::move(file)); });
+  }
+
+  Expiry result;
+  result.table = commit(table, [&](const Table& state, Attempt&) {
+    result.plan = plan_expiry(*state.metadata, options, now);
+    std::erase_if(result.plan.snapshots, [&](SnapshotId id) { return !intended.snapshots.contains(id); });
+    std::vector<Update> updates;
+    for (const std::string& name : result.plan.refs) updates.emplace_back(RemoveRef{name});
+    if (!result.plan.snapshots.empty())
+      updates.emplace_back(RemoveSnapshots{{result.plan.snapshots.begin(), result.plan.snapshots.end()}});
+    if (options.clean_metadata)
+      std::ranges::move(unused_metadata(state, snapshots_where(*state.metadata, result.plan, false)),
+                        std::back_inserter(updates));
+    return updates;
+  });
+  if (result.plan.snapshots.empty()) return result;
+
+  // Others may have added snapshots or tagged old ones in the meantime. Only what is new is read.
+  try {
+    retained.add(result.table, all_snapshots(*result.table.metadata));
+  } catch (const Error& error) {
+    throw Error(error.kind == Conflict ? Unavailable : error.kind,
+                "the snapshots were expired, but no file was deleted: " + error.message,
+                "the table is whole; remove_orphan_files deletes what is left");
+  }
+  std::erase_if(doomed, [&](const ReachedFile& file) { return retained.contains(file.path); });
+  result.deletion = delete_files(result.table, std::move(doomed), options.concurrency);
+  return result;
+}
+
+}  // namespace
+
+ExpiryPlan plan_expiry(const TableMetadata& metadata, const ExpireOptions& options, Millis now) {
+  if (options.retain_last.value_or(1) < 1) fail(InvalidInput, "retain_last must be at least 1");
+  const Millis cutoff = options.older_than.value_or(
+      now - integer_property(metadata.properties, "history.expire.max-snapshot-age-ms").value_or(5 * kDay));
+  const int64_t keep =
+      options.retain_last
+          ? *options.retain_last
+          : integer_property(metadata.properties, "history.expire.min-snapshots-to-keep", 1).value_or(1);
+
+  ExpiryPlan plan;
+  std::unordered_set<SnapshotId> retained;
+  std::unordered_set<SnapshotId> on_a_ref;
+  for (const auto& [name, ref] : metadata.refs) {
+    if (ref_expires_at(metadata, name).value_or(now) < now) {
+      plan.refs.push_back(name);
+      continue;
+    }
+    if (std::ranges::count(options.snapshot_ids, ref.snapshot_id) > 0) {
+      throw Error(InvalidInput, fmt::format("cannot expire snapshot {}: the ref {} names it", ref.snapshot_id, name),
+                  "move or drop the ref first");
+    }
+    retained.insert(metadata.head(name)->id);
+    if (ref.type == RefType::Tag) continue;
+    const Millis branch_cutoff =
+        ref.retention.max_snapshot_age ? now - std::max<Millis>(0, *ref.retention.max_snapshot_age) : cutoff;
+    int64_t left = ref.retention.min_snapshots_to_keep ? *ref.retention.min_snapshots_to_keep : keep;
+    bool keeping = true;
+    for (const Snapshot* snapshot : ancestors(metadata, metadata.head(name))) {
+      keeping = keeping && (left-- > 0 || snapshot->timestamp >= branch_cutoff);
+      if (keeping) retained.insert(snapshot->id);
+      on_a_ref.insert(snapshot->id);
+    }
+  }
+  for (const auto& snapshot : metadata.snapshots) {
+    // One on no branch, such as the bad commit after a rollback, stays until it is older than the cutoff.
+    const bool kept =
+        retained.contains(snapshot->id) || (!on_a_ref.contains(snapshot->id) && snapshot->timestamp >= cutoff);
+    if (!kept || std::ranges::count(options.snapshot_ids, snapshot->id) > 0) plan.snapshots.insert(snapshot->id);
+  }
+  return plan;
+}
+
+Expiry expire_snapshots(const Table& table, const ExpireOptions& options) {
+  require_sole_ownership(table, "expire the snapshots of");
+  for (const SnapshotId id : options.snapshot_ids) require_snapshot(table, id);
+  const Millis now = table.runtime->clock->now();
+  Backoff backoff(table);
+  for (Table base = options.dry_run ? rehearsal(table) : table;; base = base.refreshed()) {
+    try {
+      return expire_once(base, options, now);
+    } catch (const SnapshotExpired&) {  // another expiry got there first
+      if (!backoff.wait()) throw;
+    }
+  }
+}
+
+}  // namespace bergy

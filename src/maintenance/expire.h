@@ -1,0 +1,41 @@
+// Expiring snapshots: commit first, then delete what the committed metadata no longer reaches.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "bergy/catalog.h"
+#include "maintenance/deletion.h"
+
+namespace bergy {
+
+struct ExpireOptions {
+  // A branch's own retention overrides these two, and they override the table's properties.
+  std::optional<Millis> older_than;
+  std::optional<int> retain_last;
+  std::vector<SnapshotId> snapshot_ids;  // go whatever their age
+  bool clean_metadata = false;           // also drop the schemas and specs that nothing uses any more
+  int concurrency = 0;
+  bool dry_run = false;
+};
+
+struct ExpiryPlan {
+  std::vector<std::string> refs;
+  std::set<SnapshotId> snapshots;
+};
+
+// Java's retention rules. Pure.
+ExpiryPlan plan_expiry(const TableMetadata& metadata, const ExpireOptions& options, Millis now);
+
+struct Expiry {
+  Table table;  // after the commit
+  ExpiryPlan plan;
+  Deletion deletion;
+};
+
+// Changes nothing if any manifest cannot be read.
+Expiry expire_snapshots(const Table& table, const ExpireOptions& options);
+
+}  // namespace bergy

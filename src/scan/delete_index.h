@@ -1,0 +1,62 @@
+// Finds the delete files that apply to a data file without looking at the others.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "format/manifest.h"
+
+namespace bergy {
+
+using DeleteFile = std::shared_ptr<const ManifestEntry>;
+
+// The spec's rule for one pair, sharpened by the statistics that both entries carry.
+bool applies_to(const ManifestEntry& deletes, const ContentFile& data, int64_t data_sequence_number,
+                const TableMetadata& metadata);
+
+class DeleteIndex {
+ public:
+  // `metadata` must outlive the index.
+  DeleteIndex(const TableMetadata& metadata, std::vector<ManifestEntry> deletes);
+
+  bool empty() const { return size_ == 0; }
+  // The columns for which statistics of the data files help.
+  const std::vector<int>& key_ids() const { return key_ids_; }
+
+  // With a deletion vector among them, there is no position delete file.
+  std::vector<DeleteFile> deletes_for(const ContentFile& data, int64_t sequence_number) const;
+
+ private:
+  // Delete files ordered by the range of one column, so that a lookup walks only those near its own range.
+  class Intervals {
+   public:
+    void add(DeleteFile file, const Value& lower, const Value& upper);
+    void seal();
+    void find(const Value& lower, const Value& upper, std::vector<DeleteFile>& out) const;
+
+   private:
+    struct Item {
+      Value lower, upper;
+      Value reach;  // the highest upper bound up to this item
+      DeleteFile file;
+    };
+    std::vector<Item> bounded_;
+    std::vector<DeleteFile> unbounded_;
+  };
+  // By the column: the path for position deletes, and the first key for equality deletes.
+  using Group = std::map<int, Intervals>;
+
+  void find_in(const Group& group, const ContentFile& data, std::vector<DeleteFile>& out) const;
+
+  const TableMetadata& metadata_;
+  size_t size_;
+  std::vector<int> key_ids_;
+  std::unordered_map<std::string_view, std::vector<DeleteFile>> by_target_;
+  std::unordered_map<std::string, Group> by_partition_;
+  Group global_;
+};
+
+}  // namespace bergy

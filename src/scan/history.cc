@@ -1,0 +1,124 @@
+#include "scan/history.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/time.h"
+
+namespace bergy {
+namespace {
+
+std::vector<std::string> ref_names(const TableMetadata& metadata) {
+  std::vector<std::string> names;
+  names.reserve(metadata.refs.size());
+  for (const auto& [name, ref] : metadata.refs) names.push_back(name);
+  return names;
+}
+
+}  // namespace
+
+std::vector<const Snapshot*> ancestors(const TableMetadata& metadata, const Snapshot* from) {
+  std::vector<const Snapshot*> line;
+  for (; from; from = from->parent_id ? metadata.snapshots.find(*from->parent_id) : nullptr) line.push_back(from);
+  return line;
+}
+
+bool is_ancestor(const TableMetadata& metadata, SnapshotId ancestor, const Snapshot* of) {
+  return std::ranges::any_of(ancestors(metadata, of),
+                             [&](const Snapshot* s) { return s->id == ancestor || s->parent_id == ancestor; });
+}
+
+const Snapshot& require_snapshot(const Table& table, SnapshotId id) {
+  const Snapshots& all = table.metadata->snapshots;
+  if (const Snapshot* snapshot = all.find(id)) return *snapshot;
+  const std::string name = to_string(table.name);
+  if (all.empty()) fail(NotFound, "{} has no snapshot {}: it has no snapshots at all", name, id);
+  const bool was_parent = std::ranges::any_of(all, [&](const auto& snapshot) { return snapshot->parent_id == id; });
+  throw Error(NotFound,
+              fmt::format("{} has no snapshot {}: it has expired{}\nthe oldest snapshot that is left is\n  {}", name,
+                          id, was_parent ? "" : ", or never existed",
+                          describe(**std::ranges::min_element(all, {}, &Snapshot::timestamp))),
+              fmt::format("list them with  SELECT * FROM {}.snapshots", name));
+}
+
+std::optional<std::string> find_ref(const TableMetadata& metadata, std::string_view name) {
+  if (metadata.refs.contains(name)) return std::string(name);
+  const auto names = ref_names(metadata);
+  const auto index = match_name(name, names);
+  return index ? std::optional(names[*index]) : std::nullopt;
+}
+
+std::string require_ref(const Table& table, std::string_view name) {
+  if (auto found = find_ref(*table.metadata, name)) return *std::move(found);
+  throw Error(NotFound, fmt::format("{} has no branch or tag {}", to_string(table.name), name),
+              suggest(name, ref_names(*table.metadata)));
+}
+
+const Snapshot& snapshot_as_of(const Table& table, Millis time) {
+  const auto& log = table.metadata->snapshot_log;
+  const SnapshotLogEntry* best = nullptr;
+  for (const SnapshotLogEntry& entry : log) {
+    if (entry.timestamp <= time && (!best || entry.timestamp > best->timestamp)) best = &entry;
+  }
+  if (best) return require_snapshot(table, best->snapshot_id);
+  const std::string problem = fmt::format("{} has no snapshot as of {}", to_string(table.name), format_instant(time));
+  if (log.empty())
+    throw Error(NotFound, problem + ": its snapshot log is empty", "travel by snapshot id or by ref instead");
+  const SnapshotLogEntry& oldest = *std::ranges::min_element(log, {}, &SnapshotLogEntry::timestamp);
+  throw Error(NotFound,
+              fmt::format("{}\nthe oldest point that is left is {}, snapshot {}", problem,
+                          format_instant(oldest.timestamp), oldest.snapshot_id),
+              "a time without an offset is read in the session's time zone");
+}
+
+const Schema& schema_of(const TableMetadata& metadata, const Snapshot& snapshot) {
+  return metadata.schema(snapshot.schema_id.value_or(metadata.current_schema_id));
+}
+
+TableState resolve_version(const Table& table, const Version& version) {
+  const TableMetadata& metadata = *table.metadata;
+  const auto pinned = [&](const Snapshot& snapshot) { return TableState{&snapshot, &schema_of(metadata, snapshot)}; };
+  const auto branch = [&](const std::string& name) {
+    return TableState{metadata.head(name), &metadata.schema(), name};
+  };
+  return std::visit(Overloaded{
+                        [&](std::monostate) { return branch(kMainBranch); },
+                        [&](SnapshotId id) { return pinned(require_snapshot(table, id)); },
+                        [&](AsOf as_of) { return pinned(snapshot_as_of(table, as_of.time)); },
+                        [&](const std::string& text) {
+                          if (text == kMainBranch) return branch(text);
+                          const auto id = parse_integer(text);
+                          if (id && !metadata.refs.contains(text)) return pinned(require_snapshot(table, *id));
+                          const std::string name = require_ref(table, text);
+                          return metadata.refs.at(name).type == RefType::Tag ? pinned(*metadata.head(name))
+                                                                             : branch(name);
+                        },
+                    },
+                    version);
+}
+
+std::string describe(const Snapshot& snapshot) {
+  const std::string operation = snapshot.operation();
+  std::string line = fmt::format("{}  {}  {}", snapshot.id, operation.empty() ? "unknown" : operation,
+                                 format_instant(snapshot.timestamp));
+  const auto count = [&](std::string_view key) {
+    return std::clamp<int64_t>(snapshot.count(key).value_or(0), 0, INT64_MAX / 8);
+  };
+  const int64_t rows = count("added-records") - count("deleted-records") - count("added-position-deletes") +
+                       count("removed-position-deletes");
+  if (rows != 0 && operation != "replace")
+    line += fmt::format("  {}{}", rows > 0 ? "+" : "", rows == -1 ? "-1 row" : counted(rows, "row"));
+  if (count("added-equality-deletes") > 0) line += "  " + counted(count("added-equality-deletes"), "equality delete");
+  return line;
+}
+
+std::string describe(const std::vector<const Snapshot*>& snapshots) {
+  constexpr size_t kShown = 10;
+  std::string lines;
+  for (size_t i = 0; i < std::min(snapshots.size(), kShown); ++i) lines += "\n  " + describe(*snapshots[i]);
+  if (snapshots.size() > kShown) lines += fmt::format("\n  and {} more", snapshots.size() - kShown);
+  return lines;
+}
+
+}  // namespace bergy

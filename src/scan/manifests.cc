@@ -1,0 +1,100 @@
+#include "scan/manifests.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/parallel.h"
+
+namespace bergy {
+namespace {
+
+bool has_expired(const Table& table, SnapshotId snapshot_id) {
+  try {
+    return !table.refreshed().metadata->snapshots.find(snapshot_id);
+  } catch (const Error&) {
+    return false;  // the missing file is the better thing to report
+  }
+}
+
+std::vector<ManifestEntry> collect(const Table& table, const Snapshot& snapshot, const StatsSelection& stats,
+                                   const std::function<bool(const ManifestFile&)>& in_manifest,
+                                   const std::function<bool(const ManifestEntry&)>& wanted) {
+  std::vector<ManifestFile> manifests = read_manifest_list(table, snapshot);
+  std::erase_if(manifests, std::not_fn(in_manifest));
+  std::vector<std::vector<ManifestEntry>> parts(manifests.size());
+  parallel_for(*table.runtime, manifests.size(), [&](size_t i) {
+    read_manifest(table, snapshot, manifests[i], stats, [&](const ManifestEntry& entry) {
+      if (wanted(entry)) parts[i].push_back(entry);
+    });
+  });
+  std::vector<ManifestEntry> entries;
+  for (auto& part : parts) std::ranges::move(part, std::back_inserter(entries));
+  return entries;
+}
+
+}  // namespace
+
+void reading_snapshot(const Table& table, SnapshotId snapshot_id, const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const Error& error) {
+    if ((error.kind != NotFound && error.kind != Corrupt) || error.message.find("\nsnapshot ") != std::string::npos)
+      throw;
+    const std::string name = to_string(table.name);
+    if (error.kind == NotFound && has_expired(table, snapshot_id)) {
+      throw SnapshotExpired(Conflict,
+                            fmt::format("snapshot {} of {} expired while it was being read", snapshot_id, name),
+                            "run the statement again; tag a snapshot to keep it through a long read");
+    }
+    throw Error(Corrupt, fmt::format("{}\nsnapshot {} of {} needs this file", error.message, snapshot_id, name),
+                "restore the file from a backup, or go back to a snapshot that does not need it");
+  }
+}
+
+std::vector<ManifestFile> read_manifest_list(const Table& table, const Snapshot& snapshot) {
+  std::vector<ManifestFile> manifests;
+  reading_snapshot(table, snapshot.id, [&] {
+    for (const std::string& path : snapshot.manifests) {
+      const std::string bytes = table.storage->read(path);
+      manifests.push_back(
+          parsing("the manifest", path, [&] { return describe_bare_manifest(path, bytes, snapshot.id); }));
+    }
+    if (snapshot.manifest_list.empty()) return;
+    const std::string bytes = table.storage->read(snapshot.manifest_list);
+    parsing("the manifest list", snapshot.manifest_list, [&] {
+      manifests = decode_manifest_list(bytes);
+      // Cut right after its header, the file would be valid Avro and the table would look empty.
+      if (manifests.empty() && snapshot.count("total-data-files") > 0) fail(Corrupt, "it lists no manifests");
+    });
+  });
+  return manifests;
+}
+
+void read_manifest(const Table& table, const Snapshot& snapshot, const ManifestFile& manifest,
+                   const StatsSelection& stats, const EntryVisitor& visit) {
+  reading_snapshot(table, snapshot.id, [&] {
+    decode_manifest(table.storage->read(manifest.path), manifest, *table.metadata, stats, visit);
+  });
+}
+
+std::vector<ManifestEntry> read_changes(const Table& table, const Snapshot& snapshot, const StatsSelection& stats) {
+  return collect(
+      table, snapshot, stats,
+      [&](const ManifestFile& m) {
+        return m.added_snapshot_id == snapshot.id && (m.added_files != 0 || m.deleted_files != 0);
+      },
+      [&](const ManifestEntry& entry) {
+        return entry.snapshot_id == snapshot.id && entry.status != EntryStatus::Existing;
+      });
+}
+
+std::vector<ManifestEntry> read_live_entries(const Table& table, const Snapshot& snapshot, const StatsSelection& stats,
+                                             const std::function<bool(const ManifestFile&)>& in_manifest,
+                                             const std::function<bool(const ManifestEntry&)>& wanted) {
+  return collect(
+      table, snapshot, stats,
+      [&](const ManifestFile& manifest) { return manifest.may_have_live_files() && in_manifest(manifest); },
+      [&](const ManifestEntry& entry) { return entry.is_live() && wanted(entry); });
+}
+
+}  // namespace bergy

@@ -1,0 +1,84 @@
+#include "scan/reach.h"
+
+#include <mutex>
+
+#include "base/parallel.h"
+#include "scan/manifests.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+uint64_t hash_of(std::string_view path) { return std::hash<std::string>()(normal_path(path)); }
+
+}  // namespace
+
+bool Reach::add(std::string_view path) { return hashes_.insert(hash_of(path)).second; }
+bool Reach::contains(std::string_view path) const { return hashes_.contains(hash_of(path)); }
+
+void Reach::add(const Table& table, std::span<const Snapshot* const> snapshots, const Visitor& visit) {
+  std::mutex mutex;
+  const auto take = [&](const std::string& path, FileKind kind, int64_t size) {
+    if (add(path) && visit) visit({path, kind, size});
+  };
+
+  std::vector<const Snapshot*> fresh;
+  std::unordered_set<SnapshotId> ids;
+  for (const Snapshot* snapshot : snapshots) {
+    ids.insert(snapshot->id);
+    if (snapshot->manifest_list.empty() || walked_.insert(snapshot->manifest_list).second) fresh.push_back(snapshot);
+  }
+  std::vector<std::pair<ManifestFile, const Snapshot*>> manifests;
+  parallel_for(*table.runtime, fresh.size(), [&](size_t i) {
+    std::vector<ManifestFile> listed = read_manifest_list(table, *fresh[i]);
+    const std::lock_guard lock(mutex);
+    if (!fresh[i]->manifest_list.empty()) take(fresh[i]->manifest_list, FileKind::ManifestList, 0);
+    for (ManifestFile& manifest : listed) {
+      if (walked_.contains(manifest.path)) continue;
+      walked_.insert(manifest.path);
+      take(manifest.path, FileKind::Manifest, manifest.length);
+      manifests.emplace_back(std::move(manifest), fresh[i]);
+    }
+  });
+  parallel_for(*table.runtime, manifests.size(), [&](size_t i) {
+    std::vector<std::pair<uint64_t, ReachedFile>> files;
+    read_manifest(table, *manifests[i].second, manifests[i].first, kNoStats, [&](const ManifestEntry& entry) {
+      if (!entry.is_live()) return;
+      const ContentFile& file = entry.file;
+      files.emplace_back(
+          hash_of(file.path),
+          visit ? ReachedFile{file.path, static_cast<FileKind>(file.content), file.size} : ReachedFile());
+    });
+    const std::lock_guard lock(mutex);
+    for (auto& [hash, file] : files) {
+      if (hashes_.insert(hash).second && visit) visit(std::move(file));
+    }
+  });
+  for (const auto* files : {&table.metadata->statistics, &table.metadata->partition_statistics}) {
+    for (const StatisticsFile& file : *files) {
+      if (ids.contains(file.snapshot_id)) take(file.path, FileKind::Statistics, file.size);
+    }
+  }
+}
+
+void Reach::add_table(const Table& table, const Visitor& visit) {
+  add(table, all_snapshots(*table.metadata), visit);
+  const auto take = [&](const std::string& path, FileKind kind) {
+    if (add(path) && visit) visit({path, kind});
+  };
+  for (const auto* files : {&table.metadata->statistics, &table.metadata->partition_statistics}) {
+    for (const StatisticsFile& file : *files) take(file.path, FileKind::Statistics);
+  }
+  for (const MetadataLogEntry& entry : table.metadata->metadata_log) take(entry.file, FileKind::Metadata);
+  take(table.metadata_location, FileKind::Metadata);
+  take(join_path(parent_of(table.metadata_location), "version-hint.text"), FileKind::Metadata);
+}
+
+std::vector<const Snapshot*> all_snapshots(const TableMetadata& metadata) {
+  std::vector<const Snapshot*> all;
+  all.reserve(metadata.snapshots.size());
+  for (const auto& snapshot : metadata.snapshots) all.push_back(snapshot.get());
+  return all;
+}
+
+}  // namespace bergy
