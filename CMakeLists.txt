@@ -36,3 +36,6 @@ target_link_libraries(bergy_core
 target_precompile_headers(bergy_core PRIVATE ${standard_headers})
 set_source_files_properties(src/base/runtime.cc PROPERTIES
   COMPILE_DEFINITIONS BERGY_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
+
+enable_testing()
+add_subdirectory(tests)

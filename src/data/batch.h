@@ -1,0 +1,29 @@
+// Rows in columnar form. This header names Arrow's classes without including them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "bergy/schema.h"
+
+namespace arrow {
+class RecordBatch;
+}
+
+namespace bergy {
+
+// Its Iceberg fields are known from the context; each column has the Arrow type that to_arrow() gives for its field.
+using Batch = std::shared_ptr<arrow::RecordBatch>;
+
+// Gives the next batch, and null at the end.
+using BatchReader = std::function<Batch()>;
+
+int64_t row_count(const Batch& batch);
+Batch make_batch(std::span<const Field> fields, std::span<const Row> rows);
+std::vector<Row> rows_of(std::span<const Field> fields, const Batch& batch);
+// `count` columns, from the one at `first`.
+Batch slice_columns(const Batch& batch, size_t first, size_t count);
+
+}  // namespace bergy

@@ -1,0 +1,42 @@
+// The file formats that are read and written a row at a time: ORC and Avro.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "bergy/schema.h"
+#include "bergy/storage.h"
+
+namespace bergy {
+
+// Throws Corrupt for a damaged file.
+class RowFileReader {
+ public:
+  virtual ~RowFileReader() = default;
+  // As the file has them. A field without an id has kNoFieldId, and a variant is the struct that stores it.
+  virtual std::vector<Field> fields() const = 0;
+  // Chooses top-level fields by their ascending places. Called once, before next().
+  virtual void select(const std::vector<size_t>& places) = 0;
+  // Fills `row` with the chosen fields of the next row. False at the end.
+  virtual bool next(Row& row) = 0;
+};
+
+class RowFileWriter {
+ public:
+  virtual ~RowFileWriter() = default;
+  // A variant is given as a list of its metadata and its value.
+  virtual void write(const Row& row) = 0;
+  // About how large the file would be if it were closed now.
+  virtual int64_t size() = 0;
+  // Closes the output too. Returns the offsets at which the file can be split, if the format has any.
+  virtual std::vector<int64_t> close() = 0;
+};
+
+std::unique_ptr<RowFileReader> open_orc(std::shared_ptr<InputFile> file);
+std::unique_ptr<RowFileReader> open_avro(const std::shared_ptr<InputFile>& file);
+
+// No field has the type unknown. `properties` are the table's. `file` outlives the writer.
+std::unique_ptr<RowFileWriter> create_orc(OutputFile& file, const std::vector<Field>& fields, const Properties& properties);
+std::unique_ptr<RowFileWriter> create_avro(OutputFile& file, const std::vector<Field>& fields, const Properties& properties);
+
+}  // namespace bergy

@@ -1,0 +1,28 @@
+// Parquet's variant encoding. A variant is kept as one byte string: its metadata, then its value.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+#include "bergy/schema.h"
+
+namespace bergy {
+
+// All of these throw Corrupt for bytes that are no variant, or that nest deeper than kMaxJsonDepth.
+
+struct VariantParts {
+  std::string_view metadata;
+  std::string_view value;
+};
+VariantParts split_variant(std::string_view variant);
+
+// Dates, times and UUIDs become strings, binary becomes hexadecimal, and decimals keep their digits.
+std::string variant_to_json(std::string_view variant);
+std::string variant_from_json(const Json& json);
+
+// Puts a variant together from the struct in which a file stores it: `metadata`, `value` and, if it is shredded,
+// `typed_value`. `value` is not null.
+std::string assemble_variant(const Type& stored, const Value& value);
+
+}  // namespace bergy
