@@ -1,6 +1,9 @@
 #include "format/avro.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
+#include "base/text.h"
 #include "format/properties.h"
 #include "format/types.h"
 #include "format/values.h"
@@ -58,6 +61,7 @@ void Decoder::skip(const Node& node) {
     case Tag::Fixed: read_fixed(node.size); break;
     case Tag::Union: skip(read_branch(node)); break;
     case Tag::Record:
+      allow(node.children.size());
       for (const Child& field : node.children) skip(*field.node);
       break;
     case Tag::Array:
@@ -69,6 +73,12 @@ void Decoder::skip(const Node& node) {
 }
 
 Value Decoder::read_value(const Node& node) {
+  return read_part(node, allowance_ - std::min(allowance_, kMaxRowValues));
+}
+
+// A value in memory is many times the size of its encoding. It is too large once the allowance falls below `floor`.
+Value Decoder::read_part(const Node& node, size_t floor) {
+  if (allowance_ < floor) fail(Corrupt, "a row holds more than {} values", with_commas(kMaxRowValues));
   Value::List items;
   switch (node.tag) {
     case Tag::Null: return {};
@@ -93,14 +103,14 @@ Value Decoder::read_value(const Node& node) {
       if (index >= node.symbols.size()) damaged();
       return node.symbols[index];
     }
-    case Tag::Union: return read_value(read_branch(node));
+    case Tag::Union: return read_part(read_branch(node), floor);
     case Tag::Record:
-      items.reserve(node.children.size());
-      for (const Child& field : node.children) items.push_back(read_value(*field.node));
+      items.reserve(allow(node.children.size()));
+      for (const Child& field : node.children) items.push_back(read_part(*field.node, floor));
       break;
-    case Tag::Array: read_items([&] { items.push_back(read_value(*node.children[0].node)); }); break;
+    case Tag::Array: read_items([&] { items.push_back(read_part(*node.children[0].node, floor)); }); break;
     case Tag::Map:
-      read_items([&] { items.emplace_back(Value::List{read_bytes(), read_value(*node.children[1].node)}); });
+      read_items([&] { items.emplace_back(Value::List{read_bytes(), read_part(*node.children[1].node, floor)}); });
   }
   return items;
 }
@@ -127,10 +137,23 @@ void write_value(std::string& out, const Field& field, const Value& value) {
   switch (type.kind) {
     case Kind::Boolean:
     case Kind::Float:
-    case Kind::Double:
+    case Kind::Double: out += to_bytes(type, value); break;
     case Kind::Uuid:
-    case Kind::Fixed: out += to_bytes(type, value); break;
-    case Kind::Decimal: out += decimal_to_bytes(value.unscaled(), decimal_width(type.precision)); break;
+    case Kind::Fixed:
+      if (std::ssize(value.bytes()) != (type.kind == Kind::Uuid ? 16 : type.length)) {
+        fail(InvalidInput, "the {} field {} cannot hold {} bytes", to_string(type), field.name, value.bytes().size());
+      }
+      out += value.bytes();
+      break;
+    case Kind::Decimal: {
+      // Truncating a negative decimal can take it past its precision.
+      const int width = decimal_width(type.precision);
+      if (const Int128 rest = value.unscaled() >> (8 * width - 1); rest != 0 && rest != -1) {
+        fail(InvalidInput, "the {} field {} cannot hold {}", to_string(type), field.name, to_text(type, value));
+      }
+      out += decimal_to_bytes(value.unscaled(), width);
+      break;
+    }
     case Kind::Variant:
       for (const Value& part : value.list()) write_bytes(out, part.bytes());
       break;
@@ -182,8 +205,9 @@ bool ContainerReader::next_block() {
       stored.remove_suffix(4);
     }
     const std::string_view block = decompressor_.run(codec_, stored, kMaxBlockBytes);
-    if (left_ < 0 || left_ > std::ssize(block) || (checksum && *checksum != crc32(block))) Decoder::damaged();
+    if (checksum && *checksum != crc32(block)) Decoder::damaged();
     block_ = Decoder(block);
+    block_.allow(left_);
   }
   --left_;
   return true;

@@ -13,11 +13,13 @@
 namespace bergy::avro {
 
 constexpr size_t kMaxBlockBytes = size_t{256} << 20;
+constexpr size_t kMaxRowValues = size_t{1} << 24;
 
 // A cursor over encoded values. Every read is checked, and throws Corrupt past the end.
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes = {}) : at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
+  explicit Decoder(std::string_view bytes = {})
+      : at_(bytes.data()), end_(bytes.data() + bytes.size()), allowance_(4096 + 64 * bytes.size()) {}
 
   size_t remaining() const { return end_ - at_; }
 
@@ -47,13 +49,19 @@ class Decoder {
     return *node.children[index].node;
   }
 
+  // Nulls and records take no bytes, so the end of the input does not bound the work that a count can ask for. This
+  // does.
+  size_t allow(uint64_t values) {
+    if (values > allowance_) damaged();
+    allowance_ -= values;
+    return values;
+  }
+
   // The number of items in the next block of an array or map; 0 ends it.
   size_t read_block_count() {
     const int64_t count = read_long();
     if (count < 0) read_long();
-    const uint64_t items = count < 0 ? -static_cast<uint64_t>(count) : count;
-    if (items > remaining()) damaged();
-    return items;
+    return allow(count < 0 ? -static_cast<uint64_t>(count) : count);
   }
 
   template <class ReadItem>
@@ -70,8 +78,11 @@ class Decoder {
   [[noreturn]] static void damaged();
 
  private:
+  Value read_part(const Node& node, size_t floor);
+
   const char* at_;
   const char* end_;
+  size_t allowance_;
 };
 
 void write_long(std::string& out, int64_t value);

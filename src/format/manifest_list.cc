@@ -57,6 +57,7 @@ class ListDecoder {
   explicit ListDecoder(const avro::Node& schema) : schema_(schema), ids_(ids_of(schema)) {}
 
   ManifestFile read(avro::Decoder& in) {
+    in.allow(ids_.size());
     ManifestFile file;
     for (size_t i = 0; i < ids_.size(); ++i) {
       const avro::Node& node = in.read_branch(*schema_.children[i].node);
@@ -70,6 +71,10 @@ class ListDecoder {
       } else if (ids_[i] == 519 && node.tag == Tag::Bytes) {
         if (!in.read_bytes().empty()) fail(Unsupported, "encrypted manifests are not supported");
       } else {
+        // Taking one of these for absent would apply the wrong spec, or the wrong deletes.
+        if (node.tag != Tag::Null && (ids_[i] == 502 || ids_[i] == 515 || ids_[i] == 516 || ids_[i] == 517)) {
+          fail(Corrupt, "the field {} has the wrong type", schema_.children[i].name);
+        }
         in.skip(node);
       }
     }
@@ -104,6 +109,7 @@ class ListDecoder {
   FieldSummary read_summary(avro::Decoder& in, const avro::Node& record) {
     if (record.tag != Tag::Record) avro::Decoder::damaged();
     if (summary_node_ != &record) summary_ids_ = ids_of(*(summary_node_ = &record));
+    in.allow(summary_ids_.size());
     FieldSummary summary{.contains_null = true};
     for (size_t i = 0; i < summary_ids_.size(); ++i) {
       const Value value = in.read_value(*record.children[i].node);

@@ -165,6 +165,7 @@ class EntryDecoder {
 
   void run(const std::vector<Instruction>& plan, avro::Decoder& in) {
     ContentFile& file = entry_.file;
+    in.allow(plan.size());
     for (const Instruction& step : plan) {
       const Node& node = in.read_branch(*step.node);
       if (node.tag == Tag::Null && step.action != Action::PartitionValue) {
