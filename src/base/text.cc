@@ -82,6 +82,7 @@ std::string quote(std::string_view text, char mark) {
 }
 
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
+std::optional<float> parse_float(std::string_view text) { return parse_whole<float>(text); }
 std::optional<double> parse_double(std::string_view text) { return parse_whole<double>(text); }
 
 std::optional<int64_t> parse_size(std::string_view text) {

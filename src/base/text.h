@@ -24,6 +24,7 @@ std::string quote(std::string_view text, char mark);
 
 // The whole of `text` must be the number.
 std::optional<int64_t> parse_integer(std::string_view text);
+std::optional<float> parse_float(std::string_view text);
 std::optional<double> parse_double(std::string_view text);
 // "512MB", "1.5 GiB" or a count of bytes.
 std::optional<int64_t> parse_size(std::string_view text);

@@ -32,13 +32,13 @@ std::optional<int64_t> take_digits(std::string_view& text, size_t least, size_t 
 
 std::optional<int64_t> take_date(std::string_view& text) {
   const bool negative = !take(text, '+') && take(text, '-');
-  const auto year = take_digits(text, 4, 6);
+  const auto year = take_digits(text, 4, 7);
   const auto month = take(text, '-') ? take_digits(text, 1, 2) : std::nullopt;
   const auto day = take(text, '-') ? take_digits(text, 1, 2) : std::nullopt;
   if (!year || !month || !day || *month < 1 || *month > 12) return std::nullopt;
   const int64_t days = days_from_civil({negative ? -*year : *year, static_cast<int>(*month), static_cast<int>(*day)});
   const CivilDate back = civil_from_days(days);
-  return back.day == *day && back.month == *month ? std::optional(days) : std::nullopt;
+  return back.day == *day && back.month == *month && std::in_range<int32_t>(days) ? std::optional(days) : std::nullopt;
 }
 
 std::optional<int64_t> take_time(std::string_view& text, int64_t per_second) {

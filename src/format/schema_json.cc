@@ -67,7 +67,9 @@ std::pair<int, Transform> source_and_transform(const Json& json) {
   const std::string& name = json["transform"].string();
   const auto& sources = json.elements("source-ids");
   if (sources.size() > 1) return {json.find_int32("source-id").value_or(-1), {Transform::Unknown, 0, name}};
-  return {sources.empty() ? json["source-id"].int32() : sources[0].int32(), parse_transform(name)};
+  const int source = sources.empty() ? json["source-id"].int32() : sources[0].int32();
+  if (source < 0) fail(Corrupt, "the transform {} has the source id {}", name, source);
+  return {source, parse_transform(name)};
 }
 
 }  // namespace

@@ -111,7 +111,10 @@ std::string to_string(const Type& type) {
 
 Type parse_primitive_type(std::string_view name) {
   const size_t open = name.find_first_of("([");
-  const bool parameterized = open != std::string_view::npos && name.size() > open + 1;
+  const bool parameterized = open != std::string_view::npos;
+  if (parameterized && !name.ends_with(name[open] == '(' ? ')' : ']')) {
+    fail(Unsupported, "the type {} is not supported", name);
+  }
   const std::string_view inside = parameterized ? trim(name.substr(open + 1, name.size() - open - 2)) : "";
   const auto kind =
       static_cast<Kind>(std::ranges::find(kKindNames, lower(trim(name.substr(0, open)))) - kKindNames.begin());
@@ -122,7 +125,7 @@ Type parse_primitive_type(std::string_view name) {
   if (kind == Kind::Decimal && numbers.size() == 2) return decimal_type(number(0), number(1));
   if (kind == Kind::Fixed && numbers.size() == 1) return fixed_type(number(0));
   if (kind == Kind::Geometry || kind == Kind::Geography) return {.kind = kind, .parameters = std::string(inside)};
-  if (kind >= Kind::Struct || kind == Kind::Decimal || kind == Kind::Fixed || open != std::string_view::npos) {
+  if (kind >= Kind::Struct || kind == Kind::Decimal || kind == Kind::Fixed || parameterized) {
     fail(Unsupported, "the type {} is not supported", name);
   }
   return {kind};

@@ -18,10 +18,13 @@ uint64_t canonical_bits(double value) {
   return std::isnan(value) ? 0x7ff8000000000000ULL : std::bit_cast<uint64_t>(value);
 }
 
-std::optional<int64_t> midnight_of(int64_t days, Kind timestamp) {
-  int64_t ticks = 0;
-  if (__builtin_mul_overflow(days, kSecondsPerDay * ticks_per_second(timestamp), &ticks)) return std::nullopt;
-  return ticks;
+// A date, or a timestamp of either unit, in the unit of `to`. Nullopt if it is out of range.
+std::optional<int64_t> as_timestamp(int64_t value, Kind from, Kind to) {
+  const int64_t from_per_day = from == Kind::Date ? 1 : kSecondsPerDay * ticks_per_second(from);
+  const int64_t to_per_day = kSecondsPerDay * ticks_per_second(to);
+  if (from_per_day > to_per_day) return floor_div(value, from_per_day / to_per_day);
+  if (__builtin_mul_overflow(value, to_per_day / from_per_day, &value)) return std::nullopt;
+  return value;
 }
 
 std::optional<Value> parse_decimal(std::string_view text, const Type& type) {
@@ -180,7 +183,10 @@ std::string decimal_to_bytes(Int128 unscaled, int width) {
 
 Int128 decimal_from_bytes(std::string_view bytes) {
   Int128 unscaled = !bytes.empty() && (bytes[0] & 0x80) != 0 ? -1 : 0;
-  for (const unsigned char byte : bytes) unscaled = unscaled << 8 | byte;
+  for (const unsigned char byte : bytes) {
+    if (unscaled >> 119 != unscaled >> 127) fail(Corrupt, "a decimal has more than 38 digits");
+    unscaled = unscaled << 8 | byte;
+  }
   return unscaled;
 }
 
@@ -216,14 +222,14 @@ Value from_bytes(const Type& type, std::string_view bytes) {
   if (bytes.size() != 4 || type.kind == Kind::Time) return {};
   if (is_floating(type.kind)) return double{load_le<float>(bytes.data())};
   const auto number = load_le<int32_t>(bytes.data());
-  return is_timestamp(type.kind) ? Value(midnight_of(number, type.kind)) : number;
+  return is_timestamp(type.kind) ? Value(as_timestamp(number, Kind::Date, type.kind)) : number;
 }
 
 Value promote(Value value, const Type& from, const Type& to) {
   if (value.is_null() || to.kind == Kind::Unknown) return {};
   if (value.is<int64_t>() && is_timestamp(to.kind)) {
-    if (from.kind != Kind::Date) return value;
-    if (const auto ticks = midnight_of(value.integer(), to.kind)) return *ticks;
+    if (from.kind != Kind::Date && !is_timestamp(from.kind)) return value;
+    if (const auto ticks = as_timestamp(value.integer(), from.kind, to.kind)) return *ticks;
   } else if (value.is<int64_t>()) {
     if (to.kind == Kind::Long || to.kind == Kind::Time) return value;
     if ((to.kind == Kind::Int || to.kind == Kind::Date) && std::in_range<int32_t>(value.integer())) return value;
@@ -297,9 +303,7 @@ std::optional<Value> from_text(const Type& type, std::string_view text) {
       if (!std::in_range<int32_t>(parse_integer(text).value_or(0))) return std::nullopt;
       [[fallthrough]];
     case Kind::Long: return if_any(parse_integer(text));
-    case Kind::Float:
-      if (const auto number = parse_double(text)) return double{static_cast<float>(*number)};
-      return std::nullopt;
+    case Kind::Float: return if_any(parse_float(text));
     case Kind::Double: return if_any(parse_double(text));
     case Kind::Decimal: return parse_decimal(text, type);
     case Kind::Date: return if_any(parse_date(text));
