@@ -1,9 +1,11 @@
 #include "expr/expr.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "format/partition.h"
 #include "format/types.h"
 #include "format/values.h"
@@ -87,6 +89,10 @@ class Projection {
     for (const Value& value : leaf_.values) {
       results.push_back(apply(value));
       if (may_be_misplaced(results.back())) results.emplace_back(results.back().integer() + 1);
+      // Truncating wrapped around sooner while the column was an int.
+      if (leaf_.type.kind == Kind::Long && std::in_range<int32_t>(value.integer())) {
+        results.push_back(apply_transform(transform_, {Kind::Int}, value));
+      }
     }
     sort_unique(results);
     return on_partition(In, std::move(results));
@@ -110,11 +116,21 @@ class Projection {
     const int64_t margin = transform_.kind == Transform::Hour ? largest / 4 : transform_.parameter + int64_t{1};
     if (bound.integer() < margin - largest || bound.integer() > largest - margin) return {True};
     Value result = apply(bound.integer() + step);
-    if (!below) return on_partition(GreaterOrEqual, {result});
-    if (may_be_misplaced(result)) result = result.integer() + 1;
-    Expr projected = on_partition(LessOrEqual, {result});
-    if (transform_.kind != Transform::Truncate) return projected;
-    return std::move(projected) || on_partition(Greater, {largest - transform_.parameter});
+    if (below && may_be_misplaced(result)) result = result.integer() + 1;
+    return on_partition(below ? LessOrEqual : GreaterOrEqual, {result}) || wrapped(below);
+  }
+
+  // The partitions at the far end, into which the lowest or the highest values wrap around.
+  Expr wrapped(bool lowest) const {
+    if (transform_.kind == Transform::Hour) {
+      constexpr int64_t kNearest = (int64_t{1} << 32) - INT64_MAX / (3600 * kMicrosPerSecond) - 1;
+      return lowest ? on_partition(GreaterOrEqual, {kNearest}) : on_partition(LessOrEqual, {-kNearest});
+    }
+    if (transform_.kind != Transform::Truncate || !lowest) return {False};
+    const auto top = [&](int64_t largest) {
+      return on_partition(Greater, {largest - transform_.parameter}) && on_partition(LessOrEqual, {largest});
+    };
+    return top(INT32_MAX) || top(INT64_MAX);  // a long may once have been an int
   }
 
   const Expr& leaf_;
