@@ -72,6 +72,7 @@ class LocalInput final : public InputFile {
   int64_t size() const override { return size_; }
 
   void read(int64_t offset, std::span<char> out) const override {
+    if (offset < 0 || offset > size_ - std::ssize(out)) fail(Corrupt, "{} ends too soon", path_);
     while (!out.empty()) {
       const ssize_t count = pread(fd_.get(), out.data(), out.size(), offset);
       if (count < 0 && errno == EINTR) continue;
@@ -171,7 +172,13 @@ class LocalStorage final : public Storage {
   std::vector<RemoveFailure> remove(std::span<const std::string> uris) override {
     std::vector<RemoveFailure> failures;
     for (const std::string& uri : uris) {
-      const std::string path = local_path(uri);
+      std::string path;
+      try {
+        path = local_path(uri);
+      } catch (const Error& error) {
+        failures.push_back({uri, error.message});
+        continue;
+      }
       if (unlink(path.c_str()) != 0 && errno != ENOENT) {
         failures.push_back({uri, std::generic_category().message(errno)});
         continue;

@@ -55,7 +55,8 @@ class MemoryStorage final : public Storage, public std::enable_shared_from_this<
     if (files_.contains(path)) fail(AlreadyExists, "cannot create {}: it exists", path);
     return std::make_unique<MemoryOutput>([self = shared_from_this(), path](std::string bytes) {
       const std::lock_guard publishing(self->mutex_);
-      self->files_[path] = {std::make_shared<const std::string>(std::move(bytes)), self->clock_->now()};
+      File file{std::make_shared<const std::string>(std::move(bytes)), self->clock_->now()};
+      if (!self->files_.emplace(path, std::move(file)).second) fail(AlreadyExists, "cannot create {}: it exists", path);
     });
   }
 
