@@ -20,6 +20,7 @@ dependencies:
   - simdjson
   - croaring
   - libdeflate
+  - libiconv
   - zstd
   - snappy
   # Command line

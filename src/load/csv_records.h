@@ -1,0 +1,74 @@
+// Cutting delimited text into records and cells. Arrow's reader knows no line numbers, and no rows of another length.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "load/source.h"
+
+namespace bergy::load {
+
+struct Cell {
+  std::string_view text;
+  bool quoted = false;
+};
+
+// Whole records.
+struct CsvChunk {
+  std::string text;
+  int64_t line = 1;
+};
+
+// Lines end with LF, CRLF or CR. A quote is special only at the start of a cell, after any spaces.
+class CsvRecords {
+ public:
+  // Removes the escapes from the chunk's text in place. `file` is for messages.
+  CsvRecords(CsvChunk& chunk, char delimiter, std::string_view file);
+
+  // False at the end. Throws InvalidInput for a misplaced quote.
+  bool next();
+  const std::vector<Cell>& cells() const { return cells_; }
+  // On which the record starts.
+  int64_t line() const { return line_; }
+  // Whether the record has nothing but delimiters and spaces.
+  bool is_empty() const;
+
+ private:
+  Cell take_quoted();
+  char* after_spaces(char* at) const;
+  bool ends_cell(char c) const { return c == delimiter_ || c == '\n' || c == '\r'; }
+
+  char* at_;
+  char* end_;
+  char delimiter_;
+  std::string_view file_;
+  int64_t line_ = 0;
+  int64_t next_line_;
+  std::vector<Cell> cells_;
+};
+
+// Cuts a file into chunks that can be read side by side.
+class CsvChunker {
+ public:
+  // Leaves out the lines before `first_line`, whatever they hold.
+  CsvChunker(std::unique_ptr<ByteStream> text, char delimiter, int64_t first_line, std::string file);
+
+  std::optional<CsvChunk> next();
+  double progress() const { return text_->progress(); }
+
+ private:
+  std::unique_ptr<ByteStream> text_;
+  char delimiter_;
+  std::string file_;
+  std::string buffer_;
+  int64_t line_ = 1;
+};
+
+// Where the line after the one at `from` starts; npos if `text` does not hold all of its line end.
+size_t next_line_start(std::string_view text, size_t from);
+
+}  // namespace bergy::load

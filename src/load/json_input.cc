@@ -1,0 +1,181 @@
+// JSON and JSON Lines.
+#include <algorithm>
+
+#include "base/errors.h"
+#include "load/batch_builder.h"
+#include "load/encoding.h"
+#include "load/json_records.h"
+#include "load/messages.h"
+#include "load/pipeline.h"
+
+namespace bergy::load {
+namespace {
+
+// Of a column that the table has, only the strings that spell numbers and dates are of interest.
+void observe_declared(Profile& profile, const Type& type, const Json& json, int64_t line) {
+  if (json.is<std::string>() && type.kind >= Kind::Int && type.kind < Kind::String) {
+    if (const std::string_view text = strip(json.string()); !text.empty()) profile.add(text, line);
+  } else if (json.is<Json::Raw>() && type.kind == Kind::Double) {
+    profile.add_number(json.dump(), line);
+  } else if (json.is<Json::Array>() && type.kind == Kind::List) {
+    for (const Json& element : json.array()) observe_declared(profile, type.fields[0].type, element, line);
+  } else if (json.is<Json::Object>() && type.kind == Kind::Map) {
+    for (const auto& [key, value] : json.object()) observe_declared(profile, type.fields[1].type, value, line);
+  } else if (json.is<Json::Object>() && type.kind == Kind::Struct) {
+    for (const auto& [name, member] : json.object()) {
+      const auto field = std::ranges::find_if(type.fields, [&](const Field& other) {
+        return other.name.size() == name.size() && equal_ignoring_case(other.name, name);
+      });
+      if (field != type.fields.end()) observe_declared(profile, field->type, member, line);
+    }
+  }
+}
+
+void observe(Shape& shape, const Json& json, int64_t line) {
+  if (shape.declared != nullptr) {
+    observe_declared(shape.profile, shape.declared->type, json, line);
+  } else if (json.is<Json::Object>()) {
+    shape.has_objects = true;
+    for (const auto& [name, member] : json.object()) observe(shape.member(name), member, line);
+  } else if (json.is<Json::Array>()) {
+    shape.element.resize(1);
+    for (const Json& element : json.array()) observe(shape.element[0], element, line);
+  } else if (json.is<std::string>()) {
+    shape.profile.add_string(json.string(), line);
+  } else if (json.is<bool>()) {
+    ++shape.profile.values;
+    ++shape.profile.booleans;
+  } else if (!json.is_null()) {
+    shape.profile.add_number(json.dump(), line);
+  }
+}
+
+class JsonInput final : public Input {
+ public:
+  JsonInput(const Source& source, const Settings& settings) : source_(source), settings_(settings) {}
+
+  Shape survey(const Progress& progress) override {
+    Shape all;
+    Pipeline<JsonChunker, Shape> parts(
+        chunker(), [this](const JsonChunk& chunk) { return survey_chunk(chunk); }, *settings_.runtime, progress);
+    while (const auto part = parts.next()) all.merge(*part);
+    settle(all);
+    return all;
+  }
+
+  BatchReader read(const std::vector<Field>& fields, Progress progress) override {
+    const FieldIndex index(fields);
+    std::vector<Conventions> conventions(fields.size());
+    for (const auto& [name, settled] : conventions_) {
+      if (const auto place = index.find(name)) conventions[*place] = settled;
+    }
+    std::vector<Converter> converters;
+    converters.reserve(fields.size());
+    for (size_t i = 0; i < fields.size(); ++i)
+      converters.emplace_back(fields[i], conventions[i], settings_.local_to_utc);
+    const auto work = [=, this, &fields](const JsonChunk& chunk) {
+      return convert_chunk(chunk, fields, index, converters);
+    };
+    return read_batches(chunker(), work, *settings_.runtime, std::move(progress));
+  }
+
+ private:
+  JsonChunker chunker() const { return {open_text(source_, settings_.encoding), source_.name()}; }
+
+  bool is_null(const Json& json) const {
+    return json.is<std::string>() && std::ranges::count(settings_.null_values, strip(json.string())) > 0;
+  }
+
+  // `visit` is given a row and its line, and keeps `column` up to date for the sake of errors.
+  template <class Visit>
+  void for_each_row(const JsonChunk& chunk, Visit&& visit) const {
+    size_t start = 0;
+    for (const auto& [end, line] : chunk.records) {
+      const std::string_view text = std::string_view(chunk.text).substr(start, end - start);
+      start = end;
+      check_text(text, source_, line, settings_.encoding);
+      std::string column;
+      try {
+        visit(Json::parse(text), line, column);
+      } catch (const Error& error) {
+        throw located(error, source_.name(), line, column);
+      }
+    }
+  }
+
+  Shape survey_chunk(const JsonChunk& chunk) const {
+    Shape shape;
+    for_each_row(chunk, [&](const Json& row, int64_t line, std::string& column) {
+      for (const auto& [name, value] : row.object()) {
+        column = name;
+        if (strip(name).empty()) throw Error(InvalidInput, "a key is empty", "give it a name");
+        Shape& member = shape.member(name, settings_.declared(name));
+        if (!is_null(value)) observe(member, value, line);
+      }
+    });
+    return shape;
+  }
+
+  void collect_leaves(Shape& shape, const std::string& path, std::vector<ProfiledColumn>& leaves) const {
+    if (shape.is_mixed()) {
+      settings_.runtime->warn(fmt::format(
+          "{}: column {} mixes objects, arrays or plain values, so it is kept as JSON text", source_.name(), path));
+    } else if (shape.profile.values > 0) {
+      leaves.push_back({path, &shape.profile, shape.declared != nullptr ? &shape.declared->type : nullptr});
+    } else {
+      for (Shape& member : shape.members) collect_leaves(member, path + "." + member.name, leaves);
+      for (Shape& element : shape.element) collect_leaves(element, path, leaves);
+    }
+  }
+
+  // The fields within one column share its conventions; a value that contradicts them is refused later.
+  void settle(Shape& all) {
+    std::vector<ProfiledColumn> leaves;
+    std::vector<std::string> owners;
+    for (Shape& column : all.members) {
+      collect_leaves(column, column.name, leaves);
+      owners.resize(leaves.size(), column.name);
+      conventions_.emplace(column.name, settings_.conventions);
+    }
+    const auto settled = settle_columns(leaves, {source_.name(), settings_.conventions, true}, *settings_.runtime);
+    for (size_t i = 0; i < settled.size(); ++i) {
+      Conventions& conventions = conventions_.at(owners[i]);
+      if (!conventions.decimal) conventions.decimal = settled[i].decimal;
+      if (!conventions.date_order) conventions.date_order = settled[i].date_order;
+    }
+  }
+
+  Batch convert_chunk(const JsonChunk& chunk, const std::vector<Field>& fields, const FieldIndex& index,
+                      const std::vector<Converter>& converters) const {
+    BatchBuilder batch(fields);
+    std::vector<char> seen;
+    for_each_row(chunk, [&](const Json& row, int64_t, std::string& column) {
+      seen.assign(fields.size(), 0);
+      for (const auto& [name, value] : row.object()) {
+        column = name;
+        const auto place = index.find(name);
+        if (!place) throw Error(InvalidInput, "the file changed while it was being loaded", "load it again");
+        if (std::exchange(seen[*place], 1) != 0) throw repeated_name(name);
+        batch.append(*place, is_null(value) ? converters[*place].from_null() : converters[*place].from_json(value));
+      }
+      for (size_t i = 0; i < fields.size(); ++i) {
+        if (seen[i] != 0) continue;
+        column = fields[i].name;
+        batch.append(i, converters[i].from_nothing());
+      }
+    });
+    return batch.finish();
+  }
+
+  const Source& source_;
+  const Settings& settings_;
+  TextMap<Conventions> conventions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Input> json_input(const Source& source, const Settings& settings) {
+  return std::make_unique<JsonInput>(source, settings);
+}
+
+}  // namespace bergy::load

@@ -1,0 +1,104 @@
+// What the values of one column have in common, which decides its type and how its numbers and dates are read.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "bergy/runtime.h"
+#include "bergy/schema.h"
+#include "load/dates.h"
+#include "load/numbers.h"
+
+namespace bergy::load {
+
+// Each is absent while nothing settles it.
+struct Conventions {
+  std::optional<char> decimal;
+  std::optional<DateOrder> date_order;
+  bool short_years = false;  // whether to guess a century
+};
+
+// The first value of some sort, for messages.
+struct Example {
+  std::string text;
+  int64_t line = 0;
+
+  explicit operator bool() const { return line > 0; }
+  void offer(std::string_view value, int64_t at);
+};
+
+// Of the values that are numbers under one decimal mark.
+struct NumberProfile {
+  int64_t count = 0;
+  int64_t decisive = 0;  // those that are none under the other mark
+  int whole_digits = 0;
+  int scale = 0;
+  bool fractional = false;
+  bool beyond_long = false;
+  Example beyond_double;
+  Example unsure;  // of two readings, and this mark is the one that it holds
+
+  void add(const Number& number, std::string_view text, int64_t line);
+  void merge(const NumberProfile& other);
+};
+
+struct DateProfile {
+  int64_t count = 0;
+  int64_t day_first = 0;  // those that can be nothing else
+  int64_t month_first = 0;
+  bool timed = false;
+  bool zoned = false;
+  Example unsure;
+  Example short_year;
+  Example beyond_micros;
+
+  bool add(const Moment& moment, std::string_view text, int64_t line);
+  void merge(const DateProfile& other);
+};
+
+struct Profile {
+  int64_t values = 0;
+  int64_t booleans = 0;
+  int64_t specials = 0;  // NaN and the infinities
+  bool has_codes = false;
+  std::array<NumberProfile, 2> numbers;  // with a decimal point, and with a decimal comma
+  DateProfile dates;
+  Example text;  // which is none of the above
+
+  // `value` is stripped and not empty.
+  void add(std::string_view value, int64_t line);
+  // For what JSON has typed already.
+  void add_number(std::string_view value, int64_t line);
+  void add_string(std::string_view value, int64_t line);
+  void merge(const Profile& other);
+
+  // Puts the numbers under the chosen mark first, where type() looks, so that profiles of other files can be merged.
+  void settle(const Conventions& conventions);
+  // The type that loses nothing of any value.
+  Type type() const;
+};
+
+// A column of one file.
+struct ProfiledColumn {
+  std::string name;
+  Profile* profile = nullptr;
+  const Type* declared = nullptr;  // if the table has the column
+};
+
+struct FileHabits {
+  std::string file;
+  Conventions given;
+  // Whether the format's own decimal mark is the point, as in JSON and between commas.
+  bool point_is_usual = false;
+};
+
+// Settles each column by its own values, or else by those of the others. Throws InvalidInput where neither tells how to
+// read a value, and warns of columns that are text because of a few values.
+std::vector<Conventions> settle_columns(std::span<const ProfiledColumn> columns, const FileHabits& habits,
+                                        const Runtime& runtime);
+
+}  // namespace bergy::load
