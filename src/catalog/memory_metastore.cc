@@ -11,8 +11,9 @@ class MemoryMetastore final : public Metastore {
   std::vector<Namespace> namespaces() override {
     const std::lock_guard lock(mutex_);
     std::vector<Namespace> all;
-    all.reserve(namespaces_.size());
+    all.reserve(namespaces_.size() + entries_.size());
     for (const auto& [space, properties] : namespaces_) all.push_back(space);
+    for (const auto& [name, entry] : entries_) all.push_back(name.space);
     return all;
   }
 

@@ -56,6 +56,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   }
 
   void create_namespace(const Namespace& space, const Properties& properties) override {
+    if (space.empty()) fail(InvalidInput, "a namespace needs a name");
     for (const std::string& level : space) {
       check_name(level, "namespace");
       if (level.find('.') != std::string::npos)
@@ -89,6 +90,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   }
 
   void rename(const Name& from, const Name& to) override {
+    if (!store_->find(from)) fail(NotFound, "there is no table or view {}", to_string(from));
     require_free(to);
     if (!store_->rename(from, to))
       fail(Conflict, "cannot rename {} to {}: one of them has just changed", to_string(from), to_string(to));
@@ -201,11 +203,30 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     return require_namespace(name.space);
   }
 
+  // The table db.t and the namespace db.t would have the same folder.
+  std::string namespace_folder(const Namespace& space) {
+    std::string folder = join_path(warehouse_, folder_name(space.at(0)));
+    for (const std::string& level : std::span(space).subspan(1)) {
+      folder = join_path(folder, folder_name(level));
+      while (holds_table(folder)) folder += ".db";
+    }
+    return folder;
+  }
+
+  bool holds_table(const std::string& folder) {
+    const std::string metadata = metadata_folder(folder, {});
+    bool found = false;
+    storage_->list(metadata, [&](const FileInfo& file) {
+      found = is_metadata_file(file.path) && normal_path(parent_of(file.path)) == normal_path(metadata);
+      return !found;
+    });
+    return found;
+  }
+
   std::string fresh_location(const Name& name) {
-    std::string parent = warehouse_;
-    for (const std::string& level : name.space) parent = join_path(parent, folder_name(level));
+    const auto parent = string_property(require_free(name), "location");
     const std::string folder = folder_name(name.name);
-    const std::string location = join_path(string_property(require_free(name), "location").value_or(parent), folder);
+    const std::string location = join_path(parent ? *parent : namespace_folder(name.space), folder);
     bool taken = folder != name.name;  // another name may be changed into the same folder
     storage_->list(location, [&](const FileInfo&) { return !(taken = true); });
     return taken ? location + "-" + runtime_->random->uuid() : location;
@@ -226,7 +247,9 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
         std::max<int64_t>(1, integer_property(next.properties, "write.metadata.previous-versions-max").value_or(100));
     const auto first_kept = log.end() - std::min<int64_t>(kept, std::ssize(log));
     std::vector<std::string> forgotten;
-    if (boolean_property(next.properties, "write.metadata.delete-after-commit.enabled").value_or(false)) {
+    // The log of a registered table may name the metadata files of the table that it was made from.
+    if (boolean_property(next.properties, "write.metadata.delete-after-commit.enabled").value_or(false) &&
+        boolean_property(next.properties, "gc.enabled").value_or(true)) {
       std::transform(log.begin(), first_kept, std::back_inserter(forgotten),
                      [](const auto& entry) { return entry.file; });
     }
@@ -270,9 +293,17 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     if (paths.empty()) return;
     try {
       for (const auto& [path, reason] : storage_->remove(paths))
-        runtime_->warn(fmt::format("cannot delete the old metadata file {}: {}", path, reason));
+        warn_after_commit(fmt::format("cannot delete the old metadata file {}: {}", path, reason));
     } catch (const std::exception& error) {
-      runtime_->warn(fmt::format("the commit is done, but old metadata files are left: {}", error.what()));
+      warn_after_commit(fmt::format("the commit is done, but old metadata files are left: {}", error.what()));
+    }
+  }
+
+  // An error from here would say that the commit has not landed, and its files would be deleted.
+  void warn_after_commit(const std::string& text) const {
+    try {
+      runtime_->warn(text);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nobody else to tell
     }
   }
 
