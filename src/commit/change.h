@@ -43,7 +43,7 @@ struct History {
   const Snapshot* head = nullptr;
   bool connected = true;                 // the head descends from the snapshot read, with no gap between them
   std::vector<Event> events;             // newest first
-  std::unordered_set<std::string> gone;  // identities of removed files and delete targets that are not live at the head
+  std::unordered_set<std::string> gone;  // identities of removed files and delete targets that did not stay live
   std::vector<ManifestEntry> vectors;    // live at the head, for the targets of the change's vectors
 };
 

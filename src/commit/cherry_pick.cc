@@ -13,12 +13,24 @@
 namespace bergy {
 namespace {
 
+// The first of a chain of copies, as far as they have been kept.
+SnapshotId original_of(const TableMetadata& metadata, SnapshotId id) {
+  for (size_t left = metadata.snapshots.size(); left > 0; --left) {
+    const Snapshot* snapshot = metadata.snapshots.find(id);
+    const auto source = snapshot ? snapshot->count("source-snapshot-id") : std::nullopt;
+    if (!source) break;
+    id = *source;
+  }
+  return id;
+}
+
 void refuse_repeat(const Table& table, const Snapshot& picked) {
   const auto wap_id = string_property(picked.summary, "wap.id");
+  const SnapshotId original = original_of(*table.metadata, picked.id);
   for (const Snapshot* ancestor : ancestors(*table.metadata, table.metadata->head())) {
     const bool same_job = wap_id && (string_property(ancestor->summary, "wap.id") == wap_id ||
                                      string_property(ancestor->summary, "published-wap-id") == wap_id);
-    if (same_job || ancestor->id == picked.id || ancestor->count("source-snapshot-id") == picked.id) {
+    if (same_job || original_of(*table.metadata, ancestor->id) == original) {
       fail(AlreadyExists, "{} is on main already, as\n  {}",
            wap_id ? "the write " + *wap_id : fmt::format("snapshot {}", picked.id), describe(*ancestor));
     }

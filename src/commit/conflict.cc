@@ -31,6 +31,12 @@ void look_at_head(const Table& table, const Change& change, History& history) {
   needed.insert(needed.end(), change.delete_targets.begin(), change.delete_targets.end());
   for (const ContentFile& file : needed) history.gone.insert(file.identity());
   if (needed.empty() || !history.head) return;
+  // A path that was removed and added again has shed its deletes: it no longer stands for the rows that were read.
+  std::unordered_set<std::string> removed_meanwhile;
+  for (const auto& [snapshot, entry] : history.events) {
+    if (!entry.is_live() && history.gone.contains(entry.file.identity()))
+      removed_meanwhile.insert(entry.file.identity());
+  }
   const auto targets = vector_targets(change);
   const auto is_rival_vector = [&](const ContentFile& file) {
     return file.is_vector() && targets.contains(file.target().value_or(""));
@@ -44,6 +50,7 @@ void look_at_head(const Table& table, const Change& change, History& history) {
            })) {
     if (history.gone.erase(entry.file.identity()) == 0) history.vectors.push_back(std::move(entry));
   }
+  history.gone.merge(removed_meanwhile);
 }
 
 std::string place_of(const ContentFile& file, const History& history) {
@@ -88,9 +95,9 @@ bool inherits_equality_deletes(const Change& change) {
          });
 }
 
-std::optional<Violation> newly_deleted(const Change& change, const History& history) {
-  if (!change.read) return std::nullopt;
-  const bool equality_exempt = inherits_equality_deletes(change);
+// Fails if rivals added deletes for one of the data files.
+std::optional<Violation> deleted_from(Rule rule, const std::vector<ContentFile>& files, bool equality_exempt,
+                                      const History& history) {
   std::vector<ManifestEntry> deletes;
   for (const auto& [snapshot, entry] : history.events) {
     if (!entry.is_live() || is_data(entry.file) || (equality_exempt && entry.file.content == Content::EqualityDeletes))
@@ -99,17 +106,26 @@ std::optional<Violation> newly_deleted(const Change& change, const History& hist
     deletes.back().file.format = FileFormat::Parquet;  // over several commits a file may have had several vectors
   }
   const DeleteIndex index(*history.metadata, std::move(deletes));
-  for (const ContentFile& file : change.remove) {
+  for (const ContentFile& file : files) {
     const auto applying = is_data(file) ? index.deletes_for(file, kInherit) : std::vector<DeleteFile>();
     if (applying.empty()) continue;
-    return Violation{Rule::NewlyDeleted, "another commit deleted rows of " + place_of(file, history),
+    return Violation{rule, "another commit deleted rows of " + place_of(file, history),
                      history.metadata->snapshots.find(applying[0]->snapshot_id)};
   }
   return std::nullopt;
 }
 
-std::optional<Violation> second_vector(const History& history) {
-  if (history.vectors.empty()) return std::nullopt;
+std::optional<Violation> newly_deleted(const Change& change, const History& history) {
+  if (!change.read) return std::nullopt;
+  return deleted_from(Rule::NewlyDeleted, change.remove, inherits_equality_deletes(change), history);
+}
+
+std::optional<Violation> second_vector(const Change& change, const History& history) {
+  if (history.vectors.empty()) {
+    // A vector also hides position delete files, which can still arrive from a branch that is older than version 3.
+    if (vector_targets(change).empty()) return std::nullopt;
+    return deleted_from(Rule::SecondVector, change.delete_targets, true, history);
+  }
   const ManifestEntry& rival = history.vectors[0];
   return Violation{Rule::SecondVector,
                    fmt::format("another commit wrote a deletion vector for {}", *rival.file.target()),
@@ -129,9 +145,8 @@ std::optional<Violation> changed_in_region(Rule rule, const Change& change, cons
     if (is_data(file) == (rule == Rule::DeletesAdded) || entry.is_live() == (rule == Rule::DataRemoved)) continue;
     // Compaction moves rows without changing them. Deletes that it adds are still looked at: they may be carried over.
     if (is_data(file) && snapshot->operation() == "replace") continue;
-    const bool everywhere =
-        file.content == Content::EqualityDeletes && history.metadata->spec(file.spec_id).is_unpartitioned();
-    if (region.partitions && !everywhere && !region.partitions->contains(partition_key(file.spec_id, file.partition)))
+    if (region.partitions && !is_global(file, *history.metadata) &&
+        !region.partitions->contains(partition_key(file.spec_id, file.partition)))
       continue;
     if (!(is_data(file) ? pruner.might_match(file) : pruner.might_match_partition(file))) continue;
     const std::string_view verb = rule == Rule::DataAdded      ? "added rows"
@@ -142,6 +157,15 @@ std::optional<Violation> changed_in_region(Rule rule, const Change& change, cons
                      snapshot};
   }
   return std::nullopt;
+}
+
+// Where expiry has cut the head's line short of `read`, it counts as kept unless the line is known to pass it by.
+bool was_rolled_back(const Table& base, const Snapshot& read, const Table& now, const Snapshot* head) {
+  if (!head) return true;
+  if (is_ancestor(*now.metadata, read.id, head)) return false;
+  const Snapshot& oldest = *ancestors(*now.metadata, head).back();
+  return !oldest.parent_id || oldest.timestamp <= read.timestamp ||
+         is_ancestor(*base.metadata, *oldest.parent_id, &read);
 }
 
 }  // namespace
@@ -158,7 +182,7 @@ History read_history(const Table& table, const Snapshot* head, const Change& cha
       reached = at->parent_id;
     }
     history.connected = reached == read;
-    if (history.connected && rivals.empty()) return history;
+    if (head ? head->id == read : !read) return history;
     if (!history.connected) rivals.clear();
     std::vector<std::vector<ManifestEntry>> changes(rivals.size());
     parallel_for(*table.runtime, rivals.size(),
@@ -176,7 +200,7 @@ std::optional<Violation> check_rule(Rule rule, const Change& change, const Histo
     case Rule::Lineage: return lineage(change, history);
     case Rule::StillLive: return still_live(change, history);
     case Rule::NewlyDeleted: return newly_deleted(change, history);
-    case Rule::SecondVector: return second_vector(history);
+    case Rule::SecondVector: return second_vector(change, history);
     default: return changed_in_region(rule, change, history);
   }
 }
@@ -197,10 +221,7 @@ Table rerun_on_conflict(const Table& table, const Target& target, const std::fun
     } catch (const Error& error) {
       if (error.kind != Conflict || !base.catalog || !backoff.wait()) throw;
       Table fresh = base.refreshed();
-      const auto line = ancestors(*fresh.metadata, head_of(fresh, target));
-      const bool cut_by_expiry =
-          read && !line.empty() && line.back()->parent_id && line.back()->timestamp > read->timestamp;
-      if (read && !cut_by_expiry && !is_ancestor(*fresh.metadata, read->id, line.empty() ? nullptr : line[0])) {
+      if (read && was_rolled_back(base, *read, fresh, head_of(fresh, target))) {
         throw Error(Conflict, error.message,
                     "someone rolled the table back; see whether the statement is still wanted, and run it again");
       }

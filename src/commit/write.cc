@@ -21,6 +21,7 @@ class Removal {
  public:
   Removal(const Change& change, const TableMetadata& metadata)
       : region_(change.remove_where),
+        metadata_(metadata),
         named_(change.remove, metadata),
         inside_(region_ ? region_->filter : Expr{Expr::False}, metadata),
         outside_(region_ ? complement(region_->filter) : Expr{Expr::True}, metadata) {
@@ -42,6 +43,7 @@ class Removal {
     if (!region_ ||
         (region_->partitions && !region_->partitions->contains(partition_key(file.spec_id, file.partition))))
       return false;
+    if (region_->partitions && is_global(file, metadata_)) return false;  // it also deletes rows of other specs
     if (file.content != Content::Data) return !outside_.might_match_partition(file);
     if (!outside_.might_match(file)) return true;
     if (!inside_.might_match(file)) return false;
@@ -53,6 +55,7 @@ class Removal {
 
  private:
   const std::optional<Region>& region_;
+  const TableMetadata& metadata_;
   Pruner named_, inside_, outside_;
   std::unordered_set<std::string> identities_, data_paths_;
 };
@@ -157,10 +160,23 @@ void check_format_version(const Change& change, int version) {
   }
 }
 
+// An expiry may have removed a spec that no snapshot used, or no longer does.
+void check_specs(const Change& change, const TableMetadata& metadata) {
+  const auto check = [&](const ContentFile& file) {
+    const auto spec = std::ranges::find(metadata.specs, file.spec_id, &PartitionSpec::id);
+    if (spec == metadata.specs.end() || spec->fields.size() != file.partition.size())
+      fail(Conflict, "another commit removed partition spec {}, which is that of {}", file.spec_id, file.path);
+  };
+  for (const NewFile& added : change.add) check(added.file);
+  std::ranges::for_each(change.remove, check);
+  std::ranges::for_each(change.delete_targets, check);
+}
+
 std::vector<Update> add_snapshot(const Table& table, Attempt& attempt, const Change& change, const Target& target,
                                  const ConflictCheck& check, SnapshotId id) {
   const Snapshot* head = head_of(table, target);
   check_format_version(change, table.metadata->format_version);
+  check_specs(change, *table.metadata);
   if (const auto violation = check(change, read_history(table, head, change, attempt.own_snapshots))) {
     throw Error(Conflict,
                 fmt::format("cannot commit to {}: {}{}", to_string(table.name), violation->what,

@@ -31,11 +31,11 @@ bool may_share_a_value(const ContentFile& deletes, const ContentFile& data, int 
          (a.may_be_other && b.may_be_other && !below(a.upper, b.lower) && !below(b.upper, a.lower));
 }
 
-bool is_global(const ContentFile& deletes, const TableMetadata& metadata) {
-  return deletes.content == Content::EqualityDeletes && metadata.spec(deletes.spec_id).is_unpartitioned();
-}
-
 }  // namespace
+
+bool is_global(const ContentFile& file, const TableMetadata& metadata) {
+  return file.content == Content::EqualityDeletes && metadata.spec(file.spec_id).is_unpartitioned();
+}
 
 bool applies_to(const ManifestEntry& deletes, const ContentFile& data, int64_t data_sequence_number,
                 const TableMetadata& metadata) {
@@ -63,7 +63,8 @@ void DeleteIndex::Intervals::seal() {
 void DeleteIndex::Intervals::find(const Value& lower, const Value& upper, std::vector<DeleteFile>& out) const {
   out.insert(out.end(), unbounded_.begin(), unbounded_.end());
   auto item = std::ranges::upper_bound(bounded_, upper, below, &Item::lower);
-  while (item != bounded_.begin() && !below((--item)->reach, lower)) {
+  while (item != bounded_.begin() && !below(std::prev(item)->reach, lower)) {
+    --item;
     if (!below(item->upper, lower)) out.push_back(item->file);
   }
 }

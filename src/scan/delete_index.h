@@ -13,6 +13,9 @@ namespace bergy {
 
 using DeleteFile = std::shared_ptr<const ManifestEntry>;
 
+// Equality deletes under an unpartitioned spec reach every partition of every spec.
+bool is_global(const ContentFile& file, const TableMetadata& metadata);
+
 // The spec's rule for one pair, sharpened by the statistics that both entries carry.
 bool applies_to(const ManifestEntry& deletes, const ContentFile& data, int64_t data_sequence_number,
                 const TableMetadata& metadata);
