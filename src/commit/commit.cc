@@ -23,13 +23,22 @@ std::vector<Requirement> requirements_for(const TableMetadata& base, const std::
     requirements.emplace_back(
         AssertRef{name, ref == base.refs.end() ? std::nullopt : std::optional(ref->second.snapshot_id)});
   };
+  const auto assert_all_refs = [&] {
+    for (const auto& [name, ref] : base.refs) assert_ref(name);
+  };
   for (const Update& update : updates) {
     std::visit(
         Overloaded{
             [&](const SetRef& u) { assert_ref(u.name); },
             [&](const RemoveRef& u) { assert_ref(u.name); },
-            [&](const RemoveSnapshots&) {
-              for (const auto& [name, ref] : base.refs) assert_ref(name);
+            [&](const RemoveSnapshots&) { assert_all_refs(); },
+            [&](const RemoveSchemas&) {
+              assert_all_refs();
+              requirements.emplace_back(AssertCurrentSchemaId{base.current_schema_id});
+            },
+            [&](const RemoveSpecs&) {
+              assert_all_refs();
+              requirements.emplace_back(AssertDefaultSpecId{base.default_spec_id});
             },
             [&](const AddSchema&) { requirements.emplace_back(AssertLastColumnId{base.last_column_id}); },
             [&](const SetCurrentSchema&) { requirements.emplace_back(AssertCurrentSchemaId{base.current_schema_id}); },
@@ -73,7 +82,10 @@ std::optional<SnapshotId> added_snapshot(const Commit& commit) {
 
 // Whether `now` has the commit's snapshot or, for a commit that makes none, is in the state that it intended.
 bool has_landed(const Table& now, const Commit& commit) {
-  if (const auto id = added_snapshot(commit)) return now.metadata->snapshots.find(*id) != nullptr;
+  if (const auto id = added_snapshot(commit)) {  // if it has expired already, a child may still name it
+    return std::ranges::any_of(now.metadata->snapshots,
+                               [&](const auto& s) { return s->id == id || s->parent_id == id; });
+  }
   try {
     TableMetadata again = apply(*now.metadata, {{}, commit.updates}, 0);
     again.last_updated = now.metadata->last_updated;
@@ -97,9 +109,20 @@ struct Verdict {
   bool landed;
 };
 
+CommitOutcome offer(const Table& base, const Commit& commit) {
+  try {
+    return base.catalog->commit(base, commit);
+  } catch (const Error& error) {
+    if (error.kind != CommitUnknown) throw;
+    return OutcomeUnknown{error.message};
+  } catch (const std::exception& error) {  // such as running out of memory, perhaps after the swap
+    return OutcomeUnknown{error.what()};
+  }
+}
+
 // Throws CommitUnknown, or else an error that means the commit has not landed.
 Verdict send(const Table& base, const Commit& commit) {
-  CommitOutcome outcome = base.catalog->commit(base, commit);
+  CommitOutcome outcome = offer(base, commit);
   if (auto* committed = std::get_if<Committed>(&outcome)) return {std::move(committed->table), true};
   const auto* unknown = std::get_if<OutcomeUnknown>(&outcome);
   // Even a rejection is checked: a request that was sent twice is refused because its first copy landed.
@@ -144,7 +167,7 @@ Verdict try_once(const Table& base, std::span<const Step> steps, NewFiles* files
   } catch (const Error& error) {
     if (error.kind != CommitUnknown) take_back();
     throw;
-  } catch (const std::exception& error) {  // such as running out of memory, perhaps after the swap
+  } catch (const std::exception& error) {
     fail_unknown(base, commit, error.what());
   }
 }

@@ -10,7 +10,9 @@ namespace {
 
 bool has_expired(const Table& table, SnapshotId snapshot_id) {
   try {
-    return !table.refreshed().metadata->snapshots.find(snapshot_id);
+    // A snapshot of a commit that is still being prepared is not in the catalog either.
+    const Table now = table.refreshed();
+    return now.metadata_location != table.metadata_location && !now.metadata->snapshots.find(snapshot_id);
   } catch (const Error&) {
     return false;  // the missing file is the better thing to report
   }
