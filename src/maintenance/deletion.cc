@@ -42,14 +42,18 @@ int64_t size_of(Storage& storage, const ReachedFile& file) {
 
 }  // namespace
 
-std::vector<Table> require_sole_ownership(const Table& table, std::string_view action) {
-  const TableMetadata& metadata = *table.metadata;
-  if (!boolean_property(metadata.properties, "gc.enabled").value_or(true)) {
+void require_gc_enabled(const Table& table, std::string_view action) {
+  if (!boolean_property(table.metadata->properties, "gc.enabled").value_or(true)) {
     throw Error(InvalidInput,
                 fmt::format("cannot {} {}: gc.enabled is false, which means that its files may belong to another table",
                             action, to_string(table.name)),
                 "if no other table uses them, set the table property 'gc.enabled' to true");
   }
+}
+
+std::vector<Table> require_sole_ownership(const Table& table, std::string_view action) {
+  const TableMetadata& metadata = *table.metadata;
+  require_gc_enabled(table, action);
   std::vector<Table> others = other_tables(table);
   for (const Table& other : others) {
     const bool same_uuid = !metadata.uuid.empty() && other.metadata->uuid == metadata.uuid;
@@ -102,7 +106,9 @@ Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int con
   return result;
 }
 
-Deletion purge_table(const Table& table) {
+Deletion purge_table(const Table& loaded) {
+  if (!loaded.catalog) fail(Denied, "cannot purge {}: it is in no catalog", to_string(loaded.name));
+  const Table table = loaded.refreshed();  // it may have more files by now, and its name may mean another table
   require_sole_ownership(table, "purge");
   std::deque<ReachedFile> files;
   Reach().add_table(table, [&](ReachedFile file) { files.push_back(std::move(file)); });

@@ -11,8 +11,9 @@
 
 namespace bergy {
 
-// Throws unless `gc.enabled` allows deleting the table's files, and no other entry of its catalog has its UUID or its
-// location. Returns the other tables. `action` completes "cannot ...".
+// Throws unless `gc.enabled` allows deleting the table's files. `action` completes "cannot ...".
+void require_gc_enabled(const Table& table, std::string_view action);
+// The same, and no other entry of its catalog may have its UUID or its location. Returns the other tables.
 std::vector<Table> require_sole_ownership(const Table& table, std::string_view action);
 
 struct Deletion {
@@ -29,6 +30,6 @@ struct Deletion {
 Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int concurrency = 0);
 
 // Drops the table from its catalog, then deletes every file that its metadata reaches.
-Deletion purge_table(const Table& table);
+Deletion purge_table(const Table& loaded);
 
 }  // namespace bergy

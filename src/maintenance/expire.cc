@@ -14,6 +14,8 @@
 namespace bergy {
 namespace {
 
+constexpr std::string_view kAction = "expire the snapshots of";
+
 std::vector<const Snapshot*> snapshots_where(const TableMetadata& metadata, const ExpiryPlan& plan, bool expiring) {
   auto snapshots = all_snapshots(metadata);
   std::erase_if(snapshots, [&](const Snapshot* snapshot) { return plan.snapshots.contains(snapshot->id) != expiring; });
@@ -70,9 +72,11 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
 
   Expiry result;
   result.table = commit(table, [&](const Table& state, Attempt&) {
+    require_gc_enabled(state, kAction);
     result.plan = plan_expiry(*state.metadata, options, now);
     std::erase_if(result.plan.snapshots, [&](SnapshotId id) { return !intended.snapshots.contains(id); });
     std::vector<Update> updates;
+    updates.reserve(result.plan.refs.size() + 1);
     for (const std::string& name : result.plan.refs) updates.emplace_back(RemoveRef{name});
     if (!result.plan.snapshots.empty())
       updates.emplace_back(RemoveSnapshots{{result.plan.snapshots.begin(), result.plan.snapshots.end()}});
@@ -141,7 +145,7 @@ ExpiryPlan plan_expiry(const TableMetadata& metadata, const ExpireOptions& optio
 }
 
 Expiry expire_snapshots(const Table& table, const ExpireOptions& options) {
-  require_sole_ownership(table, "expire the snapshots of");
+  require_sole_ownership(table, kAction);
   for (const SnapshotId id : options.snapshot_ids) require_snapshot(table, id);
   const Millis now = table.runtime->clock->now();
   Backoff backoff(table);
