@@ -1,5 +1,11 @@
 find_package(GTest REQUIRED)
 
+# Tables of tiny rows, and seams that inject faults.
+add_library(test_support STATIC support/records.cc support/seams.cc support/writer.cc)
+target_include_directories(test_support PUBLIC .)
+target_compile_options(test_support PRIVATE -O1)
+target_link_libraries(test_support PUBLIC bergy_core)
+
 # One binary for each folder. Optimising test code would only slow the build.
 function(bergy_test folder library)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
@@ -14,5 +20,7 @@ function(bergy_test folder library)
   add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endfunction()
 
-bergy_test(core bergy_core -O0)
-bergy_test(simulation bergy_core -O1)
+bergy_test(core test_support -O0)
+target_sources(core_tests PRIVATE support/table_fixture.cc)
+target_link_libraries(core_tests PRIVATE SQLite3::SQLite3)
+bergy_test(simulation test_support -O1)
