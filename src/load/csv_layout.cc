@@ -112,6 +112,8 @@ std::optional<Choice> choose_by_names(const std::vector<Sample>& samples, size_t
       const SampleRow& row = sample.rows[i];
       const bool plausible = i == 0 ? row.known > 0 : 2 * row.known > row.filled;
       if (plausible && (!best || row.known > best->row().known)) best = {&sample, i};
+      // A header below a full row of data is not the first one.
+      if (row.has_data && row.filled >= sample.width) break;
     }
   }
   return best;

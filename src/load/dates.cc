@@ -46,9 +46,10 @@ bool take_after_year(Scanner& text, int year, Moment& moment) {
   const bool cjk = text.take("年");
   const char separator = text.done() ? ' ' : text.rest()[0];
   if (!cjk && !text.take('-') && !text.take('/') && !text.take('.')) return false;
-  const auto month = text.take_integer(1, 2);
+  const size_t least = separator == '.' ? 2 : 1;  // 2026.1.3 is a version
+  const auto month = text.take_integer(least, 2);
   if (cjk ? !text.take("月") : !text.take(separator)) return false;
-  const auto day = text.take_integer(1, 2);
+  const auto day = text.take_integer(least, 2);
   return (!cjk || text.take("日")) && set_date(moment, year, month, day);
 }
 

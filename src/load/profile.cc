@@ -11,6 +11,7 @@ namespace bergy::load {
 namespace {
 
 constexpr int kMaxPrecision = 38;
+constexpr int64_t kEnoughText = 64;
 constexpr size_t kPoint = 0;
 constexpr size_t kComma = 1;
 
@@ -160,6 +161,11 @@ void DateProfile::merge(const DateProfile& other) {
 }
 
 void Profile::add(std::string_view value, int64_t line) {
+  // Plain text needs no closer look.
+  if (text && values > kEnoughText && numbers[kPoint].count + numbers[kComma].count + dates.count + booleans == 0) {
+    ++values;
+    return;
+  }
   Number number;
   const bool point = scan_number(value, '.', number);
   if (point) {
