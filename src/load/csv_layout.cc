@@ -63,7 +63,6 @@ Sample take_sample(const Source& source, const Settings& settings, char delimite
     bool gap = false;
     for (std::optional<CsvChunk> chunk; sample.rows.size() < 2 && (chunk = chunker.next());) {
       for (CsvRecords records(*chunk, delimiter, source.name()); sample.rows.size() < kSampleRows && records.next();) {
-        if (records.cells().size() > kMaxColumns) throw located(too_many_columns(), source.name(), records.line());
         if (!records.is_empty()) sample.rows.emplace_back(describe(records, settings)).after_gap = gap;
         gap = records.is_empty();
       }

@@ -14,6 +14,8 @@ namespace bergy::load {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
+// More than there may be columns, since a spreadsheet can pad its rows to 16,384 cells.
+constexpr size_t kMaxCells = 2 * kMaxColumns;
 
 bool opens_cell(std::string_view text, size_t quote, char delimiter) {
   while (quote > 0 && text[quote - 1] == ' ' && delimiter != ' ') --quote;
@@ -73,6 +75,7 @@ bool CsvRecords::next() {
   cells_.clear();
   line_ = next_line_;
   do {
+    if (cells_.size() == kMaxCells) throw located(too_many_columns(), file_, line_);
     if (char* first = after_spaces(at_); *first == '"') {
       at_ = first + 1;
       cells_.push_back(take_quoted());
@@ -91,10 +94,12 @@ Cell CsvRecords::take_quoted() {
   char* const start = at_;
   char* out = at_;
   const int64_t opened = next_line_;
-  for (; at_ != end_ && (*at_ != '"' || *++at_ == '"'); *out++ = *at_++) {
+  for (; at_ != end_ && (*at_ != '"' || at_[1] == '"'); *out++ = *at_++) {
+    if (*at_ == '"') ++at_;
     if (*at_ == '\n' || (*at_ == '\r' && at_[1] != '\n')) ++next_line_;
   }
-  if (at_ != end_ && ends_cell(*(at_ = after_spaces(at_)))) return {{start, out}, true};
+  if (at_ != end_) at_ = after_spaces(at_ + 1);
+  if (at_ != end_ && ends_cell(*at_)) return {{start, out}, true};
   throw located({InvalidInput, at_ == end_ ? "a quote is never closed" : "text follows the quote that closes a cell",
                  R"(write a quote within a quoted cell twice, as in "5"" disk", or give the right --delimiter)"},
                 file_, opened);

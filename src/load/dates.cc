@@ -95,7 +95,8 @@ std::optional<int64_t> take_time(Scanner& text) {
   if (has_seconds && (text.take('.') || text.take(','))) {
     int64_t unit = kNanosPerSecond;
     for (const char digit : text.take_while(is_digit)) {
-      if ((unit /= 10) == 0 && digit != '0') return std::nullopt;
+      unit /= 10;
+      if (unit == 0 && digit != '0') return std::nullopt;
       nanos += (digit - '0') * unit;
     }
   }

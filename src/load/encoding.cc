@@ -168,8 +168,8 @@ void check_text(std::string_view text, const Source& source, int64_t line, const
 int64_t count_line_ends(std::string_view text) {
   int64_t count = 0;
   for (size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) ++count;
-  for (size_t at = 0; (at = text.find('\r', at)) != std::string_view::npos;) {
-    if (++at == text.size() || text[at] != '\n') ++count;
+  for (size_t at = 0; (at = text.find('\r', at)) != std::string_view::npos; ++at) {
+    if (at + 1 == text.size() || text[at + 1] != '\n') ++count;
   }
   return count;
 }
