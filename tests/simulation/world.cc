@@ -126,6 +126,7 @@ class World {
       // An expiry can fail while it deletes files, after its commit.
       require(!job.landed || (job.intent.may_expire && error.kind != Conflict), "it reported failure, but committed");
       job.refused = true;
+      if (job.crashed) return record(job, "crashed");  // while it was cleaning up
       if (job.landed || job.faulted) return;
       for (const std::string& path : job.created) require(!storage_->exists(path), "it failed, and left a file");
     }
