@@ -179,7 +179,12 @@ CsvLayout find_layout(const Source& source, const Settings& settings, std::optio
   }
   auto choice = choose_by_names(samples, settings.skip_rows ? 1 : kMaxTitleRows);
   if (!choice) choice = choose_by_shape(samples, !settings.skip_rows, source);
-  if (!choice && samples[0].failure) throw Error(*samples[0].failure);
+  // A header that is broken under its own delimiter would pass as one long name under another.
+  if (!choice || (choice->row().cells.size() == 1 && choice->row().known == 0)) {
+    for (const Sample& sample : samples) {
+      if (sample.rows.empty() && sample.failure) throw Error(*sample.failure);
+    }
+  }
   if (!choice) {
     throw Error(InvalidInput, source.name() + (first_line > 1 ? " has no header below the skipped lines" : " is empty"),
                 "a file needs a line of column names at least");

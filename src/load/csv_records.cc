@@ -101,7 +101,7 @@ Cell CsvRecords::take_quoted() {
   if (at_ != end_) at_ = after_spaces(at_ + 1);
   if (at_ != end_ && ends_cell(*at_)) return {{start, out}, true};
   throw located({InvalidInput, at_ == end_ ? "a quote is never closed" : "text follows the quote that closes a cell",
-                 R"(write a quote within a quoted cell twice, as in "5"" disk", or give the right --delimiter)"},
+                 R"(write a quote within a quoted cell twice, as in "5"" disk", or give --delimiter or --skip-rows)"},
                 file_, opened);
 }
 

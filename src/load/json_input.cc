@@ -97,7 +97,8 @@ class JsonInput final : public Input {
       std::string column;
       try {
         visit(Json::parse(text), line, column);
-      } catch (const Error& error) {
+      } catch (Error& error) {
+        if (error.hint.empty()) error.hint = "correct the object that starts on that line";
         throw located(error, source_.name(), line, column);
       }
     }
