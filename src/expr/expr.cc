@@ -184,6 +184,7 @@ std::string to_string(const Expr& expr, std::span<const Field> columns) {
                                             "<=",      ">",           ">=", "STARTS WITH", "NOT STARTS WITH"};
   if (expr.op < And) return std::string(kSpelling[expr.op]);
   std::vector<std::string> parts;
+  parts.reserve(expr.children.size() + expr.values.size());
   for (const Expr& child : expr.children) {
     parts.push_back(child.children.empty() ? to_string(child, columns) : "(" + to_string(child, columns) + ")");
   }

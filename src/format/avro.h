@@ -48,6 +48,7 @@ class Decoder {
     if (index >= node.children.size()) damaged();
     return *node.children[index].node;
   }
+  const Node& read_branch(Node&&) = delete;
 
   // Nulls and records take no bytes, so the end of the input does not bound the work that a count can ask for. This
   // does.

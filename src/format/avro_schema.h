@@ -43,6 +43,7 @@ NodePtr parse_schema(std::string_view json);
 
 // The branch that is not null in a union of it with null; otherwise the node itself.
 const Node& without_null(const Node& node);
+const Node& without_null(Node&&) = delete;
 
 // The type of the values that read_value() gives for the node. Fields without an id have kNoFieldId.
 Type to_iceberg(const Node& node);
