@@ -1,0 +1,342 @@
+"""`bergy load`: its modes, and files as people save them."""
+
+import bz2
+import gzip
+import json
+import os
+import subprocess
+from decimal import Decimal
+
+import pytest
+
+CLEAN = """\
+id,name,zip,amount,born,active
+1,Aná Ruiz,01234,1234.5,1984-03-24,true
+2,"Chen, Bo",10115,-19.99,1990-11-05,false
+3,,75001,,2001-07-19,true
+"""
+ROWS = [
+    {"id": 1, "name": "Aná Ruiz", "zip": "01234", "amount": Decimal("1234.5"), "born": "1984-03-24", "active": True},
+    {"id": 2, "name": "Chen, Bo", "zip": "10115", "amount": Decimal("-19.99"), "born": "1990-11-05", "active": False},
+    {"id": 3, "name": None, "zip": "75001", "amount": None, "born": "2001-07-19", "active": True},
+]
+PEOPLE = "id BIGINT, name STRING, zip STRING, amount DOUBLE, born DATE, active BOOLEAN"
+JSON_LINES = "".join(json.dumps(row, default=float) + "\n" for row in ROWS)
+JSON_ARRAY = json.dumps(ROWS, default=float, indent=2)
+GERMAN = """\
+id;name;zip;amount;born;active
+1;Aná Ruiz;01234;1.234,50;24.03.1984;TRUE
+2;Chen, Bo;10115;-19,99;05.11.1990;FALSE
+3;;75001;;19.07.2001;TRUE
+"""
+
+
+def respelled(*dates):
+    text = CLEAN
+    for row, date in zip(ROWS, dates, strict=True):
+        text = text.replace(row["born"], date)
+    return text
+
+
+SAVED = {
+    "clean.csv": CLEAN,
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "utf16.csv": CLEAN.encode("utf-16"),
+    "utf16-without-bom.csv": CLEAN.encode("utf-16-be"),
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "no-last-line-end.csv": CLEAN.rstrip(),
+    "german.csv": GERMAN,
+    "tabs.tsv": GERMAN.replace(";", "\t"),
+    "sep.csv": "sep=;\n" + GERMAN,
+    "thousands.csv": CLEAN.replace("1234.5", '"1,234.50"').replace("-19.99", "(19.99)"),
+    "empty-rows.csv": "\n" + CLEAN.replace("true\n", "true\n\n , ,,,,\n"),
+    "title.csv": "People\nExported,2026-01-31\n\n" + CLEAN,
+    "padded-title.csv": "People,,,,,\n" + CLEAN,
+    "padded-names.csv": CLEAN.replace("id,name", " id , name ", 1),
+    "spaces.csv": CLEAN.replace(",", ", ").replace("Chen,  Bo", "Chen, Bo"),
+    "trailing-delimiter.csv": CLEAN.replace("\n", ",\n"),
+    "month-first.csv": respelled("3/24/1984", "11/5/1990", "7/19/2001"),
+    "month-names.csv": respelled("24-Mar-1984", '"November 5, 1990"', "19 JUL 2001"),
+    "year-first.csv": respelled("1984/3/24", "1990年11月5日", "2001.07.19"),
+    "members.csv.gz": gzip.compress(CLEAN[:50].encode()) + gzip.compress(CLEAN[50:].encode()),
+    "packed.csv.bz2": bz2.compress(CLEAN.encode()),
+    "array.json": JSON_ARRAY,
+    "lines.jsonl": JSON_LINES,
+    "concatenated.json": "".join(json.dumps(row, default=float, indent=1) for row in ROWS),
+    "json-by-content": JSON_ARRAY.encode("utf-16"),
+}
+
+
+@pytest.fixture
+def bergy(bergy):
+    bergy.sql("CREATE NAMESPACE db")
+    return bergy
+
+
+def save(bergy, content, name="in.csv"):
+    (bergy.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return name
+
+
+def load(bergy, content, *flags, name="in.csv"):
+    return bergy.run("load", "db.t", save(bergy, content, name), *flags)
+
+
+def rows(bergy):
+    return bergy.sql("SELECT * FROM db.t ORDER BY 1")
+
+
+def cells(bergy):
+    return [list(row.values()) for row in rows(bergy)]
+
+
+def create(bergy, columns, rest=""):
+    bergy.sql(f"CREATE TABLE db.t ({columns}) USING iceberg {rest}")
+
+
+def commits(bergy):
+    return bergy.value("SELECT count(*) FROM db.t.snapshots") if bergy.sql("SHOW TABLES IN db") else 0
+
+
+def refused(bergy, content, *flags, name="in.csv"):
+    """The message of a load that fails and commits nothing."""
+    before = commits(bergy)
+    done = bergy.run("load", "db.t", save(bergy, content, name), *flags, status=1)
+    assert commits(bergy) == before
+    return done.stderr
+
+
+@pytest.mark.parametrize("exists", [False, True], ids=["new", "existing"])
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_rows(bergy, name, exists):
+    if exists:
+        create(bergy, PEOPLE)
+    load(bergy, SAVED[name], name=name)
+    assert rows(bergy) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "flags", "expected"),
+    [
+        ("d,n\n03/04/2026,1\n", ["line 2, column d", "03/04/2026"], ["--date-order", "dmy"], ["2026-04-03", 1]),
+        ("d,n\n03/04/2026,1\n", ["ambiguous"], ["--date-order", "mdy"], ["2026-03-04", 1]),
+        ("x;n\n1.234;1\n", ["line 2, column x", "1.234"], ["--decimal", ","], [1234, 1]),
+        ('x,n\n"1,234",1\n', ["ambiguous"], ["--decimal", ","], [Decimal("1.234"), 1]),
+        ("s,n\n東京,1\n".encode("shift_jis"), ["line 2", "東京"], ["--encoding", "shift-jis"], ["東京", 1]),
+        ("s,n\n서울,1\n".encode("cp949"), ["line 2", "서울"], ["--encoding", "cp949"], ["서울", 1]),
+        ("é,n\n€,1\n".encode("cp1252"), ["line 1", "not UTF-8"], ["--encoding", "windows-1252"], ["€", 1]),
+        ("a;b, c\nx;1,5\n", ["delimiter may be"], ["--delimiter", ";"], ["x", Decimal("1.5")]),
+        ("land,2020\nx,1\n", ["line 1", "looks like data"], ["--skip-rows", "0"], ["x", 1]),
+        ('a,"b\nc,d\nx,1\n', ["line 1", "never closed"], ["--skip-rows", "1"], ["x", 1]),
+    ],
+)
+def test_what_is_ambiguous_names_the_flag_that_settles_it(bergy, content, words, flags, expected):
+    message = refused(bergy, content)
+    assert all(word in message for word in [*words, flags[0]]), message
+    load(bergy, content, *flags)
+    assert cells(bergy) == [expected]
+
+
+def test_other_values_settle_an_ambiguous_one(bergy):
+    load(bergy, "a;b;c;d\n1.234;0,5;03/04/2026;13/04/2026\n")
+    assert cells(bergy) == [[1234, Decimal("0.5"), "2026-04-03", "2026-04-13"]]
+
+
+def test_dates_that_contradict_each_other_are_refused(bergy):
+    assert "line 3, column d" in refused(bergy, "d\n13/04/2026\n04/13/2026\n")
+
+
+def test_no_digit_is_lost(bergy):
+    exact = ["9223372036854775808", "0.1234567890123456789012", "0.30000000000000004"]
+    text = ["007", "+4930123456", "1" * 39, "2026.1.3", "2026-01-01T00:00:00.000000001"]
+    load(bergy, "a,b,c,d,e,f,g,h\n" + ",".join(exact + text))
+    assert cells(bergy) == [[*map(Decimal, exact), *text]]
+
+
+def test_the_last_row_of_a_long_file_counts_for_its_types(bergy):
+    count = 150_000
+    body = "".join(f'{i},"a ""b""\r\nc, {i}"\r\n' for i in range(count))
+    assert f"line {2 * count + 2}" in refused(bergy, f"n,s\r\n{body}1,2,3\r\n")
+    load(bergy, f"n,s\r\n{body}0.5,last\r\n")
+    found = bergy.sql("""SELECT sum(n) n, count_if(s = 'a "b"' || chr(13) || chr(10) || 'c, ' || n::INT) s FROM db.t""")
+    assert found == [{"n": count * (count - 1) // 2 + Decimal("0.5"), "s": count}]
+
+
+def test_a_stray_word_makes_a_column_text_with_a_warning(bergy):
+    assert 'line 3, column n: "n/a"' in load(bergy, "id,n\n1,5\n2,n/a\n").stderr
+    assert cells(bergy) == [[1, "5"], [2, "n/a"]]
+
+
+def test_null_names_the_words_for_no_value(bergy):
+    load(bergy, "id,n\n1,5\n2,n/a\n3,-\n", "--null", "n/a", "--null", "-")
+    assert cells(bergy) == [[1, 5], [2, None], [3, None]]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "cause"),
+    [
+        ("INT", "abc", "cannot be read as int"),
+        ("INT", "1.5", "rounded"),
+        ("INT", "2147483648", "out of range"),
+        ("DECIMAL(5, 2)", "1.0051", "rounded"),
+        ("DOUBLE", "9007199254740993", "lose digits"),
+        ("FLOAT", "1e39", "out of range"),
+        ("DATE", "2026-02-30", "no such date"),
+        ("DATE", "46023", "serial date"),
+        ("DATE", "03/04/26", "no century"),
+        ("DATE", "2026-01-01 10:00", "time of day"),
+        ("TIMESTAMP_NTZ", "2026-01-01T10:00+02:00", "time zone"),
+        ("TIMESTAMP_NTZ", "2026-01-01T10:00:00.0000001", "microsecond"),
+        ("INT NOT NULL", "", "required"),
+    ],
+)
+def test_a_bad_value_names_its_place(bergy, column, value, cause):
+    create(bergy, f"id INT, x {column}")
+    message = refused(bergy, f"id,x\n\n1,{value}\n")
+    assert "in.csv, line 3, column x" in message
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.csv", "", "a.csv is empty"),
+        ("a.csv", "a,b\n1,2\n3\n", "line 3: the row has 1 cell"),
+        ("a.csv", 'a,b\n1,"x"y\n', "line 2: text follows the quote"),
+        ("a.csv", "a,A\n1,2\n", "comes twice"),
+        ("a.csv", "a,,c\n1,2,3\n", "no name in the header"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cannot decompress a.csv.gz"),
+        ("a.xlsx", b"PK\3\4\0\0", "Excel workbook"),
+        ("a.parquet", b"PAR1\0 and no more", "as Parquet"),
+        ("a.json", JSON_ARRAY[:-1], "never closed"),
+        ("a.json", '{"a": 1}\n{"a": 1,}', "line 2: JSON allows no comma"),
+        ("a.json", '{"a": 1}\n{"a": 1 2}', "line 2: invalid JSON"),
+        ("a.json", '{"a": 1, "a": 2}', "comes twice"),
+        ("a.json", "[1, 2]", "must be a JSON object"),
+        ("a.json", '{"a":' + "[" * 100_000 + "]" * 100_000 + "}", "nested deeper"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_a_bad_file_is_refused(bergy, name, content, words):
+    assert words in refused(bergy, content, name=name)
+
+
+@pytest.mark.parametrize("output", ["csv", "json"])
+def test_what_bergy_prints_loads_again(bergy, output):
+    columns = """id INT, s STRING, d DOUBLE, m DECIMAL(38, 3), b BINARY, at TIMESTAMPTZ, l ARRAY<INT>,
+        p STRUCT<x: INT, y: STRING>, k MAP<STRING, INT>"""
+    create(bergy, columns)
+    bergy.sql(f"""CREATE TABLE db.source ({columns}) USING iceberg; INSERT INTO db.source VALUES
+        (1, '', 'nan', 1.234, unhex('00ff'), '2026-01-01 10:00:00.000001+02', [1, NULL], (1, 'a"b'), MAP {{'a': 1}}),
+        (2, NULL, 1e-300, NULL, unhex(''), NULL, [], NULL, NULL),
+        (3, ' a,"b"' || chr(10), 0.1 + 0.2::DOUBLE, 99999999999999999999999999999999999.999, NULL, NULL, NULL,
+         (NULL, NULL), MAP {{}})""")
+    load(bergy, bergy.run("--format", output, "sql", "-c", "FROM db.source").stdout, name=f"in.{output}")
+    assert rows(bergy) == bergy.sql("FROM db.source ORDER BY 1")
+
+
+def test_times_without_an_offset_are_in_the_zone_of_the_session(bergy):
+    create(bergy, "id INT, at TIMESTAMPTZ")
+    bergy.env["TZ"] = "America/New_York"
+    load(bergy, "id,at\n1,2026-07-01 8:00 PM\n2,2026-07-02T02:00:00+0200\n")
+    assert bergy.value("SELECT count(*) FROM db.t WHERE \"at\" = TIMESTAMPTZ '2026-07-02 00:00:00+00'") == 2
+
+
+def test_nested_json_becomes_structs_and_lists(bergy):
+    text = (
+        '{"id": 1, "p": {"x": 1}, "l": [{"a": NaN}], "any": 1}\n{"ID": 2, "p": {"y": "b"}, "l": [{"a": 2}], "any": [1]}'
+    )
+    assert "column any mixes" in load(bergy, text, name="in.jsonl").stderr
+    assert cells(bergy) == [
+        [1, {"x": 1, "y": None}, [{"a": "NaN"}], "1"],
+        [2, {"x": None, "y": "b"}, [{"a": 2}], "[1]"],
+    ]
+
+
+def test_json_fills_the_nested_columns_of_a_table(bergy):
+    create(bergy, "p STRUCT<x: INT>, k MAP<INT, DATE>, v VARIANT", "TBLPROPERTIES ('format-version' = '3')")
+    assert 'line 1, column p: the table has no field "y"' in refused(bergy, '{"p": {"y": 1}}', name="in.json")
+    load(bergy, '{"p": {"X": 1}, "k": {"7": "2026-01-31"}, "v": {"a": [1.5]}}', name="in.json")
+    assert cells(bergy) == [[{"x": 1}, {"7": "2026-01-31"}, {"a": [Decimal("1.5")]}]]
+
+
+def test_parquet_columns_match_by_name_and_convert_exactly(bergy):
+    bergy.sql("""CREATE TABLE db.source USING iceberg AS
+        FROM (VALUES ({'x': 1}, 5::BIGINT, 1), (NULL, 3000000000, 2)) v(p, N, id)""")
+    [file] = bergy.warehouse.rglob("*.parquet")
+    bergy.run("load", "db.copy", file)
+    assert bergy.sql("FROM db.copy ORDER BY id") == bergy.sql("FROM db.source ORDER BY id")
+    create(bergy, "id BIGINT, n INT, p STRUCT<y: STRING, x: BIGINT>")
+    assert "row 2, column n" in refused(bergy, gzip.compress(file.read_bytes()), name="in.parquet.gz")
+    bergy.sql("ALTER TABLE db.t ALTER COLUMN n TYPE BIGINT")
+    bergy.run("load", "db.t", file)
+    assert cells(bergy) == [[1, 5, {"y": None, "x": 1}], [2, 3_000_000_000, None]]
+
+
+def test_several_files_are_one_commit(bergy):
+    files = [save(bergy, "id,x\n1,2\n"), save(bergy, '{"X": 0.5, "id": 2, "y": "b"}', "b.json"), "-"]
+    bergy.run("load", "db.t", *files, stdin="y;ID\nc;3\n")
+    assert cells(bergy) == [[1, 2, None], [2, Decimal("0.5"), "b"], [3, None, "c"]]
+    assert "in.csv, line 2" in refused(bergy, "id\nx\n", "b.json")
+    assert commits(bergy) == 1
+
+
+def test_a_pipe_is_read_once(bergy):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "wb") as pipe:
+        pipe.write(gzip.compress(CLEAN.encode()))
+    with os.fdopen(reading):
+        subprocess.run(
+            bergy.command("load", "db.t", f"/dev/fd/{reading}"), pass_fds=[reading], env=bergy.env, check=True
+        )
+    assert rows(bergy) == ROWS
+
+
+def test_input_format_overrides_the_name(bergy):
+    load(bergy, JSON_LINES, "--input-format", "jsonl")
+    assert rows(bergy) == ROWS
+
+
+def test_append_and_overwrite(bergy):
+    load(bergy, "id\n1\n")
+    load(bergy, "id\n2\n")
+    assert cells(bergy) == [[1], [2]]
+    load(bergy, "id\n3\n", "--mode", "overwrite")
+    assert cells(bergy) == [[3]]
+
+
+def test_upsert_keeps_the_last_row_of_each_key(bergy):
+    create(bergy, "id INT NOT NULL, s STRING")
+    assert "identifier" in refused(bergy, "id,s\n1,a\n", "--mode", "upsert").lower()
+    bergy.sql("ALTER TABLE db.t SET IDENTIFIER FIELDS id")
+    load(bergy, "id,s\n1,a\n2,b\n")
+    load(bergy, "id,s\n2,c\n3,d\n3,e\n", "--mode", "upsert")
+    assert cells(bergy) == [[1, "a"], [2, "c"], [3, "e"]]
+
+
+def test_a_branch_is_loaded_apart_from_main(bergy):
+    load(bergy, "id\n1\n")
+    bergy.sql("ALTER TABLE db.t CREATE BRANCH audit")
+    load(bergy, "id\n2\n", "--branch", "audit")
+    assert cells(bergy) == [[1]]
+    assert bergy.value("SELECT sum(id) FROM db.t VERSION AS OF 'audit'") == 3
+
+
+def test_partition_by_shapes_a_new_table(bergy):
+    load(bergy, CLEAN, "--partition-by", "year(born)")
+    assert bergy.value("SELECT count(*) FROM db.t.partitions") == 3
+
+
+def test_new_columns_need_evolve_schema(bergy):
+    load(bergy, "id,s\n1,a\n")
+    assert "--evolve-schema" in refused(bergy, "extra, ID\n0.5,2\n")
+    load(bergy, "extra, ID\n0.5,2\n", "--evolve-schema")
+    assert cells(bergy) == [[1, "a", None], [2, None, Decimal("0.5")]]
+
+
+def test_a_missing_column_gets_its_default_and_an_empty_cell_does_not(bergy):
+    create(bergy, "id INT, n INT DEFAULT 7", "TBLPROPERTIES ('format-version' = '3')")
+    load(bergy, "id\n1\n")
+    load(bergy, "id,n\n2,\n")
+    assert cells(bergy) == [[1, 7], [2, None]]
