@@ -46,6 +46,8 @@ struct Runtime {
   int64_t memory_limit = default_memory_limit();
   // Receives what the user should know besides the result. May be empty.
   std::function<void(Severity, const std::string&)> listener;
+  // Is told what share of a long task is done, from any thread. May be empty.
+  std::function<void(std::string_view task, double done)> progress;
   // Set from any thread or a signal handler to stop the running operation before it commits.
   std::atomic<bool> interrupted = false;
 

@@ -19,7 +19,7 @@ struct Position {
 };
 
 // clang-format off
-struct AddColumn { ColumnPath parent; Field field; Position position; };  // the ids in `field` are ignored
+struct AddColumn { ColumnPath parent; Field field; Position position; bool if_absent = false; };  // the ids in `field` are ignored
 struct DropColumn { ColumnPath column; bool if_exists = false; };
 struct RenameColumn { ColumnPath column; std::string name; };
 struct MoveColumn { ColumnPath column; Position position; };
@@ -44,6 +44,8 @@ struct PartitionTerm {
 
 // An identity term in `drop` may also give the name of a partition field.
 Step repartition(std::vector<PartitionTerm> drop, std::vector<PartitionTerm> add);
+// Replaces the whole spec.
+Step partition_by(std::vector<PartitionTerm> terms);
 
 struct SortTerm {
   ColumnPath column;

@@ -6,6 +6,7 @@
 #include "commit/evolve.h"
 #include "format/name_mapping.h"
 #include "format/types.h"
+#include "format/values.h"
 
 namespace bergy {
 namespace {
@@ -27,6 +28,7 @@ class SchemaEditor {
       siblings = &parent->fields;
     }
     Field field = edit.field;
+    if (edit.if_absent && match_name(field.name, names_of(*siblings))) return;
     refuse_taken(*siblings, field.name, nullptr);
     if (field.required && !field.write_default) {
       throw Error(InvalidInput,
@@ -35,6 +37,7 @@ class SchemaEditor {
     }
     field.initial_default = field.write_default;
     assign_fresh_ids({&field, 1}, last_id_);
+    check_default(field);
     place(*siblings, std::move(field), edit.position);
   }
 
@@ -55,6 +58,8 @@ class SchemaEditor {
 
   void operator()(const MoveColumn& edit) {
     const auto [siblings, field] = locate_in_struct(edit.column, "move");
+    if (edit.position.after && resolve_path(*siblings, {&*edit.position.after, 1})[0] == field)
+      fail(InvalidInput, "cannot move {} after itself", field->name);
     Field moved = *field;
     siblings->erase(siblings->begin() + (field - siblings->data()));
     place(*siblings, std::move(moved), edit.position);
@@ -70,7 +75,15 @@ class SchemaEditor {
                   "a type can only widen: int to long, float to double, a decimal's precision, and in version 3 date "
                   "to timestamp");
     }
-    if (field.type.kind == Kind::Date) refuse_changed_partitions(field);
+    if (field.type.kind == Kind::Date) {
+      refuse_changed_partitions(field);
+      // Of all promotions, only this one changes how a value is written in JSON.
+      const auto widened = [&](Value day) {
+        return to_json(edit.type, promote(std::move(day), field.type, edit.type)).dump();
+      };
+      if (field.initial_default) field.initial_default = widened(initial_default_of(field));
+      if (field.write_default) field.write_default = widened(write_default_of(field));
+    }
     field.type = edit.type;
     assign_fresh_ids(field.type.fields, last_id_);
   }
@@ -80,7 +93,9 @@ class SchemaEditor {
 
   void operator()(const SetWriteDefault& edit) {
     if (metadata_.format_version < 3) fail(InvalidInput, "default values need format version 3");
-    locate_in_struct(edit.column, "give a default to").field->write_default = edit.json;
+    Field& field = *locate_in_struct(edit.column, "give a default to").field;
+    field.write_default = edit.json;
+    check_default(field);
   }
 
   void operator()(const SetIdentifierFields& edit) {
@@ -125,6 +140,15 @@ class SchemaEditor {
     for (const Field& other : siblings) {
       if (&other != self && equal_ignoring_case(other.name, name))
         fail(AlreadyExists, "there is a column {} already", other.name);
+    }
+  }
+
+  // Java cannot load a table with a default of the wrong type.
+  static void check_default(const Field& field) {
+    try {
+      write_default_of(field);
+    } catch (const Error& error) {
+      fail(InvalidInput, "cannot give {} this default: {}", field.name, error.message);
     }
   }
 

@@ -157,6 +157,15 @@ Step repartition(std::vector<PartitionTerm> drop, std::vector<PartitionTerm> add
   };
 }
 
+Step partition_by(std::vector<PartitionTerm> terms) {
+  return [terms = std::move(terms)](const Table& table, Attempt&) {
+    SpecEditor editor(*table.metadata, table.metadata->schema(), table.metadata->format_version);
+    editor.drop_all();
+    for (const PartitionTerm& term : terms) editor.add(term, true);
+    return editor.updates();
+  };
+}
+
 SortOrder bind_sort_order(const Schema& schema, const std::vector<SortTerm>& terms) {
   SortOrder order;
   for (const SortTerm& term : terms) {

@@ -49,6 +49,12 @@ class SnapshotBuilder {
 
   int64_t target_manifest_size() const { return target_manifest_size_; }
 
+  // For a snapshot without a parent over the manifests of `old`: it takes that one's schema and totals.
+  void stand_for(const Snapshot& old) {
+    snapshot_.schema_id = old.schema_id;
+    parent_ = &old;
+  }
+
   // Writes the manifest list. Without an "operation" in `summary`, it is derived from what was added and deleted.
   std::vector<Update> finish(std::vector<ManifestFile> manifests, Properties summary, const Target& target);
 
@@ -59,7 +65,7 @@ class SnapshotBuilder {
 
   const Table& table_;
   Attempt& attempt_;
-  const Snapshot* parent_;
+  const Snapshot* parent_;  // or the snapshot that this one stands for
   Snapshot snapshot_;
   int64_t target_manifest_size_;
   std::mutex mutex_;  // for the counts: manifests are written in parallel

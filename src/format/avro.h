@@ -43,6 +43,7 @@ class Decoder {
 
   // The branch that a union's value takes; any other node is its own branch.
   const Node& read_branch(const Node& node) {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a node belongs to its schema, and is no temporary
     if (node.tag != Tag::Union) return node;
     const auto index = static_cast<size_t>(read_long());
     if (index >= node.children.size()) damaged();

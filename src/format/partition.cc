@@ -39,20 +39,6 @@ int64_t time_ordinal(Transform::Kind unit, Kind source, int64_t value) {
   return unit == Transform::Year ? date.year - 1970 : (date.year - 1970) * 12 + date.month - 1;
 }
 
-std::string value_text(const Transform& transform, const Type& type, const Value& value) {
-  if (value.is_null()) return "null";
-  switch (transform.kind) {
-    case Transform::Year: return fmt::format("{:04}", 1970 + value.integer());
-    case Transform::Month:
-      return fmt::format("{:04}-{:02}", 1970 + floor_div<int64_t>(value.integer(), 12),
-                         floor_mod<int64_t>(value.integer(), 12) + 1);
-    case Transform::Hour:
-      return fmt::format("{}-{:02}", format_date(floor_div<int64_t>(value.integer(), 24)),
-                         floor_mod<int64_t>(value.integer(), 24));
-    default: return type.kind == Kind::Unknown ? "?" : to_text(type, value);
-  }
-}
-
 std::string escape(std::string_view text) {
   constexpr size_t kLongest = 100;
   std::string escaped;
@@ -189,6 +175,20 @@ std::string partition_key(int spec_id, const Row& partition) {
   return key + key_of(partition);
 }
 
+std::string partition_value_text(const Transform& transform, const Type& type, const Value& value) {
+  if (value.is_null()) return "null";
+  switch (transform.kind) {
+    case Transform::Year: return fmt::format("{:04}", 1970 + value.integer());
+    case Transform::Month:
+      return fmt::format("{:04}-{:02}", 1970 + floor_div<int64_t>(value.integer(), 12),
+                         floor_mod<int64_t>(value.integer(), 12) + 1);
+    case Transform::Hour:
+      return fmt::format("{}-{:02}", format_date(floor_div<int64_t>(value.integer(), 24)),
+                         floor_mod<int64_t>(value.integer(), 24));
+    default: return type.kind == Kind::Unknown ? "?" : to_text(type, value);
+  }
+}
+
 std::string describe_partition(const TableMetadata& metadata, int spec_id, const Row& partition) {
   const PartitionSpec& spec = metadata.spec(spec_id);
   const Type type = partition_type(metadata, spec);
@@ -196,7 +196,7 @@ std::string describe_partition(const TableMetadata& metadata, int spec_id, const
   parts.reserve(partition.size());
   for (size_t i = 0; i < partition.size(); ++i) {
     parts.push_back(spec.fields[i].name + "=" +
-                    value_text(spec.fields[i].transform, type.fields[i].type, partition[i]));
+                    partition_value_text(spec.fields[i].transform, type.fields[i].type, partition[i]));
   }
   return join(parts, "/");
 }
@@ -205,7 +205,7 @@ std::string partition_path(const PartitionSpec& spec, const Type& type, const Ro
   std::string path;
   for (size_t i = 0; i < partition.size(); ++i) {
     path += escape(spec.fields[i].name) + "=" +
-            escape(value_text(spec.fields[i].transform, type.fields[i].type, partition[i])) + "/";
+            escape(partition_value_text(spec.fields[i].transform, type.fields[i].type, partition[i])) + "/";
   }
   return path;
 }

@@ -29,6 +29,8 @@ Row unify_partition(const Type& unified, const PartitionSpec& spec, const Row& p
 
 // Identifies a partition within a table.
 std::string partition_key(int spec_id, const Row& partition);
+// As Java shows it: a month is "2025-06". `type` is the transform's result type.
+std::string partition_value_text(const Transform& transform, const Type& type, const Value& value);
 // "day=2025-06-02/region=north", for messages.
 std::string describe_partition(const TableMetadata& metadata, int spec_id, const Row& partition);
 // The same as folders: escaped, and cut to a length that file systems take.
