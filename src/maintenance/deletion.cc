@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "format/properties.h"
+#include "maintenance/grace.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -79,6 +80,7 @@ Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int con
   constexpr size_t kBatch = 250;
   Deletion result;
   std::mutex mutex;
+  size_t done = 0;
   // Deleting waits on the disk or the network, so it gains from more threads than there are cores.
   const int threads = concurrency > 0               ? std::min(concurrency, 256)
                       : table.runtime->threads == 1 ? 1
@@ -96,6 +98,9 @@ Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int con
     }
     const auto failures = table.storage->remove(paths);
     const std::lock_guard lock(mutex);
+    done += paths.size();
+    if (table.runtime->progress)
+      table.runtime->progress("deleting", static_cast<double>(done) / static_cast<double>(files.size()));
     result.failures.insert(result.failures.end(), failures.begin(), failures.end());
     for (size_t i = 0; i < paths.size(); ++i) {
       if (std::ranges::count(failures, paths[i], &RemoveFailure::path) > 0) continue;
@@ -111,7 +116,10 @@ Deletion purge_table(const Table& loaded) {
   const Table table = loaded.refreshed();  // it may have more files by now, and its name may mean another table
   require_sole_ownership(table, "purge");
   std::deque<ReachedFile> files;
-  Reach().add_table(table, [&](ReachedFile file) { files.push_back(std::move(file)); });
+  const auto doom = [&](ReachedFile file) { files.push_back(std::move(file)); };
+  Reach reach;
+  reach.add_table(table, doom);
+  add_held(reach, table, doom);
   std::erase_if(files, [&](const ReachedFile& file) {
     return file.kind == FileKind::Metadata && !table.storage->exists(file.path);
   });

@@ -8,6 +8,7 @@
 #include "commit/refs.h"
 #include "format/properties.h"
 #include "format/types.h"
+#include "maintenance/grace.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
 
@@ -59,37 +60,73 @@ std::vector<Update> unused_metadata(const Table& table, const std::vector<const 
   return updates;
 }
 
+// The snapshots whose schemas and specs must stay include those that can still be restored.
+std::vector<Update> clean_metadata(const Table& state, const ExpiryPlan& leaving, Millis now) {
+  auto needed = snapshots_where(*state.metadata, leaving, false);
+  std::vector<Table> records;
+  for (const Hold& hold : holds_of(*state.metadata)) {
+    if (hold.until <= now) continue;
+    std::ranges::copy(all_snapshots(*records.emplace_back(read_hold(state, hold)).metadata),
+                      std::back_inserter(needed));
+  }
+  return unused_metadata(state, needed);
+}
+
+// The files that only the leaving snapshots and the ended grace periods reach. `retained` receives all the others.
+std::deque<ReachedFile> find_doomed(const Table& table, const ExpiryPlan& leaving, std::span<const Hold> ended,
+                                    Millis now, Reach& retained) {
+  std::deque<ReachedFile> doomed;
+  if (leaving.snapshots.empty() && ended.empty()) return doomed;
+  retained.add(table, snapshots_where(*table.metadata, leaving, false));
+  for (const Hold& hold : holds_of(*table.metadata)) {
+    if (hold.until > now) add_hold(retained, table, hold);
+  }
+  const auto doom = [&](ReachedFile file) { doomed.push_back(std::move(file)); };
+  Reach all(retained);
+  all.add(table, snapshots_where(*table.metadata, leaving, true), doom);
+  for (const Hold& hold : ended) add_hold(all, table, hold, doom);
+  return doomed;
+}
+
 Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now) {
+  const Millis grace =
+      options.grace_period.value_or(integer_property(table.metadata->properties, kGracePeriodProperty).value_or(0));
+  if (grace < 0 || grace > INT64_MAX - now) fail(InvalidInput, "the grace period is negative, or too long to record");
+  std::vector<Hold> ended = holds_of(*table.metadata);
+  std::erase_if(ended, [&](const Hold& hold) { return hold.until > now; });
+
   // Everything is read before the commit, so that a damaged manifest stops the expiry while nothing has changed.
   const ExpiryPlan intended = plan_expiry(*table.metadata, options, now);
   Reach retained;
-  std::deque<ReachedFile> doomed;
-  if (!intended.snapshots.empty()) {
-    retained.add(table, snapshots_where(*table.metadata, intended, false));
-    Reach(retained).add(table, snapshots_where(*table.metadata, intended, true),
-                        [&](ReachedFile file) { doomed.push_back(std::move(file)); });
-  }
+  std::deque<ReachedFile> doomed = find_doomed(table, grace > 0 ? ExpiryPlan() : intended, ended, now, retained);
 
   Expiry result;
-  result.table = commit(table, [&](const Table& state, Attempt&) {
+  if (grace > 0) result.held_until = now + grace;
+  result.table = commit(table, [&](const Table& state, Attempt& attempt) {
     require_gc_enabled(state, kAction);
     result.plan = plan_expiry(*state.metadata, options, now);
     std::erase_if(result.plan.snapshots, [&](SnapshotId id) { return !intended.snapshots.contains(id); });
     std::vector<Update> updates;
     updates.reserve(result.plan.refs.size() + 1);
     for (const std::string& name : result.plan.refs) updates.emplace_back(RemoveRef{name});
-    if (!result.plan.snapshots.empty())
+    if (!result.plan.snapshots.empty()) {
       updates.emplace_back(RemoveSnapshots{{result.plan.snapshots.begin(), result.plan.snapshots.end()}});
+      if (grace > 0) updates.push_back(hold_snapshots(state, result.plan.snapshots, now + grace, attempt));
+    }
+    for (const Hold& hold : ended) {
+      if (state.metadata->properties.contains(hold.property)) updates.emplace_back(RemoveProperties{{hold.property}});
+    }
     if (options.clean_metadata)
-      std::ranges::move(unused_metadata(state, snapshots_where(*state.metadata, result.plan, false)),
+      std::ranges::move(clean_metadata(state, grace > 0 ? ExpiryPlan() : result.plan, now),
                         std::back_inserter(updates));
     return updates;
   });
-  if (result.plan.snapshots.empty()) return result;
+  if (doomed.empty() || (result.plan.snapshots.empty() && ended.empty())) return result;
 
-  // Others may have added snapshots or tagged old ones in the meantime. Only what is new is read.
+  // Others may have added snapshots, or tagged, held or restored old ones in the meantime. Only what is new is read.
   try {
     retained.add(result.table, all_snapshots(*result.table.metadata));
+    add_held(retained, result.table);
   } catch (const Error& error) {
     throw Error(error.kind == Conflict ? Unavailable : error.kind,
                 "the snapshots were expired, but no file was deleted: " + error.message,
@@ -127,7 +164,8 @@ ExpiryPlan plan_expiry(const TableMetadata& metadata, const ExpireOptions& optio
     if (ref.type == RefType::Tag) continue;
     const Millis branch_cutoff =
         ref.retention.max_snapshot_age ? now - std::max<Millis>(0, *ref.retention.max_snapshot_age) : cutoff;
-    int64_t left = ref.retention.min_snapshots_to_keep ? *ref.retention.min_snapshots_to_keep : keep;
+    int64_t left = std::max<int64_t>(options.at_least,
+                                     ref.retention.min_snapshots_to_keep ? *ref.retention.min_snapshots_to_keep : keep);
     bool keeping = true;
     for (const Snapshot* snapshot : ancestors(metadata, metadata.head(name))) {
       keeping = keeping && (left-- > 0 || snapshot->timestamp >= branch_cutoff);

@@ -15,6 +15,9 @@ struct ExpireOptions {
   // A branch's own retention overrides these two, and they override the table's properties.
   std::optional<Millis> older_than;
   std::optional<int> retain_last;
+  int at_least = 1;  // snapshots that each branch keeps, whatever any setting says
+  // How long the files of the expired snapshots stay. By default the table says, and else they go at once.
+  std::optional<Millis> grace_period;
   std::vector<SnapshotId> snapshot_ids;  // go whatever their age
   bool clean_metadata = false;           // also drop the schemas and specs that nothing uses any more
   int concurrency = 0;
@@ -32,6 +35,7 @@ ExpiryPlan plan_expiry(const TableMetadata& metadata, const ExpireOptions& optio
 struct Expiry {
   Table table;  // after the commit
   ExpiryPlan plan;
+  std::optional<Millis> held_until;  // if the files of those snapshots wait out a grace period
   Deletion deletion;
 };
 

@@ -1,0 +1,115 @@
+#include "maintenance/grace.h"
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "catalog/layout.h"
+#include "commit/snapshot_builder.h"
+#include "scan/history.h"
+#include "scan/manifests.h"
+
+namespace bergy {
+namespace {
+
+constexpr std::string_view kPrefix = "bergy.held.";
+
+// Another engine's expiry or orphan removal knows nothing of the hold, and may have deleted them.
+void require_files(const Table& held, const Snapshot& snapshot) {
+  Reach().add(held, std::vector{&snapshot}, [&](const ReachedFile& file) {
+    if (file.kind == FileKind::Statistics || held.storage->exists(file.path)) return;
+    fail(NotFound, "cannot restore snapshot {}: {} has been deleted, perhaps by another engine's maintenance",
+         snapshot.id, file.path);
+  });
+}
+
+}  // namespace
+
+std::vector<Hold> holds_of(const TableMetadata& metadata) {
+  std::vector<Hold> holds;
+  for (const auto& [key, path] : metadata.properties) {
+    if (!key.starts_with(kPrefix)) continue;
+    holds.push_back({key, path, parse_integer(split(key.substr(kPrefix.size()), '.')[0]).value_or(INT64_MAX)});
+  }
+  return holds;
+}
+
+Table read_hold(const Table& table, const Hold& hold) {
+  Table held = detached(table);
+  held.metadata = read_table_metadata(*table.storage, hold.path);
+  // A property can be copied to another table, whose expiry must not delete this one's files.
+  if (held.metadata->uuid != table.metadata->uuid) {
+    throw Error(
+        InvalidInput,
+        fmt::format("the property {} of {} names a record of another table", hold.property, to_string(table.name)),
+        "remove it with UNSET TBLPROPERTIES");
+  }
+  return held;
+}
+
+Update hold_snapshots(const Table& table, const std::set<SnapshotId>& ids, Millis until, Attempt& attempt) {
+  TableMetadata record = *table.metadata;
+  record.snapshots = {};
+  for (const auto& snapshot : table.metadata->snapshots) {
+    if (ids.contains(snapshot->id)) record.snapshots.add(snapshot);
+  }
+  record.refs.clear();
+  record.properties.clear();
+  record.snapshot_log.clear();
+  record.metadata_log.clear();
+  const std::string path = new_metadata_path(table, "held-", ".json");
+  attempt.files.write(path, serialize(record));
+  return SetProperties{{{fmt::format("{}{}.{}", kPrefix, until, table.runtime->random->uuid()), path}}};
+}
+
+void add_hold(Reach& reach, const Table& table, const Hold& hold, const Reach::Visitor& visit) {
+  try {
+    if (reach.add(hold.path) && visit) visit({hold.path, FileKind::Metadata});
+    const Table held = read_hold(table, hold);
+    reach.add(held, all_snapshots(*held.metadata), visit);
+  } catch (const Error& error) {
+    if (error.kind != NotFound && error.kind != Corrupt) throw;
+    if (!table.refreshed().metadata->properties.contains(hold.property))
+      throw SnapshotExpired(Conflict, "another expiry has just ended a grace period", "run it again");
+    throw Error(
+        Corrupt, "cannot read the snapshots that are in their grace period: " + error.message,
+        fmt::format(
+            "if another engine has deleted their files, give them up with  ALTER TABLE {} UNSET TBLPROPERTIES ('{}')",
+            to_string(table.name), hold.property));
+  }
+}
+
+void add_held(Reach& reach, const Table& table, const Reach::Visitor& visit) {
+  for (const Hold& hold : holds_of(*table.metadata)) add_hold(reach, table, hold, visit);
+}
+
+SnapshotId restore_snapshot(const Table& table, SnapshotId id, const std::string& tag) {
+  const SnapshotIdSlot new_id;
+  // The hold is looked up on every attempt, so a purge that commits first makes this fail.
+  const Table after = commit(table, [&](const Table& state, Attempt& attempt) {
+    if (state.metadata->refs.contains(tag)) fail(AlreadyExists, "{} already has a ref {}", to_string(state.name), tag);
+    if (state.metadata->snapshots.find(id))
+      throw Error(InvalidInput, fmt::format("snapshot {} has not expired", id),
+                  "tag it with  ALTER TABLE ... CREATE TAG ... AS OF VERSION");
+    std::vector<const Snapshot*> others;
+    std::vector<Table> records;
+    for (const Hold& hold : holds_of(*state.metadata)) {
+      const Table& held = records.emplace_back(read_hold(state, hold));
+      std::ranges::copy(all_snapshots(*held.metadata), std::back_inserter(others));
+      const Snapshot* old = held.metadata->snapshots.find(id);
+      if (!old) continue;
+      require_files(held, *old);
+      SnapshotBuilder builder(state, attempt, new_id.get(state), nullptr);
+      builder.stand_for(*old);
+      std::vector<Update> updates = builder.finish(read_manifest_list(held, *old),
+                                                   {{"restored-snapshot-id", std::to_string(id)}}, {.stage = true});
+      updates.emplace_back(SetRef{tag, {new_id.get(state), RefType::Tag}});
+      return updates;
+    }
+    throw Error(NotFound,
+                fmt::format("{} holds no expired snapshot {}{}", to_string(state.name), id,
+                            others.empty() ? "" : "; it holds" + describe(others)),
+                "only a snapshot that expired with a grace period can be restored, until its files are deleted");
+  });
+  return after.metadata->head(tag)->id;
+}
+
+}  // namespace bergy

@@ -1,0 +1,38 @@
+// Snapshots that have expired, but whose files are held for a grace period.
+//
+// Each expiry with a grace period leaves a record: a file in the metadata folder with the table's metadata cut down to
+// the snapshots that it removed. The table property `bergy.held.<end of the period, in ms>.<uuid>` names that file, so
+// the record appears and disappears in the same commits as the snapshots, and other engines see only a property.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "commit/commit.h"
+#include "scan/reach.h"
+
+namespace bergy {
+
+inline constexpr const char* kGracePeriodProperty = "history.expire.grace-period-ms";
+
+struct Hold {
+  std::string property;
+  std::string path;
+  Millis until = 0;
+};
+
+std::vector<Hold> holds_of(const TableMetadata& metadata);
+// The table with the record's snapshots in place of its own.
+Table read_hold(const Table& table, const Hold& hold);
+// Writes the record for some of the table's snapshots, and returns the update that puts it in force.
+Update hold_snapshots(const Table& table, const std::set<SnapshotId>& ids, Millis until, Attempt& attempt);
+
+// Adds a record and all that its snapshots reach.
+void add_hold(Reach& reach, const Table& table, const Hold& hold, const Reach::Visitor& visit = {});
+void add_held(Reach& reach, const Table& table, const Reach::Visitor& visit = {});
+
+// Brings a held snapshot back under a new tag, as a snapshot without a parent over the old manifests. Returns its id.
+SnapshotId restore_snapshot(const Table& table, SnapshotId id, const std::string& tag);
+
+}  // namespace bergy

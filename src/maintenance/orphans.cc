@@ -1,0 +1,242 @@
+#include "maintenance/orphans.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "catalog/layout.h"
+#include "commit/commit.h"
+#include "maintenance/grace.h"
+#include "scan/manifests.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+constexpr std::string_view kAction = "remove the orphan files of";
+
+std::vector<std::string> folders_of(const TableMetadata& metadata) {
+  return {metadata.location, data_folder(metadata), metadata_folder(metadata.location, metadata.properties)};
+}
+
+std::string canonical(std::string_view spelling, const Properties& equals) {
+  for (const auto& [aliases, meaning] : equals) {
+    if (std::ranges::any_of(split(aliases, ','), [&](const std::string& alias) { return trim(alias) == spelling; }))
+      return std::string(trim(meaning));
+  }
+  return std::string(spelling);
+}
+
+// What the table refers to, under whatever spelling.
+class Referenced {
+ public:
+  explicit Referenced(const OrphanOptions& options)
+      : schemes_(options.equal_schemes), authorities_(options.equal_authorities) {
+    schemes_.emplace("s3a,s3n", "s3");
+  }
+
+  void add(const Table& table) {
+    const Reach::Visitor note = [&](const ReachedFile& file) {
+      by_name_[std::hash<std::string_view>()(file_name_of(file.path))] = &*prefixes_.insert(prefix_of(file.path)).first;
+    };
+    reach_.add_table(table, note);
+    add_held(reach_, table, note);
+  }
+
+  enum class Verdict { Referenced, OtherPrefix, Namesake, Orphan };
+  Verdict judge(const std::string& path, std::string& other_prefix) const {
+    const auto named = by_name_.find(std::hash<std::string_view>()(file_name_of(path)));
+    if (!reach_.contains(path)) return named == by_name_.end() ? Verdict::Orphan : Verdict::Namesake;
+    if (named == by_name_.end()) return Verdict::Referenced;
+    const auto agree = [](const std::string& a, const std::string& b) { return a.empty() || b.empty() || a == b; };
+    const Prefix listed = prefix_of(path);
+    if (agree(listed.first, named->second->first) && agree(listed.second, named->second->second))
+      return Verdict::Referenced;
+    other_prefix = named->second->first + "://" + named->second->second;
+    return Verdict::OtherPrefix;
+  }
+
+ private:
+  using Prefix = std::pair<std::string, std::string>;
+  Prefix prefix_of(std::string_view path) const {
+    return {canonical(split_uri(path).scheme, schemes_), canonical(split_uri(path).authority, authorities_)};
+  }
+
+  Properties schemes_, authorities_;
+  Reach reach_;
+  std::set<Prefix> prefixes_;
+  std::unordered_map<size_t, const Prefix*> by_name_;
+};
+
+class OrphanFinder {
+ public:
+  OrphanFinder(const Table& table, const OrphanOptions& options, Millis cutoff)
+      : table_(table), options_(options), cutoff_(cutoff), own_(folders_of(*table.metadata)) {}
+
+  std::deque<ReachedFile> run() {
+    for (const Table& other : require_sole_ownership(table_, kAction)) {
+      for (const std::string& folder : folders_of(*other.metadata)) note_foreign(folder, to_string(other.name));
+    }
+    // The listing comes first: a file that is committed after it began is then still found in the metadata.
+    list();
+    for (Backoff backoff(table_);;) {
+      try {
+        return sift(table_.refreshed());
+      } catch (const SnapshotExpired&) {
+        if (!backoff.wait()) throw;
+      }
+    }
+  }
+
+ private:
+  void note_foreign(const std::string& folder, const std::string& owner) {
+    if (std::ranges::any_of(own_, [&](const std::string& own) { return normal_path(own) == normal_path(folder); })) {
+      fail(InvalidInput, "cannot {} {}: {} also keeps files in {}", kAction, to_string(table_.name), owner, folder);
+    }
+    if (std::ranges::any_of(own_, [&](const std::string& own) { return is_within(folder, own); }))
+      foreign_.insert(normal_path(folder));
+  }
+
+  void list() {
+    const std::string root = options_.location ? absolute_location(*options_.location) : own_[0];
+    if (std::ranges::none_of(own_, [&](const std::string& own) { return is_within(root, own); })) {
+      throw Error(InvalidInput,
+                  fmt::format("cannot look for orphans in {}: it is outside the table's folder, {}", root, own_[0]),
+                  "every file there would look like an orphan");
+    }
+    const std::string own_metadata = normal_path(own_[2]);
+    const auto see = [&](const FileInfo& file) {
+      table_.runtime->throw_if_interrupted();
+      const std::string_view name = file_name_of(file.path);
+      if (is_metadata_file(name)) {
+        const std::string folder = normal_path(parent_of(file.path));
+        // Metadata anywhere else is the mark of a table or a view that this catalog may not know.
+        folder == own_metadata
+            ? metadata_files_.push_back(file.path)
+            : static_cast<void>(foreign_.emplace(folder.ends_with("/metadata") ? parent_of(folder) : folder));
+      }
+      if (file.modified < cutoff_ && !is_hidden(file.path, root) && !name.starts_with("catalog.db"))
+        candidates_.push_back({file.path, FileKind::Data, file.size});
+      return true;
+    };
+    if (options_.files) {
+      for (const FileInfo& file : *options_.files) {
+        if (is_within(file.path, root)) see(file);
+      }
+    } else {
+      table_.storage->list(root, see);
+    }
+    foreign_.erase(normal_path(own_[0]));
+  }
+
+  // As in Spark: checksums, markers and staging folders. A partition folder may begin with an underscore too.
+  static bool is_hidden(std::string_view path, std::string_view root) {
+    for (size_t at = std::min(root.size(), path.size()); (at = path.find('/', at)) != std::string_view::npos;) {
+      const std::string_view part = path.substr(at + 1, path.find('/', at + 1) - at - 1);
+      if ((part.starts_with('.') || part.starts_with('_')) && part.find('=') == std::string_view::npos) return true;
+      ++at;
+    }
+    return false;
+  }
+
+  bool is_foreign(const std::string& path) const {
+    for (std::string folder = foreign_.empty() ? "" : normal_path(path); !folder.empty();
+         folder.resize(folder.rfind('/'))) {
+      if (foreign_.contains(folder)) return true;
+    }
+    return false;
+  }
+
+  // A higher version than the catalog's is a commit that crashed, or one made through another catalog.
+  void add_newer_metadata(const Table& table, Referenced& referenced) const {
+    const auto current = metadata_file_version(table.metadata_location);
+    for (const std::string& path : metadata_files_) {
+      const auto version = metadata_file_version(path);
+      if (!current || version <= current) continue;
+      Table newer = detached(table);
+      try {
+        newer.metadata = read_table_metadata(*table.storage, newer.metadata_location = path);
+        if (newer.metadata->uuid == table.metadata->uuid && version == *current + 1) referenced.add(newer);
+      } catch (const Error& error) {
+        if (error.kind != Corrupt && error.kind != NotFound) throw;
+        continue;  // the remains of a failed commit
+      }
+      if (newer.metadata->uuid != table.metadata->uuid || version == *current + 1) continue;
+      throw Error(InvalidInput,
+                  fmt::format("cannot {} {}: the catalog is at {}, but the table has gone on to {}", kAction,
+                              to_string(table.name), file_name_of(table.metadata_location), file_name_of(path)),
+                  "if another catalog commits to it, maintain it through that one; if those versions were given up, "
+                  "delete their metadata files");
+    }
+  }
+
+  std::deque<ReachedFile> sift(const Table& table) const {
+    require_gc_enabled(table, kAction);
+    if (!is_within(table.metadata_location, table.metadata->location) && !is_within(table.metadata_location, own_[2])) {
+      fail(InvalidInput, "cannot {} {}: it is a copy, whose metadata still names the original's folder, {}", kAction,
+           to_string(table.name), table.metadata->location);
+    }
+    Referenced referenced(options_);
+    referenced.add(table);
+    add_newer_metadata(table, referenced);
+    std::deque<ReachedFile> orphans;
+    int64_t namesakes = 0;
+    for (const ReachedFile& file : candidates_) {
+      using enum Referenced::Verdict;
+      std::string other_prefix;
+      const auto verdict = referenced.judge(file.path, other_prefix);
+      if (verdict == Referenced || is_foreign(file.path)) continue;
+      if (verdict == OtherPrefix && options_.on_mismatch == OrphanOptions::Refuse) {
+        throw Error(InvalidInput,
+                    fmt::format("cannot tell whether {} is an orphan: the table has the same path under {}", file.path,
+                                other_prefix),
+                    "if the two mean the same, say so with equal_schemes or equal_authorities; nothing was deleted");
+      }
+      namesakes += verdict == Namesake ? 1 : 0;
+      if (verdict == Orphan || (verdict == OtherPrefix && options_.on_mismatch == OrphanOptions::Delete))
+        orphans.push_back(file);
+    }
+    if (namesakes > 0)
+      table.runtime->warn(fmt::format(
+          "kept {} that the table has by name in another folder, which may be the same one through a link or a mount",
+          counted(namesakes, "file")));
+    return orphans;
+  }
+
+  const Table& table_;
+  const OrphanOptions& options_;
+  Millis cutoff_;
+  std::vector<std::string> own_;  // the location, the data folder and the metadata folder
+  std::set<std::string> foreign_;
+  std::vector<std::string> metadata_files_;
+  std::deque<ReachedFile> candidates_;
+};
+
+}  // namespace
+
+Orphans remove_orphan_files(const Table& table, const OrphanOptions& options) {
+  if (!table.catalog)
+    fail(InvalidInput, "cannot {} a table that is in no catalog: its metadata file may not be the newest", kAction);
+  const Millis now = table.runtime->clock->now();
+  const Millis cutoff = options.older_than.value_or(now - 3 * kDay);
+  if (cutoff > now - kDay + kMinute && !options.allow_recent) {
+    throw Error(
+        InvalidInput,
+        fmt::format(
+            "the cutoff {} is less than a day ago, so the files of a write that is still running would be deleted",
+            format_instant(cutoff)),
+        "choose an earlier one; or, if nothing is writing to the table, pass allow_recent => true");
+  }
+  std::deque<ReachedFile> files = OrphanFinder(table, options, cutoff).run();
+  std::ranges::sort(files, {}, &ReachedFile::path);
+  Orphans orphans;
+  for (const ReachedFile& file : files) orphans.paths.push_back(file.path);
+  orphans.deletion = delete_files(options.dry_run ? rehearsal(table) : table, std::move(files), options.concurrency);
+  return orphans;
+}
+
+}  // namespace bergy
