@@ -1,0 +1,103 @@
+#include "data/key_table.h"
+
+#include "data/arrow.h"
+#include "format/types.h"
+
+namespace bergy {
+namespace {
+
+// One to one, so that a single integer needs no other key than its hash.
+uint64_t mix(uint64_t x) {
+  x = (x ^ x >> 32) * 0xd6e8feb86659fd93ULL;
+  x = (x ^ x >> 32) * 0xd6e8feb86659fd93ULL;
+  return x ^ x >> 32;
+}
+
+}  // namespace
+
+struct KeyTable::Keys {
+  std::vector<uint64_t> hashes;
+  std::string bytes;
+  std::vector<size_t> ends;
+
+  std::string_view at(size_t row) const {
+    const size_t begin = row == 0 ? 0 : ends[row - 1];
+    return std::string_view(bytes).substr(begin, ends[row] - begin);
+  }
+};
+
+KeyTable::KeyTable(std::vector<Field> fields, std::vector<int> key_ids)
+    : fields_(std::move(fields)), key_ids_(std::move(key_ids)) {}
+
+KeyTable::Keys KeyTable::keys_of(const Batch& batch) const {
+  std::vector<std::pair<const Type*, ArrayPtr>> columns;
+  columns.reserve(key_ids_.size());
+  for (const int id : key_ids_) columns.emplace_back(&find_field(fields_, id)->type, column_of(fields_, batch, id));
+  const Kind kind = columns.size() == 1 ? columns[0].first->kind : Kind::Struct;
+  const arrow::Array& first = *columns[0].second;
+  const auto* longs = kind == Kind::Long ? first.data()->GetValues<int64_t>(1) : nullptr;
+  const auto* ints = kind == Kind::Int ? first.data()->GetValues<int32_t>(1) : nullptr;
+  const bool has_nulls = first.null_count() > 0;
+
+  Keys keys{std::vector<uint64_t>(batch->num_rows()), {}, std::vector<size_t>(batch->num_rows())};
+  for (int64_t row = 0; row < batch->num_rows(); ++row) {
+    if ((longs || ints) && !(has_nulls && first.IsNull(row))) {
+      keys.hashes[row] = mix(longs ? longs[row] : ints[row]);
+    } else {
+      const size_t begin = keys.bytes.size();
+      for (const auto& [type, array] : columns) append_key(keys.bytes, *type, *array, row);
+      keys.hashes[row] = std::hash<std::string_view>()(std::string_view(keys.bytes).substr(begin));
+    }
+    keys.ends[row] = keys.bytes.size();
+  }
+  return keys;
+}
+
+// No key is a prefix of another, so the arena needs no lengths. An integer has no bytes, and its `key` is 0.
+size_t KeyTable::probe(uint64_t hash, std::string_view key) const {
+  for (size_t at = hash;; ++at) {
+    at &= slots_.size() - 1;
+    const Slot& slot = slots_[at];
+    if (slot.number == kAbsent) return at;
+    if (slot.hash == hash &&
+        (key.empty() ? slot.key == 0 : slot.key != 0 && arena_.compare(slot.key - 1, key.size(), key) == 0))
+      return at;
+  }
+}
+
+void KeyTable::grow() {
+  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 2))) {
+    size_t at = slot.hash;
+    while (slot.number != kAbsent && slots_[at &= slots_.size() - 1].number != kAbsent) ++at;
+    if (slot.number != kAbsent) slots_[at] = slot;
+  }
+}
+
+void KeyTable::update(const Batch& batch, const std::function<void(int64_t, int64_t&)>& update) {
+  const Keys keys = keys_of(batch);
+  for (int64_t row = 0; row < batch->num_rows(); ++row) {
+    if (used_ * 2 >= slots_.size()) grow();
+    const std::string_view key = keys.at(row);
+    Slot& slot = slots_[probe(keys.hashes[row], key)];
+    if (slot.number == kAbsent) {
+      slot.hash = keys.hashes[row];
+      slot.key = key.empty() ? 0 : arena_.size() + 1;
+      arena_ += key;
+      ++used_;
+    }
+    update(row, slot.number);
+  }
+}
+
+std::vector<int64_t> KeyTable::find(const Batch& batch) const {
+  constexpr size_t kAhead = 16;
+  const Keys keys = keys_of(batch);
+  std::vector<int64_t> numbers(batch->num_rows());
+  for (size_t row = 0; row < numbers.size(); ++row) {
+    if (row + kAhead < numbers.size()) __builtin_prefetch(&slots_[keys.hashes[row + kAhead] & (slots_.size() - 1)]);
+    numbers[row] = slots_[probe(keys.hashes[row], keys.bytes.empty() ? "" : keys.at(row))].number;
+  }
+  return numbers;
+}
+
+}  // namespace bergy

@@ -1,0 +1,45 @@
+// A hash table from the values of some columns to a number, probed a batch at a time. Null equals null.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/batch.h"
+
+namespace bergy {
+
+class KeyTable {
+ public:
+  static constexpr int64_t kAbsent = INT64_MIN;
+
+  // `key_ids` name the key among `fields`, which describe the batches that are given later.
+  KeyTable(std::vector<Field> fields, std::vector<int> key_ids);
+
+  // Calls `update` with each row and its key's number, which is kAbsent at first and must be set to something else.
+  void update(const Batch& batch, const std::function<void(int64_t row, int64_t& number)>& update);
+  // The number for each row. Safe to call from several threads.
+  std::vector<int64_t> find(const Batch& batch) const;
+
+ private:
+  struct Slot {
+    uint64_t hash = 0;
+    int64_t number = kAbsent;
+    uint64_t key = 0;  // where its bytes start in arena_
+  };
+  struct Keys;
+
+  Keys keys_of(const Batch& batch) const;
+  size_t probe(uint64_t hash, std::string_view key) const;
+  void grow();
+
+  std::vector<Field> fields_;
+  std::vector<int> key_ids_;
+  std::vector<Slot> slots_ = std::vector<Slot>(16);
+  size_t used_ = 0;
+  std::string arena_;
+};
+
+}  // namespace bergy

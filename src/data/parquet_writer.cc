@@ -1,0 +1,277 @@
+#include <arrow/io/interfaces.h>
+#include <parquet/arrow/writer.h>
+#include <parquet/file_writer.h>
+#include <parquet/schema.h>
+
+#include <cmath>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "data/arrow.h"
+#include "data/conform.h"
+#include "data/parquet.h"
+#include "format/properties.h"
+#include "format/types.h"
+
+namespace bergy {
+namespace {
+
+using parquet::LogicalType;
+using parquet::Repetition;
+using parquet::schema::GroupNode;
+using parquet::schema::NodePtr;
+using Physical = parquet::Type;
+
+// Gathers small writes, and keeps the exception of a failed one.
+class ArrowOutput final : public arrow::io::OutputStream {
+ public:
+  explicit ArrowOutput(OutputFile& file) : file_(&file) {}
+
+  using OutputStream::Write;
+  arrow::Status Write(const void* data, int64_t count) override {
+    size_ += count;
+    pending_.append(static_cast<const char*>(data), count);
+    return pending_.size() >= size_t{1} << 20 ? Flush() : arrow::Status();
+  }
+  arrow::Status Flush() override {
+    try {
+      if (file_) file_->write(pending_);
+      pending_.clear();
+      return {};
+    } catch (const std::exception& error) {
+      failure = std::current_exception();
+      return arrow::Status::IOError(error.what());
+    }
+  }
+  arrow::Status Close() override { return Flush(); }
+  arrow::Result<int64_t> Tell() const override { return size_; }
+  bool closed() const override { return false; }
+
+  // A writer that is destroyed unfinished still writes its footer.
+  void abandon() { file_ = nullptr; }
+
+  std::exception_ptr failure;
+
+ private:
+  OutputFile* file_;
+  std::string pending_;
+  int64_t size_ = 0;
+};
+
+// Arrow's writer hides its open row group, and with it the size that decides when to roll.
+class WatchedContents final : public parquet::ParquetFileWriter::Contents {
+ public:
+  WatchedContents(std::unique_ptr<parquet::ParquetFileWriter> inner, std::shared_ptr<GroupNode> schema)
+      : Contents(std::move(schema), nullptr), inner_(std::move(inner)) {}
+
+  void Close() override {
+    open_group = nullptr;
+    inner_->Close();
+    file_metadata_ = inner_->metadata();
+  }
+  parquet::RowGroupWriter* AppendRowGroup() override { return open_group = inner_->AppendRowGroup(); }
+  parquet::RowGroupWriter* AppendBufferedRowGroup() override { return open_group = inner_->AppendBufferedRowGroup(); }
+  int64_t num_rows() const override { return inner_->num_rows(); }
+  int num_columns() const override { return inner_->num_columns(); }
+  int num_row_groups() const override { return inner_->num_row_groups(); }
+  const std::shared_ptr<parquet::WriterProperties>& properties() const override { return inner_->properties(); }
+  void AddKeyValueMetadata(const std::shared_ptr<const arrow::KeyValueMetadata>& metadata) override {
+    inner_->AddKeyValueMetadata(metadata);
+  }
+
+  parquet::RowGroupWriter* open_group = nullptr;
+
+ private:
+  std::unique_ptr<parquet::ParquetFileWriter> inner_;
+};
+
+std::shared_ptr<const LogicalType> geospatial(const Type& type) {
+  using Edges = LogicalType::EdgeInterpolationAlgorithm;
+  const auto parameters = split(type.parameters, ',');
+  const std::string crs(trim(parameters[0]));
+  if (type.kind == Kind::Geometry) return LogicalType::Geometry(crs);
+  const std::map<std::string, Edges> algorithms = {
+      {"vincenty", Edges::VINCENTY}, {"thomas", Edges::THOMAS}, {"andoyer", Edges::ANDOYER}, {"karney", Edges::KARNEY}};
+  const auto named = algorithms.find(lower(trim(parameters.back())));
+  return LogicalType::Geography(crs, named == algorithms.end() ? Edges::SPHERICAL : named->second);
+}
+
+NodePtr node_of(const Field& field);
+
+parquet::schema::NodeVector nodes_of(std::span<const Field> fields) {
+  parquet::schema::NodeVector nodes;
+  for (const Field& field : fields) nodes.push_back(node_of(field));
+  return nodes;
+}
+
+NodePtr node_of(const Field& field) {
+  const Type& type = field.type;
+  const auto repetition = field.required ? Repetition::REQUIRED : Repetition::OPTIONAL;
+  const auto leaf = [&](Physical::type physical, std::shared_ptr<const LogicalType> logical = LogicalType::None(),
+                        int length = -1) {
+    return parquet::schema::PrimitiveNode::Make(field.name, repetition, std::move(logical), physical, length, field.id);
+  };
+  const auto group = [&](const parquet::schema::NodeVector& children, std::shared_ptr<const LogicalType> logical) {
+    return GroupNode::Make(field.name, repetition, children, std::move(logical), field.id);
+  };
+  switch (type.kind) {
+    case Kind::Boolean: return leaf(Physical::BOOLEAN);
+    case Kind::Int: return leaf(Physical::INT32);
+    case Kind::Long: return leaf(Physical::INT64);
+    case Kind::Float: return leaf(Physical::FLOAT);
+    case Kind::Double: return leaf(Physical::DOUBLE);
+    case Kind::Decimal:
+      if (type.precision > 18)
+        return leaf(Physical::FIXED_LEN_BYTE_ARRAY, LogicalType::Decimal(type.precision, type.scale),
+                    decimal_width(type.precision));
+      return leaf(type.precision > 9 ? Physical::INT64 : Physical::INT32,
+                  LogicalType::Decimal(type.precision, type.scale));
+    case Kind::Date: return leaf(Physical::INT32, LogicalType::Date());
+    case Kind::Time: return leaf(Physical::INT64, LogicalType::Time(false, LogicalType::TimeUnit::MICROS));
+    case Kind::Timestamp:
+    case Kind::TimestampTz:
+      return leaf(Physical::INT64,
+                  LogicalType::Timestamp(is_zoned(type.kind), LogicalType::TimeUnit::MICROS, false, true));
+    case Kind::TimestampNs:
+    case Kind::TimestampTzNs:
+      return leaf(Physical::INT64, LogicalType::Timestamp(is_zoned(type.kind), LogicalType::TimeUnit::NANOS));
+    case Kind::String: return leaf(Physical::BYTE_ARRAY, LogicalType::String());
+    case Kind::Uuid: return leaf(Physical::FIXED_LEN_BYTE_ARRAY, LogicalType::UUID(), 16);
+    case Kind::Fixed: return leaf(Physical::FIXED_LEN_BYTE_ARRAY, LogicalType::None(), type.length);
+    case Kind::Geometry:
+    case Kind::Geography: return leaf(Physical::BYTE_ARRAY, geospatial(type));
+    case Kind::Variant: return group(nodes_of(with_split_variants({&field, 1})[0].type.fields), LogicalType::Variant());
+    case Kind::Struct: return group(nodes_of(type.fields), nullptr);
+    case Kind::List:
+      return group({GroupNode::Make("list", Repetition::REPEATED, nodes_of(type.fields))}, LogicalType::List());
+    case Kind::Map:
+      return group({GroupNode::Make("key_value", Repetition::REPEATED, nodes_of(type.fields))}, LogicalType::Map());
+    default: return leaf(Physical::BYTE_ARRAY);
+  }
+}
+
+std::shared_ptr<parquet::WriterProperties> writer_properties(const Properties& table) {
+  using Codecs = arrow::Compression;
+  const std::map<std::string, Codecs::type> codecs = {{"zstd", Codecs::ZSTD},
+                                                      {"gzip", Codecs::GZIP},
+                                                      {"snappy", Codecs::SNAPPY},
+                                                      {"brotli", Codecs::BROTLI},
+                                                      {"lz4", Codecs::LZ4_HADOOP},
+                                                      {"lz4_raw", Codecs::LZ4},
+                                                      {"uncompressed", Codecs::UNCOMPRESSED}};
+  const auto codec = codecs.at(choice_property(table, "write.parquet.compression-codec",
+                                               {"zstd", "gzip", "snappy", "brotli", "lz4", "lz4_raw", "uncompressed"}));
+  const auto level = integer_property(table, "write.parquet.compression-level", INT32_MIN);
+  parquet::WriterProperties::Builder builder;
+  builder.compression(codec)->enable_page_checksum()->enable_store_decimal_as_integer();
+  if (codec == Codecs::ZSTD || (level && (codec == Codecs::GZIP || codec == Codecs::BROTLI)))
+    builder.compression_level(static_cast<int>(level.value_or(3)));
+  builder.data_pagesize(integer_property(table, "write.parquet.page-size-bytes", 1).value_or(1 << 20));
+  builder.max_rows_per_page(integer_property(table, "write.parquet.page-row-limit", 1).value_or(20'000));
+  builder.dictionary_pagesize_limit(integer_property(table, "write.parquet.dict-size-bytes", 1).value_or(2 << 20));
+  return builder.build();
+}
+
+template <class T>
+int64_t count_nans(const arrow::Array& array) {
+  const T* values = array.data()->GetValues<T>(1);
+  int64_t count = 0;
+  for (int64_t i = 0; i < array.length(); ++i) count += std::isnan(values[i]) && array.IsValid(i) ? 1 : 0;
+  return count;
+}
+
+class ParquetWriter final : public FileWriter {
+ public:
+  ParquetWriter(OutputFile& output, const FileSettings& settings)
+      : output_(output),
+        sink_(std::make_shared<ArrowOutput>(output)),
+        fields_(with_split_variants(settings.fields)),
+        settings_(settings) {
+    group_limit_ =
+        std::min(settings.buffer_limit,
+                 integer_property(settings.properties, "write.parquet.row-group-size-bytes", 1).value_or(128 << 20));
+    for_each_leaf(fields_, [&](const Field& field, int, bool single) {
+      if (single && is_floating(field.type.kind)) nans_[field.id] = 0;
+    });
+    guarded([&] { open(); });
+  }
+  ~ParquetWriter() override { sink_->abandon(); }
+
+  void write(const Batch& batch) override {
+    for (auto& [id, count] : nans_) {
+      const ArrayPtr column = column_of(fields_, batch, id);
+      count += column->type_id() == arrow::Type::FLOAT ? count_nans<float>(*column) : count_nans<double>(*column);
+    }
+    const int64_t step = std::max<int64_t>(1, group_limit_ / 4 / (bytes_of(batch) / batch->num_rows() + 1));
+    guarded([&] {
+      for (int64_t at = 0; at < batch->num_rows(); at += step) {
+        if (buffered() >= group_limit_) check(writer_->NewBufferedRowGroup());
+        check(writer_->WriteRecordBatch(*batch->Slice(at, step)));
+      }
+    });
+  }
+
+  int64_t size() override { return *sink_->Tell() + buffered(); }
+
+  WrittenFile close() override {
+    guarded([&] {
+      check(writer_->Close());
+      check(sink_->Close());
+    });
+    output_.close();
+    WrittenFile written{*sink_->Tell(), parquet_metrics(*writer_->metadata(), fields_),
+                        parquet_split_offsets(*writer_->metadata())};
+    for (const auto& [id, count] : nans_) written.metrics[id].nans = count;
+    return written;
+  }
+
+ private:
+  void open() {
+    const auto root =
+        std::static_pointer_cast<GroupNode>(GroupNode::Make("table", Repetition::REQUIRED, nodes_of(settings_.fields)));
+    auto contents = std::make_unique<WatchedContents>(
+        parquet::ParquetFileWriter::Open(sink_, root, writer_properties(settings_.properties)), root);
+    contents_ = contents.get();
+    auto file = std::make_unique<parquet::ParquetFileWriter>();
+    file->Open(std::move(contents));
+    const auto options = parquet::ArrowWriterProperties::Builder().set_use_threads(settings_.parallel)->build();
+    check(parquet::arrow::FileWriter::Make(arrow::default_memory_pool(), std::move(file), to_arrow(fields_), options,
+                                           &writer_));
+  }
+
+  int64_t buffered() const {
+    const parquet::RowGroupWriter* group = contents_->open_group;
+    if (!group) return 0;
+    const auto open_pages = group->estimated_buffered_stats();
+    // What is not compressed yet is taken to shrink by half.
+    return group->total_compressed_bytes() + group->total_compressed_bytes_written() +
+           (open_pages.value_bytes + open_pages.dict_bytes) / 2;
+  }
+
+  void guarded(const std::function<void()>& work) const {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      if (sink_->failure) std::rethrow_exception(sink_->failure);
+      if (dynamic_cast<const Error*>(&error)) throw;
+      fail(InvalidInput, "cannot write Parquet: {}", error.what());
+    }
+  }
+
+  OutputFile& output_;
+  std::shared_ptr<ArrowOutput> sink_;
+  std::vector<Field> fields_;
+  FileSettings settings_;
+  int64_t group_limit_ = 0;
+  std::map<int, int64_t> nans_;
+  WatchedContents* contents_ = nullptr;
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+};
+
+}  // namespace
+
+std::unique_ptr<FileWriter> create_parquet(OutputFile& output, const FileSettings& settings) {
+  return std::make_unique<ParquetWriter>(output, settings);
+}
+
+}  // namespace bergy

@@ -1,0 +1,114 @@
+#include "data/row_deletes.h"
+
+#include "base/parallel.h"
+#include "data/arrow.h"
+#include "format/types.h"
+
+namespace bergy {
+namespace {
+
+ContentFile write_position_file(const Table& table, const FilePositions& deletes, NewFiles& files) {
+  const auto& fields = position_delete_fields();
+  const FileSettings settings = file_settings(*table.metadata, Content::PositionDeletes, fields);
+  ContentFile file =
+      new_content_file(table, Content::PositionDeletes, settings.format, deletes.data.spec_id, deletes.data.partition);
+  const auto writer = create_file(files.create(file.path), settings);
+  write_positions(*writer, deletes.data.path, deletes.positions);
+  const WrittenFile written = writer->close();
+  file.record_count = deletes.positions.size();
+  file.size = written.size;
+  file.stats = MetricsConfig(*table.metadata, fields).to_stats(written.metrics);
+  file.referenced_data_file = deletes.data.path;
+  return file;
+}
+
+std::vector<ContentFile> write_vectors(const Table& table, std::span<const FilePositions> deletes, NewFiles& files) {
+  constexpr int64_t kLargestPuffin = 64 << 20;
+  std::vector<ContentFile> vectors;
+  while (vectors.size() < deletes.size()) {
+    const size_t first = vectors.size();
+    const std::string path =
+        new_content_file(table, Content::PositionDeletes, FileFormat::Puffin, deletes[0].data.spec_id, {}).path;
+    PuffinWriter puffin;
+    while (vectors.size() < deletes.size() && puffin.size() < kLargestPuffin) {
+      const auto& [data, positions] = deletes[vectors.size()];
+      ContentFile vector{Content::PositionDeletes, FileFormat::Puffin, path, data.spec_id,
+                         data.partition,           positions.size()};
+      add_vector(puffin, data.path, positions, vector);
+      vectors.push_back(std::move(vector));
+    }
+    const std::string bytes = std::move(puffin).finish().bytes;
+    files.write(path, bytes);
+    for (ContentFile& vector : std::span(vectors).subspan(first)) vector.size = std::ssize(bytes);
+  }
+  return vectors;
+}
+
+}  // namespace
+
+void write_positions(FileWriter& writer, const std::string& target, const Positions& positions) {
+  constexpr int64_t kBatchRows = 16384;
+  const auto& fields = position_delete_fields();
+  const std::vector<int64_t> all = positions.between();
+  for (auto at = all.begin(); at != all.end();) {
+    const int64_t count = std::min(kBatchRows, all.end() - at);
+    writer.write(arrow::RecordBatch::Make(
+        to_arrow(fields), count, {repeat_value(fields[0].type, target, count), int64_array({at, at + count})}));
+    at += count;
+  }
+}
+
+void add_vector(PuffinWriter& puffin, const std::string& target, const Positions& positions, ContentFile& vector) {
+  const std::string blob = positions.to_deletion_vector();
+  vector.referenced_data_file = target;
+  vector.content_size = std::ssize(blob);
+  vector.content_offset =
+      puffin.add({"deletion-vector-v1",
+                  -1,
+                  -1,
+                  {reserved::kPos},
+                  {{"referenced-data-file", target}, {"cardinality", std::to_string(positions.size())}}},
+                 blob);
+}
+
+std::vector<ContentFile> write_position_deletes(const Table& table, std::span<const FilePositions> deletes,
+                                                NewFiles& files) {
+  if (table.metadata->format_version >= 3) return write_vectors(table, deletes, files);
+  std::vector<ContentFile> written(deletes.size());
+  parallel_for(*table.runtime, deletes.size(),
+               [&](size_t i) { written[i] = write_position_file(table, deletes[i], files); });
+  return written;
+}
+
+void copy_without(const Table& table, TableReader& reader, std::span<const FileTask> tasks,
+                  const TaskPositions& deleted, TableWriter& writer, Change& change) {
+  std::vector<std::pair<const FileTask*, const Positions*>> touched;
+  for (const auto& [place, positions] : deleted) {
+    touched.emplace_back(&tasks[place], &positions);
+    change.remove.push_back(tasks[place].file);
+  }
+  parallel_for(*table.runtime, touched.size(), [&](size_t i) {
+    const BatchReader next =
+        reader.read(*touched[i].first, {.fields = row_columns(*table.metadata), .skip = touched[i].second});
+    while (const Batch batch = next()) writer.write(batch);
+  });
+}
+
+void mark_deleted(const Table& table, TableReader& reader, std::span<const FileTask> tasks,
+                  const TaskPositions& deleted, NewFiles& files, Change& change) {
+  std::vector<FilePositions> marks;
+  for (const auto& [place, positions] : deleted) {
+    const FileTask& task = tasks[place];
+    marks.push_back({task.file, positions});
+    change.delete_targets.push_back(task.file);
+    if (table.metadata->format_version < 3) continue;
+    marks.back().positions |= reader.deleted_positions(task);
+    // A position delete file that also covers other data files stays; readers ignore it for a file with a vector.
+    for (const DeleteFile& old : task.deletes) {
+      if (old->file.target()) change.remove.push_back(old->file);
+    }
+  }
+  change.append(write_position_deletes(table, marks, files));
+}
+
+}  // namespace bergy

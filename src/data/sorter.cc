@@ -1,0 +1,170 @@
+#include "data/sorter.h"
+
+#include <arrow/io/memory.h>
+#include <arrow/ipc/dictionary.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <ranges>
+#include <system_error>
+#include <unordered_map>
+
+#include "base/errors.h"
+#include "data/arrow.h"
+
+namespace bergy {
+namespace {
+
+[[noreturn]] void fail_spill() {
+  throw Error(
+      Unavailable,
+      "cannot use a temporary file for rows that do not fit in memory: " + std::generic_category().message(errno),
+      "free some space, point TMPDIR at a larger disk, or raise --memory-limit");
+}
+
+std::shared_ptr<arrow::BinaryArray> keys_of(const Batch& batch) {
+  return std::static_pointer_cast<arrow::BinaryArray>(batch->column(batch->num_columns() - 1));
+}
+
+// Partitions give few distinct keys, and for those counting is far quicker than comparing. Empty if there are many.
+std::vector<int64_t> order_by_counting(const arrow::BinaryArray& keys) {
+  std::unordered_map<std::string_view, int64_t> starts;
+  std::vector<int64_t*> slots(keys.length());
+  for (int64_t row = 0; row < keys.length(); ++row) {
+    ++*(slots[row] = &starts[keys.GetView(row)]);
+    if (starts.size() > 50'000) return {};
+  }
+  std::vector<std::pair<std::string_view, int64_t>> distinct(starts.begin(), starts.end());
+  std::ranges::sort(distinct);
+  int64_t next = 0;
+  for (const auto& [key, count] : distinct) starts[key] = std::exchange(next, next + count);
+  std::vector<int64_t> order(keys.length());
+  for (int64_t row = 0; row < keys.length(); ++row) order[(*slots[row])++] = row;
+  return order;
+}
+
+// Stable.
+std::vector<int64_t> order_of(const arrow::BinaryArray& keys) {
+  if (auto order = order_by_counting(keys); !order.empty()) return order;
+  struct Item {
+    unsigned __int128 head;  // the first bytes, which decide most comparisons without a cache miss
+    int64_t row;
+  };
+  std::vector<Item> items(keys.length());
+  for (int64_t row = 0; row < keys.length(); ++row) {
+    std::array<uint64_t, 2> words{};
+    keys.GetView(row).copy(reinterpret_cast<char*>(words.data()), sizeof words);
+    items[row] = {static_cast<unsigned __int128>(__builtin_bswap64(words[0])) << 64 | __builtin_bswap64(words[1]), row};
+  }
+  std::ranges::sort(items, [&](const Item& a, const Item& b) {
+    return a.head != b.head ? a.head < b.head
+                            : std::pair(keys.GetView(a.row), a.row) < std::pair(keys.GetView(b.row), b.row);
+  });
+  std::vector<int64_t> order(items.size());
+  std::ranges::transform(items, order.begin(), &Item::row);
+  return order;
+}
+
+}  // namespace
+
+SpillFile::SpillFile() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = fmt::format("{}/bergy-XXXXXX", folder ? folder : "/tmp");
+  fd_ = mkstemp(path.data());
+  if (fd_ < 0) fail_spill();
+  unlink(path.c_str());
+}
+
+SpillFile::~SpillFile() { close(fd_); }
+
+size_t SpillFile::add(const Batch& batch) {
+  if (!shape_) shape_ = check(arrow::RecordBatch::MakeEmpty(batch->schema()));
+  auto options = arrow::ipc::IpcWriteOptions::Defaults();
+  options.max_recursion_depth = 512;
+  const auto buffer = check(arrow::ipc::SerializeRecordBatch(*batch, options));
+  for (int64_t done = 0; done < buffer->size();) {
+    const ssize_t count = write(fd_, buffer->data() + done, buffer->size() - done);
+    if (count < 0 && errno != EINTR) fail_spill();
+    done += std::max<ssize_t>(count, 0);
+  }
+  ends_.push_back((ends_.empty() ? 0 : ends_.back()) + buffer->size());
+  return ends_.size() - 1;
+}
+
+Batch SpillFile::read(size_t number) const {
+  const int64_t begin = number == 0 ? 0 : ends_[number - 1];
+  const std::shared_ptr<arrow::Buffer> buffer = check(arrow::AllocateBuffer(ends_[number] - begin));
+  if (pread(fd_, buffer->mutable_data(), buffer->size(), begin) != buffer->size()) fail_spill();
+  arrow::io::BufferReader input(buffer);
+  const arrow::ipc::DictionaryMemo no_dictionaries;
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.max_recursion_depth = 512;
+  options.use_threads = false;
+  return check(arrow::ipc::ReadRecordBatch(shape_->schema(), &no_dictionaries, options, &input));
+}
+
+void Sorter::add(const Batch& batch) {
+  if (batch->num_rows() == 0) return;
+  pending_.push_back(batch);
+  // Sorting holds the rows twice, and about 48 bytes for each besides.
+  pending_bytes_ += 2 * bytes_of(batch) + 48 * batch->num_rows();
+  if (pending_bytes_ >= budget_) spill();
+}
+
+BatchReader Sorter::drain(int64_t batch_bytes) {
+  if (pending_.empty()) return [] { return Batch(); };
+  const Batch all = concatenate(std::exchange(pending_, {}));
+  pending_bytes_ = 0;
+  const int64_t step = std::max<int64_t>(1, batch_bytes / (bytes_of(all) / all->num_rows() + 1));
+  return [all, step, order = order_of(*keys_of(all)), at = int64_t{0}]() mutable {
+    const int64_t begin = std::exchange(at, std::min(at + step, all->num_rows()));
+    return begin == at ? Batch() : take_rows(all, {order.begin() + begin, order.begin() + at});
+  };
+}
+
+void Sorter::spill() {
+  if (!file_) file_ = std::make_unique<SpillFile>();
+  const size_t first = file_->size();
+  // The merge holds one batch of every run, so they are small.
+  for (const BatchReader next = drain(std::clamp<int64_t>(budget_ / 512, 32 << 10, 512 << 10));
+       const Batch batch = next();) {
+    runtime_->throw_if_interrupted();
+    file_->add(batch);
+  }
+  runs_.push_back({first, file_->size()});
+}
+
+// No row that is still on disk comes before the lowest of the last keys in memory, so all rows up to it can go.
+Batch Sorter::merge_step() {
+  runtime_->throw_if_interrupted();
+  std::erase_if(runs_, [](const Run& run) { return !run.head && run.next == run.end; });
+  if (runs_.empty()) return nullptr;
+  std::optional<std::string> limit;
+  for (Run& run : runs_) {
+    if (!run.head) run.head = file_->read(run.next++);
+    const std::string_view last = keys_of(run.head)->GetView(run.head->num_rows() - 1);
+    if (!limit || last < *limit) limit = last;
+  }
+  std::vector<Batch> parts;
+  for (Run& run : runs_) {
+    const auto keys = keys_of(run.head);
+    const int64_t count = *std::ranges::partition_point(std::views::iota(int64_t{0}, keys->length()),
+                                                        [&](int64_t row) { return keys->GetView(row) <= *limit; });
+    if (count > 0) parts.push_back(run.head->Slice(0, count));
+    run.head = count == keys->length() ? nullptr : run.head->Slice(count);
+  }
+  const Batch all = concatenate(parts);
+  return parts.size() == 1 ? all : take_rows(all, order_of(*keys_of(all)));
+}
+
+BatchReader Sorter::finish() {
+  if (runs_.empty()) return drain(8 << 20);
+  spill();
+  return [this] { return merge_step(); };
+}
+
+}  // namespace bergy
