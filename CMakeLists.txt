@@ -37,5 +37,43 @@ target_precompile_headers(bergy_core PRIVATE ${standard_headers})
 set_source_files_properties(src/base/runtime.cc PROPERTIES
   COMPILE_DEFINITIONS BERGY_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 
+find_package(Arrow REQUIRED)
+find_package(Parquet REQUIRED)
+find_library(ORC_LIBRARY orc REQUIRED)
+find_library(ICONV_LIBRARY iconv REQUIRED)
+
+bergy_library(bergy_data data load)
+target_link_libraries(bergy_data PUBLIC bergy_core Arrow::arrow_shared PRIVATE Parquet::parquet_shared ${ORC_LIBRARY}
+  ${ICONV_LIBRARY} ${CMAKE_DL_LIBS})
+target_precompile_headers(bergy_data PRIVATE ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
+
+find_library(DUCKDB_LIBRARY duckdb REQUIRED)
+find_path(DUCKDB_INCLUDE_DIR duckdb.hpp REQUIRED)
+
+bergy_library(bergy_sql sql procedures)
+target_precompile_headers(bergy_sql PRIVATE ${standard_headers})
+
+# The few files that see DuckDB's headers, which must be compiled as its library was: without assertions.
+get_target_property(sql_sources bergy_sql SOURCES)
+set(duckdb_sources ${sql_sources})
+list(FILTER duckdb_sources INCLUDE REGEX "/(duck_[a-z]+|engine)\\.cc$")
+list(REMOVE_ITEM sql_sources ${duckdb_sources})
+add_library(bergy_duckdb OBJECT ${duckdb_sources})
+target_compile_definitions(bergy_duckdb PRIVATE NDEBUG)
+target_include_directories(bergy_duckdb SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
+target_link_libraries(bergy_duckdb PRIVATE bergy_data)
+target_precompile_headers(bergy_duckdb PRIVATE ${standard_headers} <duckdb.hpp> <arrow/array.h> <arrow/builder.h>)
+set_target_properties(bergy_sql PROPERTIES SOURCES "${sql_sources};$<TARGET_OBJECTS:bergy_duckdb>")
+target_link_libraries(bergy_sql PUBLIC bergy_data PRIVATE ${DUCKDB_LIBRARY})
+
+find_package(CLI11 REQUIRED)
+find_library(EDIT_LIBRARY edit REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
+add_executable(bergy ${cli_sources})
+target_link_libraries(bergy PRIVATE bergy_sql CLI11::CLI11 ${EDIT_LIBRARY} ${UTF8PROC_LIBRARY})
+set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # only parses options, and is slow to compile
+
 enable_testing()
 add_subdirectory(tests)

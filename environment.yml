@@ -9,7 +9,7 @@ dependencies:
   - ninja
   - ccache
   - mold
-  - clang-tools
+  - clang-format=22
   # Rows and SQL
   - libarrow=25
   - libparquet=25
@@ -27,6 +27,7 @@ dependencies:
   - cli11
   - fmt
   - libedit
+  - libutf8proc
   # Tests and linters
   - gtest
   - python=3.12

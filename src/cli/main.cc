@@ -1,0 +1,262 @@
+// The `bergy` command: its options and subcommands.
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <iostream>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "cli/shell.h"
+#include "cli/terminal.h"
+#include "procedures/commands.h"
+#include "procedures/procedure.h"
+
+namespace bergy {
+namespace {
+
+constexpr int kWrongUsage = 2;
+
+std::string hyphenated(std::string_view name) { return join(split(name, '_'), "-"); }
+
+std::string read_script(const std::string& path) {
+  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  std::istream& in = path == "-" ? std::cin : file;
+  std::string script;
+  std::array<char, 1 << 16> buffer{};
+  while (in) script.append(buffer.data(), in.read(buffer.data(), buffer.size()).gcount());
+  if (!in.eof() || in.bad())
+    fail(NotFound, "cannot read the script {}: {}", path, std::generic_category().message(errno));
+  return script;
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.fallthrough()->set_version_flag("--version", "bergy " + std::string(version()));
+    app_.require_subcommand(0, 1)->footer(
+        "Exit status: 0 done; 1 failed; 2 wrong usage; 3 conflict; 4 a check failed; 5 commit outcome unknown.");
+    add_global_options();
+    add_sql();
+    add_load();
+    add_plan();
+    for (const Procedure& procedure : procedures()) add_procedure(procedure);
+    add("reference", "Print the reference page of the procedures", [](Session&) { print(procedure_reference()); });
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+      check_values();
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      report_error(explain(error));
+      return kWrongUsage;
+    }
+    if (app_.get_subcommands().empty()) {
+      std::cerr << app_.help();
+      return kWrongUsage;
+    }
+    output_.format = format_ == "json"                             ? OutputFormat::Json
+                     : format_ == "csv" || output_.for_spreadsheet ? OutputFormat::Csv
+                                                                   : OutputFormat::Table;
+    if (memory_limit_) options_.runtime->memory_limit = *parse_size(*memory_limit_);
+    attach_terminal(*options_.runtime);
+    Session session(options_);
+    actions_.at(app_.get_subcommands()[0])(session);
+    if (session.in_transaction())
+      throw Error(InvalidInput, "the input ended inside a transaction, which was rolled back", "end it with COMMIT");
+    return 0;
+  }
+
+ private:
+  CLI::App* add(const std::string& name, const std::string& summary, std::function<void(Session&)> action) {
+    CLI::App* command = app_.add_subcommand(name, summary);
+    command->footer("");
+    actions_[command] = std::move(action);
+    return command;
+  }
+
+  void show(Session& session, const Result& result) const {
+    print_result(result, output_, session.workspace().time_zone());
+  }
+
+  // An empty value is most often a shell variable that was not set, and must not pass for an option left out.
+  void check_values() const {
+    for (const CLI::Option* option : options_in_effect()) {
+      const bool may_be_empty = option->check_lname("command") || option->check_lname("null");
+      if (!may_be_empty && std::ranges::count(option->results(), "") > 0)
+        throw CLI::ValidationError(option->get_name() + " is empty");
+    }
+    if (output_.for_spreadsheet && !format_.empty() && format_ != "csv")
+      throw CLI::ValidationError("--for-spreadsheet prints CSV, and not " + format_);
+  }
+
+  std::vector<const CLI::Option*> options_in_effect() const {
+    auto options = app_.get_options();
+    for (const CLI::App* command : app_.get_subcommands())
+      std::ranges::copy(command->get_options(), std::back_inserter(options));
+    return options;
+  }
+
+  Error explain(const CLI::ParseError& error) const {
+    const auto chosen = app_.get_subcommands();
+    const auto extras = app_.remaining(true);
+    const std::string help = fmt::format("see  bergy {}--help", chosen.empty() ? "" : chosen[0]->get_name() + " ");
+    if (extras.empty()) return {InvalidInput, error.what(), help};
+    std::vector<std::string> names;
+    if (extras[0].starts_with('-')) {
+      for (const CLI::Option* option : options_in_effect()) {
+        for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+      }
+      const std::string given = split(extras[0], '=')[0];
+      const std::string nearest = suggest(given, names);
+      return {InvalidInput, "there is no option " + given, nearest.starts_with("did") ? nearest : help};
+    }
+    if (!chosen.empty()) {
+      return {InvalidInput, "the argument " + extras[0] + " is one too many",
+              chosen[0]->get_name() == "sql" ? "give statements with -c, or a script with -f" : help};
+    }
+    for (const CLI::App* command : app_.get_subcommands({})) {
+      names.push_back(command->get_name());
+      std::ranges::copy(command->get_aliases(), std::back_inserter(names));
+    }
+    return {InvalidInput, "there is no subcommand " + extras[0], suggest(extras[0], names)};
+  }
+
+  void add_global_options() {
+    app_.add_option("--warehouse", options_.warehouse, "The folder of the embedded catalog")
+        ->envname("BERGY_WAREHOUSE")
+        ->type_name("DIR")
+        ->capture_default_str();
+    app_.add_option("--catalog", options_.catalog,
+                    "The default catalog; lake, unless the warehouse holds exactly one other")
+        ->type_name("NAME");
+    app_.add_option("--format", format_, "How results are printed")->check(CLI::IsMember({"table", "json", "csv"}));
+    app_.add_flag("--for-spreadsheet", output_.for_spreadsheet,
+                  "CSV in which text that looks like a formula stays text");
+    app_.add_option("--threads", options_.runtime->threads, "All cores if not given")->check(CLI::Range(1, 1024));
+    app_.add_option("--memory-limit", memory_limit_, "Such as 2GB; half of the machine's if not given")
+        ->type_name("SIZE")
+        ->check([](const std::string& text) {
+          return parse_size(text) >= 32'000'000 ? "" : "expected a size of at least 32MB";
+        });
+  }
+
+  void add_sql() {
+    CLI::App* command =
+        add("sql", "Run SQL from -c, from -f, from standard input, or in a shell", [this](Session& session) {
+          if (!sql_ && !script_ && isatty(STDIN_FILENO) != 0) return run_shell(session, output_);
+          run_script(session, sql_ ? *sql_ : read_script(script_.value_or("-")), output_, echo_);
+        });
+    // Bound directly, an empty -c would count as none.
+    command
+        ->add_option_function<std::string>(
+            "-c,--command", [this](const std::string& text) { sql_ = text; }, "The statements")
+        ->type_name("SQL")
+        ->excludes(command->add_option("-f,--file", script_, "A script")->type_name("FILE"));
+    command->add_flag("--echo", echo_, "Show each statement before its result");
+  }
+
+  void add_load() {
+    CLI::App* command =
+        add("load", "Load CSV, TSV, JSON, JSON Lines or Parquet files as one commit", [this](Session& session) {
+          load_.mode = mode_ == "upsert"      ? LoadRequest::Upsert
+                       : mode_ == "overwrite" ? LoadRequest::Overwrite
+                                              : LoadRequest::Append;
+          if (load_.files.empty() && isatty(STDIN_FILENO) != 0)
+            throw Error(InvalidInput, "there is nothing to load", "name files, or pipe rows in");
+          if (load_.files.empty()) load_.files = {"-"};
+          show(session, load_files(session.workspace(), load_));
+        });
+    command->add_option("table", load_.table, "The table; it is created if it is absent")->required();
+    command->add_option("files", load_.files, "The files; - or none for standard input");
+    command->add_option("--mode", mode_, "append if not given; upsert replaces rows by the identifier fields")
+        ->check(CLI::IsMember({"append", "overwrite", "upsert"}));
+    command->add_option("--branch", load_.branch, "Commit to this branch, which is created from main if it is missing");
+    command->add_option("--partition-by", load_.partition_by, "For a new table, such as 'day(ts), region'");
+    command->add_option("--key", load_.key, "For a new table, its identifier fields")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command->add_flag("--evolve-schema", load_.evolve_schema, "Add the columns that the table lacks");
+    InputOptions& input = load_.input;
+    command->add_option("--input-format", input.format, "csv, tsv, json, jsonl or parquet; found out if not given");
+    command->add_option("--encoding", input.encoding, "Such as shift-jis, cp949 or windows-1252");
+    command->add_option("--delimiter", input.delimiter, "Between the cells of a CSV");
+    command->add_option("--decimal", input.decimal, "The decimal mark, . or ,");
+    command->add_option("--date-order", input.date_order, "dmy, mdy or ymd, for dates such as 03/04/2026");
+    command->add_option("--skip-rows", input.skip_rows, "Lines above the header");
+    command->add_option("--null", input.null_values, "A spelling of null, such as NA; may be repeated")
+        ->allow_extra_args(false);
+  }
+
+  void add_plan() {
+    CLI::App* command = add("plan", "Show which files a scan reads, and which it skips",
+                            [this](Session& session) { show(session, plan_table(session.workspace(), plan_)); });
+    command->add_option("table", plan_.table, "The table")->required();
+    command->add_option("--where", plan_.where, "A condition")->type_name("SQL");
+    command->add_option("--version", plan_.version, "A snapshot id, a ref or a timestamp");
+    command->add_flag("--summary", plan_.summary, "One row of totals");
+  }
+
+  // Required arguments can also be given in order, without their names.
+  void add_procedure(const Procedure& procedure) {
+    auto& given = arguments_[&procedure];
+    CLI::App* command = add(hyphenated(procedure.name), std::string(procedure.summary), [&](Session& session) {
+      Arguments arguments;
+      for (const Param& param : procedure.params) {
+        const std::vector<std::string>& texts = given[param.name];
+        if (!texts.empty())
+          arguments.emplace(param.name, param.type >= ParamType::Integers
+                                            ? Value(Value::List(texts.begin(), texts.end()))
+                                            : texts.back());
+      }
+      show(session, session.call(procedure.name, arguments));
+    });
+    command->group("Procedures")->footer(fmt::format("In SQL:  CALL system.{}({})", procedure.name, procedure.example));
+    if (!procedure.short_name.empty()) command->alias(std::string(procedure.short_name));
+    for (const Param& param : procedure.params) {
+      const std::string name = hyphenated(param.name);
+      const std::string help(param.help);
+      if (param.type == ParamType::Boolean) {
+        command->add_flag_function(
+            "--" + name, [&texts = given[param.name]](int64_t count) { texts = {count > 0 ? "true" : "false"}; }, help);
+        continue;
+      }
+      CLI::Option* option =
+          command->add_option(param.required ? fmt::format("{0},--{0}", name) : "--" + name, given[param.name], help);
+      option->type_name(param.type == ParamType::Map ? "KEY=VALUE" : upper(to_string(param.type)))
+          ->required(param.required)
+          ->allow_extra_args(false);
+      if (param.type < ParamType::Integers) option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+      if (param.type == ParamType::Integers || param.type == ParamType::Texts) option->delimiter(',');
+      if (param.type == ParamType::Integer || param.type == ParamType::Integers) {
+        option->check([](const std::string& text) { return parse_integer(text) ? "" : text + " is no whole number"; });
+      }
+    }
+  }
+
+  CLI::App app_{"Apache Iceberg without a JVM.", "bergy"};
+  std::map<const CLI::App*, std::function<void(Session&)>> actions_;
+  std::map<const Procedure*, std::map<std::string_view, std::vector<std::string>>> arguments_;
+  SessionOptions options_;
+  OutputOptions output_;
+  std::string format_, mode_;
+  std::optional<std::string> memory_limit_, sql_, script_;
+  bool echo_ = false;
+  LoadRequest load_;
+  PlanRequest plan_;
+};
+
+}  // namespace
+}  // namespace bergy
+
+int main(int argc, char** argv) {
+  try {
+    return bergy::CommandLine().run(argc, argv);
+  } catch (const std::exception& error) {
+    return bergy::report_error(error);
+  }
+}

@@ -1,0 +1,182 @@
+// The procedures that delete files.
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "format/properties.h"
+#include "maintenance/expire.h"
+#include "maintenance/grace.h"
+#include "maintenance/orphans.h"
+#include "procedures/procedure.h"
+#include "sql/engine.h"
+#include "sql/planner.h"
+
+namespace bergy {
+namespace {
+
+using enum ParamType;
+
+int narrow(int64_t number) { return static_cast<int>(std::clamp<int64_t>(number, 0, INT32_MAX)); }
+
+void report_expiry(const Invocation& call, const Table& before, const Expiry& expiry) {
+  const TableMetadata& after = *expiry.table.metadata;
+  const std::string name = to_string(before.name);
+  if (expiry.plan.snapshots.empty() && expiry.plan.refs.empty())
+    return call.report(fmt::format("no snapshot of {} is due to expire", name));
+  std::vector<const Snapshot*> gone;
+  for (const auto& snapshot : before.metadata->snapshots) {
+    if (expiry.plan.snapshots.contains(snapshot->id)) gone.push_back(snapshot.get());
+  }
+  std::string text = fmt::format("expiring {} of {}{}", counted(std::ssize(gone), "snapshot"), name, describe(gone));
+  if (!expiry.plan.refs.empty()) text += "\nrefs past their age: " + join(expiry.plan.refs, ", ");
+  if (!after.snapshot_log.empty())
+    text += "\ntravel by time then reaches back to " + format_instant(after.snapshot_log[0].timestamp);
+  if (expiry.held_until && !gone.empty())
+    text += "\ntheir files stay until an expiry after " + format_instant(*expiry.held_until) +
+            ", and restore_snapshot brings one back";
+  call.report(text);
+  if (ancestors(after, after.head()).size() == 1 && !gone.empty()) {
+    before.runtime->warn(fmt::format(
+        "main of {} is left with one snapshot, so there is nothing to roll back to; retain_last => 2 keeps one", name));
+  }
+}
+
+void note_failures(Invocation& call, const Deletion& deletion) {
+  try {
+    deletion.throw_if_incomplete();
+  } catch (const Error& error) {
+    call.failure = error;
+  }
+}
+
+std::vector<Row> run_expire(Invocation& call) {
+  ExpireOptions options{.older_than = call.time("older_than"),
+                        .grace_period = call.integer("grace_period"),
+                        .clean_metadata = call.boolean("clean_expired_metadata").value_or(false),
+                        .concurrency = narrow(call.integer("max_concurrent_deletes").value_or(0)),
+                        .dry_run = call.dry_run()};
+  if (const auto count = call.integer("retain_last")) options.retain_last = narrow(*count);
+  for (const Value& id : call.list("snapshot_ids")) options.snapshot_ids.push_back(id.integer());
+  const Table table = call.table();
+  const Expiry expiry = expire_snapshots(table, options);
+  report_expiry(call, table, expiry);
+  const Deletion& deleted = expiry.deletion;
+  note_failures(call, deleted);
+  return {{deleted.count(FileKind::Data), deleted.count(FileKind::PositionDeletes),
+           deleted.count(FileKind::EqualityDeletes), deleted.count(FileKind::Manifest),
+           deleted.count(FileKind::ManifestList), deleted.count(FileKind::Statistics), deleted.bytes}};
+}
+
+std::vector<FileInfo> listed_files(Invocation& call, const std::string& view) {
+  std::string quoted;
+  for (const std::string& part : parse_name(view).parts) quoted += (quoted.empty() ? "" : ".") + quote_name(part);
+  const std::string query = fmt::format("SELECT CAST(file_path AS STRING), epoch_ms(last_modified) FROM {}", quoted);
+  const std::vector<Token> tokens = tokenize(query);
+  Planner planner(call.workspace);
+  const Engine::Rows result = call.workspace.engine().query(planner.rewrite(tokens));
+  std::vector<FileInfo> files;
+  while (const Batch batch = result.next()) {
+    for (const Row& row : rows_of(result.columns, batch)) {
+      if (row[0].is_null() || row[1].is_null()) fail(InvalidInput, "{} has a null file_path or last_modified", view);
+      files.push_back({.path = row[0].bytes(), .modified = row[1].integer()});
+    }
+  }
+  return files;
+}
+
+std::vector<Row> run_remove_orphans(Invocation& call) {
+  const std::string mode =
+      choice_property({{"prefix_mismatch_mode", call.text("prefix_mismatch_mode").value_or("error")}},
+                      "prefix_mismatch_mode", {"error", "ignore", "delete"});
+  OrphanOptions options{.older_than = call.time("older_than"),
+                        .allow_recent = call.boolean("allow_recent").value_or(false),
+                        .location = call.text("location"),
+                        .equal_schemes = call.map("equal_schemes"),
+                        .equal_authorities = call.map("equal_authorities"),
+                        .on_mismatch = mode == "error"    ? OrphanOptions::Refuse
+                                       : mode == "ignore" ? OrphanOptions::Ignore
+                                                          : OrphanOptions::Delete,
+                        .concurrency = narrow(call.integer("max_concurrent_deletes").value_or(0)),
+                        .dry_run = call.dry_run()};
+  if (const auto view = call.text("file_list_view")) options.files = listed_files(call, *view);
+  Orphans orphans = remove_orphan_files(call.table(), options);
+  call.report(fmt::format("removing {}, {}", counted(std::ssize(orphans.paths), "orphan file"),
+                          format_size(orphans.deletion.bytes)));
+  note_failures(call, orphans.deletion);
+  std::vector<Row> rows;
+  rows.reserve(orphans.paths.size());
+  for (std::string& path : orphans.paths) rows.push_back({std::move(path)});
+  return rows;
+}
+
+std::vector<Row> run_restore(Invocation& call) {
+  const SnapshotId id = restore_snapshot(call.target(), *call.integer("snapshot_id"), *call.text("tag"));
+  call.report(fmt::format("the tag {} names snapshot {}, which has the rows of {}", *call.text("tag"), id,
+                          *call.integer("snapshot_id")));
+  return {{id}};
+}
+
+}  // namespace
+
+std::vector<Procedure> cleanup_procedures() {
+  constexpr Param kConcurrency = {"max_concurrent_deletes", Integer, "How many deletions run at once"};
+  constexpr Param kStream = {"stream_results", Boolean, "Only tunes Spark"};
+  return {
+      {"expire_snapshots",
+       "Remove old snapshots, and delete the files that nothing else needs",
+       "'shop.orders', older_than => now() - INTERVAL 7 DAYS, retain_last => 2",
+       Effect::DeletesFiles,
+       {kTableParam,
+        {"older_than", Timestamp, "The cutoff; five days ago, or by `history.expire.max-snapshot-age-ms`"},
+        {"retain_last", Integer,
+         "How many snapshots each branch keeps whatever their age; 1, or by `history.expire.min-snapshots-to-keep`"},
+        kConcurrency,
+        kStream,
+        {"snapshot_ids", Integers, "Snapshots that go whatever their age"},
+        {"clean_expired_metadata", Boolean, "Also drop the schemas and partition specs that nothing uses"},
+        {"grace_period", Duration,
+         "Keep the files for this long, for a later expiry to delete; none, or by `history.expire.grace-period-ms`"}},
+       {{"deleted_data_files_count", Kind::Long},
+        {"deleted_position_delete_files_count", Kind::Long},
+        {"deleted_equality_delete_files_count", Kind::Long},
+        {"deleted_manifest_files_count", Kind::Long},
+        {"deleted_manifest_lists_count", Kind::Long},
+        {"deleted_statistics_files_count", Kind::Long},
+        {"deleted_bytes", Kind::Long}},
+       run_expire,
+       "expire"},
+      {"restore_snapshot",
+       "Bring back a snapshot that is in its grace period, under a tag",
+       "'shop.orders', 8124512387654321098, 'recovered'",
+       Effect::Commits,
+       {kTableParam,
+        {"snapshot_id", Integer, "The expired snapshot", true},
+        {"tag", Text, "The name of the new tag", true}},
+       {{"snapshot_id", Kind::Long}},
+       run_restore,
+       "restore"},
+      {"remove_orphan_files",
+       "Delete old files in the table's folder that nothing refers to",
+       "'shop.orders', dry_run => true",
+       Effect::DeletesFiles,
+       {kTableParam,
+        {"older_than", Timestamp, "The cutoff; three days ago"},
+        {"location", Text, "The folder to look in; the table's"},
+        {"dry_run", Boolean, "Return what would happen, and change nothing"},
+        kConcurrency,
+        {"file_list_view", Text, "A table or view with `file_path` and `last_modified`, in place of a listing"},
+        {"equal_schemes", Map, "Schemes that mean the same storage, such as `map('s3a,s3n', 's3')`"},
+        {"equal_authorities", Map, "The same for hosts and buckets"},
+        {"prefix_mismatch_mode", Text,
+         "`ERROR`, `IGNORE` or `DELETE`, for a file that the table has under another scheme or authority"},
+        {"prefix_listing", Boolean, "Only tunes Spark"},
+        kStream,
+        {"allow_recent", Boolean, "Accept a cutoff within the last day, which may take the files of a running write"}},
+       {{"orphan_file_location", Kind::String}},
+       run_remove_orphans,
+       "remove-orphans"},
+  };
+}
+
+}  // namespace bergy

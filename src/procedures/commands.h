@@ -1,0 +1,37 @@
+// `bergy plan` and `bergy load`.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bergy/session.h"
+#include "load/input_files.h"
+
+namespace bergy {
+
+struct PlanRequest {
+  std::string table;
+  std::optional<std::string> where;
+  std::optional<std::string> version;
+  bool summary = false;
+};
+// A row for each file that a scan would read, or one row of totals.
+Result plan_table(Workspace& workspace, const PlanRequest& request);
+
+struct LoadRequest {
+  enum Mode { Append, Overwrite, Upsert };
+
+  std::string table;
+  std::vector<std::string> files;
+  Mode mode = Append;
+  std::optional<std::string> branch;
+  std::optional<std::string> partition_by;  // for a table that is created
+  std::vector<std::string> key;             // the identifier fields of a table that is created
+  bool evolve_schema = false;
+  InputOptions input;
+};
+// One commit, which also creates the table if it is absent.
+Result load_files(Workspace& workspace, const LoadRequest& request);
+
+}  // namespace bergy

@@ -1,0 +1,168 @@
+// The procedures that bring existing tables and files into a catalog.
+#include "base/errors.h"
+#include "base/text.h"
+#include "catalog/layout.h"
+#include "data/import.h"
+#include "format/properties.h"
+#include "procedures/procedure.h"
+#include "sql/ddl.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+using enum ParamType;
+
+struct Source {
+  std::string location;
+  std::optional<FileFormat> format;
+};
+
+// Spark's `parquet`.`/path`, or just the path.
+Source parse_source(const std::string& text) {
+  if (text.find('`') == std::string::npos) return {absolute_location(text)};
+  const auto parts = parse_name(text).parts;
+  if (parts.size() != 2) fail(InvalidInput, "expected a folder or `format`.`folder`, found {}", text);
+  return {absolute_location(parts[1]), parse_file_format(parts[0])};
+}
+
+std::vector<Row> run_register(Invocation& call) {
+  const DottedName name = parse_name(*call.text("table"));
+  const Table staged = stage_table(call.workspace, name);
+  const std::string file = absolute_location(*call.text("metadata_file"));
+  if (!is_metadata_file(file) && !staged.storage->exists(file)) {
+    throw Error(
+        InvalidInput, file + " is no metadata file",
+        "the newest in that folder is " + open_table_at(file, staged.storage, staged.runtime).metadata_location);
+  }
+  const auto metadata = call.dry_run() ? read_table_metadata(*staged.storage, file)
+                                       : staged.catalog->register_table(staged.name, file).metadata;
+  const Snapshot* head = metadata->head();
+  return {head ? Row{head->id, head->count("total-records"), head->count("total-data-files")} : Row(3)};
+}
+
+std::vector<Row> run_unregister(Invocation& call) {
+  const DottedName name = parse_name(*call.text("table"));
+  const EntryRef entry = call.workspace.require_entry(name, EntryType::Table);
+  Value file;
+  try {
+    file = call.table().metadata_location;
+  } catch (const Error& error) {
+    if (error.kind != Corrupt && error.kind != Unsupported) throw;  // a table that cannot be read can still be removed
+  }
+  if (!call.dry_run()) entry.catalog->drop(entry.name());
+  return {{file}};
+}
+
+std::vector<Row> run_add_files(Invocation& call) {
+  const Table table = call.target();
+  const Source source = parse_source(*call.text("source_table"));
+  const auto files = list_source_files(*table.storage, source.location, source.format, call.map("partition_filter"));
+  const Table after =
+      commit(table, import_files(table, files, call.boolean("check_duplicate_files").value_or(true)).step);
+  if (boolean_property(table.metadata->properties, "gc.enabled").value_or(true)) {
+    table.runtime->warn(
+        fmt::format("{} now owns these files: once they leave the table, expire_snapshots deletes them from {}",
+                    to_string(table.name), source.location));
+  }
+  return {{std::ssize(files), after.metadata->head()->count("changed-partition-count")}};
+}
+
+std::vector<Row> create_over(const Invocation& call, const Table& staged, const Source& source,
+                             const std::optional<std::string>& location, const Properties& forced) {
+  const auto files = list_source_files(*staged.storage, source.location, source.format);
+  TableDefinition definition = define_for_files(staged, files);
+  definition.location = location;
+  for (const Properties& properties : {call.map("properties"), forced}) {
+    for (const auto& [key, value] : properties) definition.properties[key] = value;
+  }
+  create_table(call.dry_run() ? rehearsal(staged) : staged, definition,
+               [&](const Table& table, NewFiles&) { return import_files(table, files, true); });
+  return {{std::ssize(files)}};
+}
+
+std::vector<Row> run_snapshot(Invocation& call) {
+  const Source source = parse_source(*call.text("source_table"));
+  const Table staged = stage_table(call.workspace, parse_name(*call.text("table")));
+  const std::string location = absolute_location(call.text("location").value_or(staged.metadata->location));
+  if (is_within(location, source.location) || is_within(source.location, location)) {
+    throw Error(InvalidInput,
+                fmt::format("the new table's folder {} overlaps the source's, which is to stay untouched", location),
+                "choose another location");
+  }
+  return create_over(call, staged, source, location, {{"gc.enabled", "false"}, {"snapshot", "true"}});
+}
+
+std::vector<Row> run_migrate(Invocation& call) {
+  std::string table = *call.text("table");
+  std::optional<std::string> from = call.text("source_table");
+  if (table.find('/') != std::string::npos) {  // a folder, which then gives the table its name
+    from = table;
+    table = quote_name(file_name_of(parse_source(table).location));
+  }
+  const Table staged = stage_table(call.workspace, parse_name(table));
+  const Source source =
+      from ? parse_source(*from) : Source{join_path(parent_of(staged.metadata->location), staged.name.name)};
+  return create_over(call, staged, source, source.location, {{"migrated", "true"}});
+}
+
+}  // namespace
+
+std::vector<Procedure> import_procedures() {
+  constexpr Param kSource = {"source_table", Text,
+                             "A folder of Parquet, ORC or Avro files, with or without Hive-style partition folders; "
+                             "also as `` `parquet`.`folder` ``",
+                             true};
+  constexpr Param kProperties = {"properties", Map, "Properties for the new table"};
+  constexpr Param kParallelism = {"parallelism", Integer, "Only tunes Spark"};
+  return {
+      {"register_table",
+       "Add an existing table to the catalog by its metadata file",
+       "'shop.copy', (SELECT file FROM shop.orders.metadata_log_entries ORDER BY timestamp DESC LIMIT 1)",
+       Effect::Commits,
+       {kTableParam, {"metadata_file", Text, "The table's current `*.metadata.json`", true}},
+       {{"current_snapshot_id", Kind::Long},
+        {"total_records_count", Kind::Long},
+        {"total_data_files_count", Kind::Long}},
+       run_register},
+      {"unregister_table",
+       "Remove a table from the catalog, and keep its files",
+       "'shop.orders'",
+       Effect::Commits,
+       {kTableParam},
+       {{"metadata_file", Kind::String}},
+       run_unregister},
+      {"add_files",
+       "Append files to a table where they lie; the table then owns them",
+       "'shop.orders', 'exports/orders'",
+       Effect::Commits,
+       {kTableParam,
+        kSource,
+        {"partition_filter", Map, "Only these partition folders"},
+        {"check_duplicate_files", Boolean, "Refuse files that are in the table already; true"},
+        kParallelism},
+       {{"added_files_count", Kind::Long}, {"changed_partition_count", Kind::Long}},
+       run_add_files},
+      {"snapshot",
+       "Make a trial table over a folder's files, which it never deletes",
+       "'exports/orders', 'shop.trial'",
+       Effect::Commits,
+       {kSource, kTableParam, {"location", Text, "The new table's folder"}, kProperties, kParallelism},
+       {{"imported_files_count", Kind::Long}},
+       run_snapshot},
+      {"migrate",
+       "Turn a folder of files into a table, in place",
+       "'shop.migrated', source_table => 'exports/orders'",
+       Effect::Commits,
+       {kTableParam,
+        kProperties,
+        {"drop_backup", Boolean, "No effect: there is no older catalog entry to back up"},
+        {"backup_table_name", Text, "No effect, likewise"},
+        kParallelism,
+        {"source_table", Text, "The folder; if not given, the one that the table would have in the warehouse"}},
+       {{"migrated_files_count", Kind::Long}},
+       run_migrate},
+  };
+}
+
+}  // namespace bergy

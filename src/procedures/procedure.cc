@@ -1,0 +1,144 @@
+#include "procedures/procedure.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "sql/engine.h"
+#include "sql/planner.h"
+
+namespace bergy {
+namespace {
+
+void add_common_params(Procedure& procedure) {
+  const auto add = [&](Param param) {
+    if (std::ranges::count(procedure.params, param.name, &Param::name) == 0) procedure.params.push_back(param);
+  };
+  if (procedure.effect == Effect::MovesRef)
+    add({"expected_snapshot_id", ParamType::Integer, "Refuse unless the branch is at this snapshot"});
+  if (procedure.effect != Effect::Reads)
+    add({"dry_run", ParamType::Boolean, "Return what would happen, and change nothing"});
+}
+
+void run_check(Workspace& workspace, const std::string& check, const Table& table, const Snapshot& candidate) {
+  const std::vector<Token> tokens = tokenize(check);
+  Planner planner(workspace);
+  planner.define("candidate", table, {&candidate, &table.metadata->schema()});
+  const Sql query = "FROM (" + planner.rewrite(tokens) + ") LIMIT 2";
+  const Engine::Rows result = workspace.engine().query(query);
+  const Batch batch = result.next();
+  if (result.columns.size() != 1 || result.columns[0].type.kind != Kind::Boolean || (batch && row_count(batch) > 1)) {
+    throw Error(InvalidInput, "the check must return one boolean, and nothing was published: " + check,
+                "for example  SELECT count(*) > 0 FROM candidate");
+  }
+  const Value verdict = batch ? rows_of(result.columns, batch)[0][0] : Value();
+  if (verdict == Value(true)) return;
+  throw Error(CheckFailed, fmt::format("the check {}, so nothing was published: {}",
+                                       !batch              ? "returned no row"
+                                       : verdict.is_null() ? "is null"
+                                                           : "is false",
+                                       check));
+}
+
+}  // namespace
+
+const std::vector<Procedure>& procedures() {
+  static const std::vector<Procedure> all = [] {
+    std::vector<Procedure> list;
+    for (const auto group : {ref_procedures, rewrite_procedures, cleanup_procedures, import_procedures})
+      std::ranges::move(group(), std::back_inserter(list));
+    std::ranges::for_each(list, add_common_params);
+    return list;
+  }();
+  return all;
+}
+
+const Procedure& require_procedure(std::string_view name) {
+  const auto names = names_of(procedures());
+  if (const auto index = match_name(name, names)) return procedures()[*index];
+  throw Error(NotFound, fmt::format("there is no procedure {}", name), suggest(name, names));
+}
+
+std::string_view to_string(ParamType type) {
+  constexpr std::array kNames = {"text",     "integer",           "boolean",       "timestamp",
+                                 "interval", "array of integers", "array of text", "map"};
+  return kNames.at(static_cast<size_t>(type));
+}
+
+std::string procedure_reference() {
+  std::string page =
+      "# Procedures\n\n"
+      "Each runs as `CALL system.name(...)`, with arguments by name or by position, and as a subcommand with hyphens:\n"
+      "`bergy expire-snapshots shop.orders --retain-last 2`. On the command line an array is `a,b` and a map is\n"
+      "`key=value`, repeated. This page is the output of `bergy reference`.\n";
+  for (const Procedure& procedure : procedures()) {
+    page += fmt::format("\n## {}\n\n{}.", procedure.name, procedure.summary);
+    if (!procedure.short_name.empty()) page += fmt::format(" Also `bergy {}`.", procedure.short_name);
+    page += fmt::format("\n\n```sql\nCALL system.{}({});\n```\n\n| Argument | Type | Meaning |\n|---|---|---|\n",
+                        procedure.name, procedure.example);
+    for (const Param& param : procedure.params)
+      page += fmt::format("| `{}` | {}{} | {} |\n", param.name, to_string(param.type),
+                          param.required ? ", required" : "", param.help);
+    std::vector<std::string> columns;
+    for (const auto& [name, kind] : procedure.result) columns.push_back(fmt::format("`{}`", name));
+    page += fmt::format("\nReturns {}.\n", join(columns, ", "));
+  }
+  return page;
+}
+
+std::string shell_word(std::string_view word) {
+  if (!word.empty() && word.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:") ==
+                           std::string_view::npos)
+    return std::string(word);
+  return "'" + join(split(word, '\''), "'\\''") + "'";
+}
+
+const Value* Invocation::find(const std::string& name) const {
+  const auto found = arguments_.find(name);
+  return found == arguments_.end() || found->second.is_null() ? nullptr : &found->second;
+}
+
+std::optional<std::string> Invocation::text(const std::string& name) const {
+  return find(name) ? std::optional(find(name)->bytes()) : std::nullopt;
+}
+std::optional<int64_t> Invocation::integer(const std::string& name) const {
+  return find(name) ? std::optional(find(name)->integer()) : std::nullopt;
+}
+std::optional<bool> Invocation::boolean(const std::string& name) const {
+  return find(name) ? std::optional(find(name)->boolean()) : std::nullopt;
+}
+Value::List Invocation::list(const std::string& name) const { return find(name) ? find(name)->list() : Value::List(); }
+
+std::optional<Millis> Invocation::time(const std::string& name) const {
+  const auto micros = integer(name);
+  return micros ? std::optional(floor_div<int64_t>(*micros, 1000)) : std::nullopt;
+}
+
+std::vector<std::string> Invocation::texts(const std::string& name) const {
+  std::vector<std::string> items;
+  for (const Value& item : list(name)) items.push_back(item.bytes());
+  return items;
+}
+
+Properties Invocation::map(const std::string& name) const {
+  Properties entries;
+  for (const Value& entry : list(name)) entries[entry.list().at(0).bytes()] = entry.list().at(1).bytes();
+  return entries;
+}
+
+Table Invocation::table() const { return workspace.load(parse_name(*text("table"))); }
+Table Invocation::target() const { return dry_run() ? rehearsal(table()) : table(); }
+
+Guard Invocation::guard() const {
+  Guard guard{integer("expected_snapshot_id")};
+  if (const auto check = text("check")) guard.check = std::bind_front(run_check, std::ref(workspace), *check);
+  return guard;
+}
+
+void Invocation::report(const std::string& text) const {
+  workspace.runtime->note(dry_run() ? "dry run, nothing is changed: " + text : text);
+}
+
+}  // namespace bergy

@@ -1,0 +1,92 @@
+// The one table of procedures. CALL and the command line both bind their arguments through it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bergy/session.h"
+#include "commit/refs.h"
+#include "sql/workspace.h"
+
+namespace bergy {
+
+enum class ParamType { Text, Integer, Boolean, Timestamp, Duration, Integers, Texts, Map };
+
+struct Param {
+  std::string_view name;
+  ParamType type;
+  std::string_view help;
+  bool required = false;
+};
+
+enum class Effect { Reads, Commits, MovesRef, DeletesFiles };
+
+// One run of a procedure. An argument that was not given, or is null, reads as nullopt or as empty.
+class Invocation {
+ public:
+  Invocation(Workspace& workspace, Arguments arguments) : workspace(workspace), arguments_(std::move(arguments)) {}
+
+  Workspace& workspace;
+  // Thrown once the procedure's rows have been shown, for work that was done only in part.
+  std::optional<Error> failure;
+
+  std::optional<std::string> text(const std::string& name) const;
+  std::optional<int64_t> integer(const std::string& name) const;  // also a duration, in milliseconds
+  std::optional<bool> boolean(const std::string& name) const;
+  std::optional<Millis> time(const std::string& name) const;
+  Value::List list(const std::string& name) const;
+  std::vector<std::string> texts(const std::string& name) const;
+  Properties map(const std::string& name) const;
+
+  bool dry_run() const { return boolean("dry_run").value_or(false); }
+  // The argument `table`.
+  Table table() const;
+  // The same to commit to: in a dry run, a stand-in that changes nothing.
+  Table target() const;
+  // From `expected_snapshot_id` and `check`.
+  Guard guard() const;
+  // Tells the user what was done, or in a dry run what would be.
+  void report(const std::string& text) const;
+
+ private:
+  const Value* find(const std::string& name) const;
+
+  Arguments arguments_;
+};
+
+struct Procedure {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view example;  // the arguments of a CALL
+  Effect effect;
+  // In positional order. `dry_run` and `expected_snapshot_id` are added where the effect calls for them.
+  std::vector<Param> params;
+  std::vector<std::pair<std::string_view, Kind>> result;
+  std::vector<Row> (*run)(Invocation&);
+  std::string_view short_name;  // for the command line
+};
+
+const std::vector<Procedure>& procedures();
+const Procedure& require_procedure(std::string_view name);
+std::string_view to_string(ParamType type);
+// The reference page, in Markdown.
+std::string procedure_reference();
+
+Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments& arguments);
+Result invoke(Workspace& workspace, const Call& call);
+Result invoke(Workspace& workspace, const Execute& statement);
+
+// A word for a shell, quoted only if it has to be.
+std::string shell_word(std::string_view word);
+
+// The parts of procedures().
+inline constexpr Param kTableParam = {"table", ParamType::Text, "The table", true};
+std::vector<Procedure> ref_procedures();
+std::vector<Procedure> rewrite_procedures();
+std::vector<Procedure> cleanup_procedures();
+std::vector<Procedure> import_procedures();
+
+}  // namespace bergy

@@ -1,0 +1,172 @@
+// The procedures that move main, and those that look at its history.
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "procedures/procedure.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+using enum ParamType;
+
+std::string undo_command(const Invocation& call, const Table& before, const BranchMove& move) {
+  Workspace& workspace = call.workspace;
+  std::string command = "bergy";
+  if (workspace.warehouse != absolute_location("warehouse"))
+    command += " --warehouse " + shell_word(workspace.warehouse);
+  if (workspace.catalog_names().size() > 1)
+    command += " --catalog " + shell_word(workspace.place_entry(parse_name(*call.text("table"))).catalog_name);
+  command +=
+      fmt::format(" set-current-snapshot {} --snapshot-id {}", shell_word(to_string(before.name)), *move.previous);
+  const int schema_id = before.metadata->current_schema_id;
+  if (schema_id != move.table.metadata->current_schema_id) command += fmt::format(" --schema-id {}", schema_id);
+  return fmt::format("{} --expected-snapshot-id {}", command, move.current);
+}
+
+// Says which commits main has left behind, and how to get them back.
+std::vector<Row> report_move(const Invocation& call, const Table& before, const BranchMove& move) {
+  const TableMetadata& metadata = *move.table.metadata;
+  const auto kept = ancestors(metadata, metadata.snapshots.find(move.current));
+  auto left = ancestors(metadata, move.previous ? metadata.snapshots.find(*move.previous) : nullptr);
+  left.erase(std::mismatch(left.rbegin(), left.rend(), kept.rbegin(), kept.rend()).first.base(), left.end());
+  const bool moved = move.previous != move.current;
+  const bool schema_changed = metadata.current_schema_id != before.metadata->current_schema_id;
+  std::string text = fmt::format("main of {} {} snapshot {}{}", to_string(before.name), moved ? "moves to" : "is at",
+                                 move.current, moved ? "" : " already");
+  if (!left.empty()) text += ", and abandons " + counted(std::ssize(left), "commit") + describe(left);
+  if (schema_changed) text += "\nthe table's columns become " + join(names_of(metadata.schema().fields), ", ");
+  if (move.previous && (moved || schema_changed) && !call.dry_run())
+    text += "\nto undo, run  " + undo_command(call, before, move);
+  call.report(text);
+  return {{move.previous, move.current}};
+}
+
+std::vector<Row> run_rollback(Invocation& call) {
+  const Table table = call.target();
+  return report_move(call, table,
+                     rollback_to_snapshot(table, *call.integer("snapshot_id"), call.guard(),
+                                          call.boolean("restore_schema").value_or(false)));
+}
+
+std::vector<Row> run_rollback_to_time(Invocation& call) {
+  const Table table = call.target();
+  return report_move(call, table, rollback_to_time(table, *call.time("timestamp"), call.guard()));
+}
+
+std::vector<Row> run_set_current(Invocation& call) {
+  const Table table = call.target();
+  const auto given = call.integer("snapshot_id");
+  const auto ref = call.text("ref");
+  if (given.has_value() == ref.has_value()) fail(InvalidInput, "set_current_snapshot takes either snapshot_id or ref");
+  const SnapshotId id = given ? *given : table.metadata->head(require_ref(table, *ref))->id;
+  const auto schema_id = call.integer("schema_id");
+  if (!schema_id) return report_move(call, table, set_current_snapshot(table, id, call.guard()));
+  if (std::ranges::count(table.metadata->schemas, *schema_id, &Schema::id) == 0)
+    fail(NotFound, "{} has no schema {}", to_string(table.name), *schema_id);
+  return report_move(call, table, move_branch(table, kMainBranch, call.guard(), [&](const Table& state, Attempt&) {
+                       auto updates = point_branch(state, kMainBranch, id);
+                       updates.emplace_back(SetCurrentSchema{static_cast<int>(*schema_id)});
+                       return updates;
+                     }));
+}
+
+// The rows of a dry run look just like those of a real one.
+void report_rehearsal(const Invocation& call, const BranchMove& move) {
+  if (call.dry_run())
+    call.report(fmt::format("{} of {} would be at snapshot {}", move.branch, to_string(move.table.name), move.current));
+}
+
+std::vector<Row> pick(const Invocation& call, SnapshotId id) {
+  const BranchMove move = cherry_pick(call.target(), id, call.guard());
+  report_rehearsal(call, move);
+  return {{id, move.current}};
+}
+
+std::vector<Row> run_fast_forward(Invocation& call) {
+  const BranchMove move = fast_forward(call.target(), *call.text("branch"), *call.text("to"), call.guard());
+  report_rehearsal(call, move);
+  return {{move.branch, move.previous, move.current}};
+}
+
+std::vector<Row> run_ancestors(Invocation& call) {
+  const Table table = call.table();
+  const auto id = call.integer("snapshot_id");
+  std::vector<Row> rows;
+  for (const Snapshot* snapshot :
+       ancestors(*table.metadata, id ? &require_snapshot(table, *id) : table.metadata->head()))
+    rows.push_back({snapshot->id, snapshot->timestamp});
+  return rows;
+}
+
+}  // namespace
+
+std::vector<Procedure> ref_procedures() {
+  constexpr Param kCheck = {"check", Text,
+                            "A query that must return true; in it, `candidate` is the table as it would be published"};
+  const decltype(Procedure::result) moved = {{"previous_snapshot_id", Kind::Long}, {"current_snapshot_id", Kind::Long}};
+  const decltype(Procedure::result) picked = {{"source_snapshot_id", Kind::Long}, {"current_snapshot_id", Kind::Long}};
+  return {
+      {"rollback_to_snapshot",
+       "Move main back to one of its ancestors",
+       "'shop.orders', (SELECT snapshot_id FROM shop.orders.refs WHERE name = 'good')",
+       Effect::MovesRef,
+       {kTableParam,
+        {"snapshot_id", Integer, "The ancestor", true},
+        {"restore_schema", Boolean, "Also make that snapshot's schema the table's"}},
+       moved,
+       run_rollback,
+       "rollback"},
+      {"rollback_to_timestamp",
+       "Move main back to its newest ancestor from before a time",
+       "'shop.orders', now()",
+       Effect::MovesRef,
+       {kTableParam, {"timestamp", Timestamp, "Without an offset, in the session's time zone", true}},
+       moved,
+       run_rollback_to_time},
+      {"set_current_snapshot",
+       "Move main to any snapshot",
+       "'shop.orders', ref => 'good'",
+       Effect::MovesRef,
+       {kTableParam,
+        {"snapshot_id", Integer, "The snapshot"},
+        {"ref", Text, "Or the branch or tag that names it"},
+        {"schema_id", Integer, "Also go back to this schema, as in undoing `restore_schema`"}},
+       moved,
+       run_set_current},
+      {"cherrypick_snapshot",
+       "Bring an append or a dynamic overwrite from elsewhere to main",
+       "'shop.orders', (SELECT snapshot_id FROM shop.orders.refs WHERE name = 'fix')",
+       Effect::MovesRef,
+       {kTableParam, {"snapshot_id", Integer, "The snapshot", true}, kCheck},
+       picked,
+       [](Invocation& call) { return pick(call, *call.integer("snapshot_id")); }},
+      {"publish_changes",
+       "Bring the write that was staged under a spark.wap.id to main",
+       "'shop.orders', 'monday'",
+       Effect::MovesRef,
+       {kTableParam, {"wap_id", Text, "The id", true}, kCheck},
+       picked,
+       [](Invocation& call) { return pick(call, find_staged(call.table(), *call.text("wap_id"))); }},
+      {"fast_forward",
+       "Move a branch ahead to the head of another",
+       "'shop.orders', 'main', 'fix', check => 'SELECT min(amount) >= 0 FROM candidate'",
+       Effect::MovesRef,
+       {kTableParam,
+        {"branch", Text, "The branch to move; it is created if it is missing", true},
+        {"to", Text, "The branch or tag to move it to", true},
+        kCheck},
+       {{"branch_updated", Kind::String}, {"previous_ref", Kind::Long}, {"updated_ref", Kind::Long}},
+       run_fast_forward},
+      {"ancestors_of",
+       "List a snapshot and its ancestors, newest first",
+       "'shop.orders'",
+       Effect::Reads,
+       {kTableParam, {"snapshot_id", Integer, "The head of main if not given"}},
+       {{"snapshot_id", Kind::Long}, {"timestamp", Kind::Long}},
+       run_ancestors},
+  };
+}
+
+}  // namespace bergy

@@ -1,0 +1,201 @@
+#include "bergy/session.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "format/properties.h"
+#include "format/types.h"
+#include "procedures/procedure.h"
+#include "procedures/show.h"
+#include "sql/ddl.h"
+#include "sql/dml.h"
+#include "sql/engine.h"
+#include "sql/planner.h"
+#include "sql/spool.h"
+
+namespace bergy {
+namespace {
+
+Result run_query(Workspace& workspace, Tokens tokens) {
+  const Sql sql = Planner(workspace).rewrite(tokens);
+  const Engine::Rows rows = workspace.engine().query(sql);
+  Result result{rows.columns, [rows] {
+                  const Batch batch = rows.next();
+                  return batch ? rows_of(rows.columns, batch) : std::vector<Row>();
+                }};
+  if (!tokens[0].is("EXPLAIN")) return result;
+  std::vector<Row> plans;
+  for (const Row& row : result.all()) plans.push_back({row.back()});
+  result = Result::of({optional_field(1, "plan", Kind::String)}, std::move(plans));
+  result.is_text = true;
+  return result;
+}
+
+void run_set(Workspace& workspace, const Set& statement) {
+  const std::string key = lower(statement.key);
+  const std::vector<std::string> ours = {kWapBranch, kWapId, kOverwriteMode};
+  const auto known = match_name(key, ours);
+  const std::string name = known ? ours[*known] : statement.key;
+  if (key == "timezone" || key == "spark.sql.session.timezone") {
+    workspace.set_time_zone(statement.value ? TimeZone(*statement.value) : TimeZone());
+  } else if (known) {
+    if (name == kOverwriteMode && statement.value)
+      choice_property({{name, *statement.value}}, name, {"static", "dynamic"});
+  } else if (const std::string hint = suggest(key, ours);
+             key.starts_with("spark.wap") || key.find("overwrite") != std::string::npos ||
+             (key.find("wap") != std::string::npos && key.find('.') != std::string::npos)) {
+    throw Error(InvalidInput, "there is no setting " + statement.key,
+                hint);  // ignoring it would send writes to the wrong place
+  } else if (key.starts_with("spark.")) {
+    workspace.runtime->warn(statement.key + " only tunes Spark, and has no effect");
+  } else {
+    workspace.engine().query(Sql(statement.tokens));
+  }
+  if (statement.value) {
+    workspace.settings[name] = *statement.value;
+  } else {
+    workspace.settings.erase(name);
+  }
+}
+
+Result run(Workspace& workspace, const Statement& statement) {
+  const auto done = [&](std::string_view verb, int64_t rows) {
+    workspace.runtime->note(fmt::format("{} {}", verb, counted(rows, "row")));
+    return Result();
+  };
+  return std::visit(Overloaded{
+                        [&](const Query& s) { return run_query(workspace, s.tokens); },
+                        [&](const Insert& s) { return done("wrote", insert_rows(workspace, s)); },
+                        [&](const Delete& s) { return done("deleted", delete_rows(workspace, s)); },
+                        [&](const UpdateRows& s) { return done("updated", update_rows(workspace, s)); },
+                        [&](const Merge& s) { return done("merged", merge_rows(workspace, s)); },
+                        [&](const Call& s) { return invoke(workspace, s); },
+                        [&](const Execute& s) { return invoke(workspace, s); },
+                        [&](const Show& s) { return show(workspace, s); },
+                        [&]<class S>(const S& s) {
+                          if constexpr (std::is_same_v<S, Truncate>) {
+                            truncate_table(workspace, s);
+                          } else if constexpr (std::is_same_v<S, Use>) {
+                            workspace.current = workspace.require_namespace(s.name);
+                          } else if constexpr (std::is_same_v<S, Set>) {
+                            run_set(workspace, s);
+                          } else if constexpr (std::is_same_v<S, Transaction>) {
+                            s.action == Transaction::Begin ? workspace.begin()
+                                                           : workspace.end_transaction(s.action == Transaction::Commit);
+                          } else {
+                            if (!std::is_same_v<S, AlterTable> && !std::is_same_v<S, SetColumnDefault>)
+                              workspace.refuse_in_transaction("creating, dropping or renaming");
+                            run_ddl(workspace, s);
+                          }
+                          return Result();
+                        },
+                    },
+                    statement);
+}
+
+// As many spaces as the text is wide on a terminal, which fmt knows when it pads.
+std::string spaces_under(std::string_view text) {
+  const size_t padding = fmt::format("{:<{}}", text, text.size()).size() - text.size();
+  std::string spaces(text.size() - padding, ' ');
+  return spaces;
+}
+
+// Adds the place to the message: the line and column with the line's text, or without an offset the statement's line.
+Error locate(Error error, std::string_view script, size_t offset, size_t statement_offset) {
+  const bool exact = offset != kNowhere;
+  const size_t at = std::min(exact ? offset : statement_offset, script.size());
+  const size_t start = at == 0 ? 0 : script.rfind('\n', at - 1) + 1;
+  const auto line = std::ranges::count(script.substr(0, start), '\n') + 1;
+  if (!exact) {
+    error.message += fmt::format("\n  in the statement at line {}", line);
+    return error;
+  }
+  const auto characters = [](std::string_view text) {
+    return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+  };
+  constexpr size_t kContext = 60;
+  size_t from = at - start > kContext ? at - kContext : start;
+  while (from < at && (script[from] & 0xc0) == 0x80) ++from;
+  std::string before(script.substr(from, at - from));
+  std::string after(first_code_points(script.substr(at, script.find_first_of("\r\n", at) - at), kContext));
+  for (std::string* part : {&before, &after}) std::ranges::replace(*part, '\t', ' ');
+  error.message += fmt::format("\n  at line {}, column {}\n  {}{}\n  {}^", line,
+                               characters(script.substr(start, at - start)) + 1, before, after, spaces_under(before));
+  return error;
+}
+
+// Ends the statement however it ends.
+class StatementScope {
+ public:
+  explicit StatementScope(Workspace& workspace) : workspace_(workspace) {}
+  StatementScope(const StatementScope&) = delete;
+  StatementScope& operator=(const StatementScope&) = delete;
+  ~StatementScope() { workspace_.end_statement(); }
+
+ private:
+  Workspace& workspace_;
+};
+
+}  // namespace
+
+Result Result::of(std::vector<Field> columns, std::vector<Row> rows) {
+  return {std::move(columns),
+          [rows = std::make_shared<std::vector<Row>>(std::move(rows))] { return std::exchange(*rows, {}); }};
+}
+
+std::vector<Row> Result::all() const {
+  std::vector<Row> rows;
+  for (auto some = next(); !some.empty(); some = next()) std::ranges::move(some, std::back_inserter(rows));
+  return rows;
+}
+
+Session::Session(const SessionOptions& options)
+    : workspace_(std::make_unique<Workspace>(options.warehouse, options.catalog, options.runtime)) {}
+Session::~Session() = default;
+
+void Session::execute(std::string_view script, const Listener& listener) {
+  Tokenizer tokenizer(script);
+  size_t statement_offset = 0;
+  try {
+    for (size_t shown = 0; auto tokens = tokenizer.next_statement();) {
+      statement_offset = tokens->front().offset;
+      workspace_->runtime->throw_if_interrupted();
+      if (listener.on_statement) listener.on_statement(trim(script.substr(shown, tokens->back().end - shown)));
+      shown = std::min(script.find(';', tokens->back().end), script.size() - 1) + 1;
+      const StatementScope scope(*workspace_);
+      const Spool spool(*tokens, *workspace_->runtime);
+      const Result result = run(*workspace_, parse_statement(*tokens, [&](Tokens value, const Type& type) {
+        return Planner(*workspace_).constant(value, type);
+      }));
+      if (result.columns.empty()) continue;
+      if (listener.on_result) listener.on_result(result);
+      while (!result.next().empty()) {
+      }
+    }
+  } catch (const SqlError& error) {
+    throw locate(error, script, error.offset, statement_offset);
+  } catch (const Error& error) {
+    throw locate(error, script, kNowhere, statement_offset);
+  }
+}
+
+std::vector<Row> Session::query(std::string_view script) {
+  std::vector<Row> rows;
+  execute(script, {.on_result = [&](const Result& result) { rows = result.all(); }});
+  return rows;
+}
+
+Result Session::call(std::string_view procedure, const Arguments& arguments) {
+  const StatementScope scope(*workspace_);
+  return invoke(*workspace_, require_procedure(procedure), arguments);
+}
+
+Table Session::table(std::string_view name) {
+  const StatementScope scope(*workspace_);
+  return workspace_->load(parse_name(name));
+}
+
+bool Session::in_transaction() const { return workspace_->in_transaction(); }
+
+}  // namespace bergy

@@ -1,0 +1,271 @@
+#include "sql/engine.h"
+
+#include <arrow/builder.h>
+
+#include <condition_variable>
+#include <cstdlib>
+#include <duckdb/common/vector_operations/vector_operations.hpp>
+#include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/main/valid_checker.hpp>
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/statement/select_statement.hpp>
+#include <duckdb/planner/binder.hpp>
+#include <duckdb/planner/expression_binder/where_binder.hpp>
+#include <thread>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "data/arrow.h"
+#include "format/types.h"
+#include "sql/duck.h"
+
+namespace bergy {
+namespace {
+
+duckdb::DuckDB open_database(const Runtime& runtime) {
+  const char* temporary = std::getenv("TMPDIR");
+  duckdb::DBConfig config;
+  config.SetOptionByName("autoinstall_known_extensions", false);
+  config.SetOptionByName("autoload_known_extensions", false);
+  config.SetOptionByName("threads", runtime.threads);
+  // The other half is for the readers and writers of files.
+  config.SetOptionByName("memory_limit", fmt::format("{}B", runtime.memory_limit / 2));
+  config.SetOptionByName("temp_directory",
+                         fmt::format("{}/bergy-{}", temporary ? temporary : "/tmp", runtime.random->uuid()));
+  return duckdb::DuckDB(nullptr, &config);
+}
+
+Error translate(const duckdb::ErrorData& error) {
+  using Type = duckdb::ExceptionType;
+  std::string message = error.RawMessage().substr(0, error.RawMessage().find("\n\nLINE "));
+  switch (error.Type()) {
+    case Type::INTERRUPT: return {Interrupted, "interrupted"};
+    case Type::OUT_OF_MEMORY:
+      return {Unavailable, "the query needs more memory than it may use", "raise --memory-limit, or lower --threads"};
+    case Type::IO: return {message.starts_with("No files found") ? NotFound : Unavailable, message};
+    case Type::PERMISSION: return {Denied, message};
+    case Type::NOT_IMPLEMENTED:
+    case Type::MISSING_EXTENSION: return {Unsupported, message};
+    default: break;
+  }
+  const auto& facts = error.ExtraInfo();
+  if (facts.contains("name") && facts.contains("error_subtype") && facts.at("error_subtype") == "COLUMN_NOT_FOUND") {
+    auto candidates = split(facts.contains("candidates") ? facts.at("candidates") : "", ',');
+    std::erase_if(candidates,
+                  [](const std::string& name) { return name.empty() || name.find('$') != std::string::npos; });
+    return {NotFound, "there is no column " + facts.at("name"), suggest(facts.at("name"), candidates)};
+  }
+  return {InvalidInput, std::string(trim(message))};
+}
+
+std::vector<Field> natural_fields(const std::vector<std::string>& names,
+                                  const std::vector<duckdb::LogicalType>& types) {
+  std::vector<Field> fields;
+  for (size_t i = 0; i < names.size(); ++i) fields.push_back(optional_field(0, names[i], from_duck(types[i])));
+  int last_id = 0;
+  assign_fresh_ids(fields, last_id);
+  return fields;
+}
+
+}  // namespace
+
+struct Engine::State {
+  explicit State(std::shared_ptr<Runtime> given)
+      : runtime(std::move(given)), database(open_database(*runtime)), connection(database) {
+    bridge.context = connection.context.get();
+    duckdb::ExtensionLoader loader(*database.instance, "bergy");
+    register_types(loader, bridge);
+    register_scan(loader, bridge);
+    run("SET streaming_buffer_size = '8MB'; CREATE MACRO parse_json(text) AS CAST(CAST(text AS JSON) AS "
+        "ICEBERG_VARIANT)");
+    // A signal handler can only set a flag, so a thread passes it on.
+    watcher = std::jthread([this](const std::stop_token& stop) {
+      std::mutex mutex;
+      std::unique_lock lock(mutex);
+      std::condition_variable_any never;
+      while (!never.wait_for(lock, stop, std::chrono::milliseconds(50), [&] { return stop.stop_requested(); })) {
+        if (runtime->interrupted) connection.Interrupt();
+      }
+    });
+  }
+
+  [[noreturn]] void raise(const duckdb::ErrorData& error, const Sql& sql) {
+    if (auto failure = std::exchange(bridge.failure, nullptr)) std::rethrow_exception(failure);
+    const auto position = error.ExtraInfo().find("position");
+    const auto at = position == error.ExtraInfo().end() ? std::nullopt : parse_integer(position->second);
+    // The parser counts characters, and the binder bytes.
+    const bool in_characters = error.Type() == duckdb::ExceptionType::PARSER;
+    throw SqlError(translate(error),
+                   !at ? kNowhere : sql.origin(in_characters ? first_code_points(sql.text(), *at).size() : *at));
+  }
+
+  // Runs code that may throw DuckDB's exceptions.
+  template <class Work>
+  auto calling(const Sql& sql, Work&& work) {
+    try {
+      return work();
+    } catch (const Error&) {
+      throw;
+    } catch (const std::exception& error) {
+      raise(duckdb::ErrorData(error), sql);
+    }
+  }
+
+  void run(const Sql& sql) {
+    if (const auto result = connection.Query(sql.text()); result->HasError()) raise(result->GetErrorObject(), sql);
+  }
+
+  // A transaction is what fixes now(). An error spoils it, and then a new one has to do.
+  void begin() {
+    runtime->throw_if_interrupted();
+    bridge.failure = nullptr;
+    if (connection.HasActiveTransaction() &&
+        duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction()))
+      connection.Query("ROLLBACK");
+    if (!connection.HasActiveTransaction()) run("BEGIN");
+  }
+
+  Batch fetch(duckdb::QueryResult& result, const std::vector<Field>& fields, const Sql& sql) {
+    constexpr int64_t kBatchRows = 32768;
+    constexpr int64_t kBatchBytes = 4 << 20;
+    std::vector<std::unique_ptr<arrow::ArrayBuilder>> builders;
+    builders.reserve(fields.size());
+    for (const Field& field : fields) builders.push_back(check(arrow::MakeBuilder(to_arrow(field.type))));
+    int64_t rows = 0;
+    for (int64_t bytes = 0; rows < kBatchRows && bytes < kBatchBytes && is_open(result);) {
+      const auto chunk = result.Fetch();
+      if (result.HasError()) raise(result.GetErrorObject(), sql);
+      if (!chunk || chunk->size() == 0) break;
+      bytes = 0;
+      for (size_t i = 0; i < fields.size(); ++i) {
+        append(*builders[i], fields[i], chunk->data[i], chunk->size());
+        const auto* strings = dynamic_cast<const arrow::BinaryBuilder*>(builders[i].get());
+        bytes +=
+            strings ? strings->value_data_length() : builders[i]->length() * (fields[i].type.is_nested() ? 1024 : 8);
+      }
+      rows += static_cast<int64_t>(chunk->size());
+    }
+    arrow::ArrayVector columns;
+    for (const auto& builder : builders) columns.push_back(check(builder->Finish()));
+    return rows == 0 ? nullptr : arrow::RecordBatch::Make(to_arrow(fields), rows, std::move(columns));
+  }
+
+  static bool is_open(duckdb::QueryResult& result) {
+    return result.type != duckdb::QueryResultType::STREAM_RESULT || result.Cast<duckdb::StreamQueryResult>().IsOpen();
+  }
+
+  void append(arrow::ArrayBuilder& builder, const Field& field, duckdb::Vector& source, size_t count) const {
+    duckdb::Vector converted(to_duck(field.type), count);
+    if (source.GetType() == converted.GetType()) {
+      converted.Reference(source);
+    } else if (std::string error;
+               !duckdb::VectorOperations::TryCast(*connection.context, source, converted, count, &error)) {
+      fail(InvalidInput, "cannot store a value in the {} column {}: {}", to_string(field.type), field.name, error);
+    }
+    flatten(converted, count);
+    append_vector(builder, field.type, converted, 0, count);
+  }
+
+  static void flatten(duckdb::Vector& vector, size_t count) {
+    vector.Flatten(count);
+    if (vector.GetType().InternalType() == duckdb::PhysicalType::LIST)
+      flatten(duckdb::ListVector::GetEntry(vector), duckdb::ListVector::GetListSize(vector));
+    if (vector.GetType().InternalType() != duckdb::PhysicalType::STRUCT) return;
+    for (const auto& child : duckdb::StructVector::GetEntries(vector)) flatten(*child, count);
+  }
+
+  std::shared_ptr<Runtime> runtime;
+  Bridge bridge;
+  duckdb::DuckDB database;
+  duckdb::Connection connection;
+  std::jthread watcher;
+};
+
+Engine::Engine(std::shared_ptr<Runtime> runtime) {
+  try {
+    state_ = std::make_unique<State>(std::move(runtime));
+  } catch (const duckdb::Exception& error) {
+    throw translate(duckdb::ErrorData(error));
+  }
+}
+
+Engine::~Engine() = default;
+
+std::string Engine::add(std::shared_ptr<Relation> relation) {
+  state_->bridge.relations.push_back(std::move(relation));
+  return fmt::format("bergy_scan({})", state_->bridge.relations.size() - 1);
+}
+
+void Engine::end_statement() {
+  // Ending the transaction also stops a query that was not read to its end.
+  if (state_->connection.HasActiveTransaction()) state_->connection.Query("COMMIT");
+  state_->bridge.relations.clear();
+}
+
+Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
+  State& state = *state_;
+  state.begin();
+  const std::string text = lower(sql.text());
+  state.bridge.explaining = text.starts_with("explain");
+  state.bridge.has_count = text.find("count") != std::string::npos;
+  const std::shared_ptr<duckdb::QueryResult> result(
+      state.calling(sql, [&] { return state.connection.SendQuery(sql.text()).release(); }));
+  if (result->HasError()) state.raise(result->GetErrorObject(), sql);
+  if (result->properties.return_type == duckdb::StatementReturnType::NOTHING) return {{}, [] { return Batch(); }};
+  std::vector<Field> fields = natural_fields(result->names, result->types);
+  if (shape) {
+    fields = shape(std::move(fields));
+    state.calling(sql, [&] {
+      for (size_t i = 0; i < fields.size(); ++i) check_assignable(result->types[i], to_duck(fields[i].type));
+    });
+  }
+  return {fields, [&state, result, fields, sql] {
+            return state.calling(sql, [&] { return state.fetch(*result, fields, sql); });
+          }};
+}
+
+std::vector<Field> Engine::describe(const Sql& sql) {
+  state_->begin();
+  state_->bridge.has_count = false;
+  const auto prepared = state_->connection.Prepare(sql.text());
+  if (prepared->HasError()) state_->raise(prepared->GetErrorObject(), sql);
+  return natural_fields(prepared->GetNames(), prepared->GetTypes());
+}
+
+Expr Engine::bind_filter(const Sql& condition, const std::vector<Field>& columns, const std::string& alias) {
+  state_->begin();
+  duckdb::vector<std::string> names;
+  duckdb::vector<duckdb::LogicalType> types;
+  for (const Field& column : columns) {
+    names.push_back(column.name);
+    types.push_back(to_duck(column.type));
+  }
+  duckdb::QueryResult::DeduplicateColumns(names);
+  const Sql query = "SELECT (" + condition + ")";
+  return state_->calling(query, [&] {
+    duckdb::Parser parser;
+    parser.ParseQuery(query.text());
+    auto* select =
+        dynamic_cast<duckdb::SelectNode*>(parser.statements.at(0)->Cast<duckdb::SelectStatement>().node.get());
+    if (!select || select->select_list.size() != 1)
+      fail(InvalidInput, "expected a condition, found {}", condition.text());
+    duckdb::ClientContext& context = *state_->connection.context;
+    const auto binder = duckdb::Binder::CreateBinder(context);
+    const duckdb::idx_t table = binder->GenerateTableIndex();
+    binder->bind_context.AddGenericBinding(table, alias, names, types);
+    const auto bound = duckdb::WhereBinder(*binder, context).Bind(select->select_list[0]);
+    return translate_filter(context, *bound, [&](const duckdb::ColumnBinding& binding) {
+      return binding.table_index == table && columns.at(binding.column_index).id < reserved::kFirst
+                 ? &columns[binding.column_index]
+                 : nullptr;
+    });
+  });
+}
+
+void Engine::set_time_zone(const TimeZone& zone) {
+  state_->run(zone.name().empty() ? "RESET TimeZone" : "SET TimeZone = " + quote_text(zone.name()));
+  state_->bridge.zone = zone;
+}
+
+}  // namespace bergy

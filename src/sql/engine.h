@@ -1,0 +1,58 @@
+// DuckDB, which evaluates every expression and query. Its headers stay behind this one.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/time_zone.h"
+#include "bergy/runtime.h"
+#include "data/batch.h"
+#include "expr/expr.h"
+#include "sql/tokens.h"
+
+namespace bergy {
+
+class Relation;
+
+// Runs one query at a time: starting another ends the one before.
+class Engine {
+ public:
+  explicit Engine(std::shared_ptr<Runtime> runtime);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  // Returns what stands for the relation in a FROM clause, until the statement ends.
+  std::string add(std::shared_ptr<Relation> relation);
+  // Between two calls of this, now() does not change.
+  void end_statement();
+
+  struct Rows {
+    std::vector<Field> columns;  // none if the statement gives no rows
+    BatchReader next;
+  };
+  // Is given a query's own columns, and returns the fields that they are to be assigned to.
+  using Shape = std::function<std::vector<Field>(std::vector<Field>)>;
+  Rows query(const Sql& sql, const Shape& shape = {});
+  // The columns that a query would give, numbered from 1.
+  std::vector<Field> describe(const Sql& sql);
+
+  // What can be told about a condition on one table's columns, which `alias` may qualify. The rest is opaque.
+  Expr bind_filter(const Sql& condition, const std::vector<Field>& columns, const std::string& alias);
+
+  void set_time_zone(const TimeZone& zone);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// As DuckDB spells them.
+std::string sql_type(const Type& type);
+Sql sql_literal(const Type& type, const Value& value);
+// Casts a value for storing in the field. Unlike CAST, it refuses to drop the fields of a struct.
+Sql sql_assign(const Sql& value, const Type& type);
+
+}  // namespace bergy

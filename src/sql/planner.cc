@@ -1,0 +1,258 @@
+#include "sql/planner.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "format/values.h"
+#include "sql/engine.h"
+#include "sql/relation.h"
+
+namespace bergy {
+namespace {
+
+constexpr int kMaxViewDepth = 64;
+constexpr int kMaxViewsInAQuery = 10'000;
+
+// The items of `name(a, b)` or `name[a, b]`, if that is all that the tokens are.
+std::optional<std::vector<Tokens>> items_of(Tokens tokens, std::string_view name) {
+  const size_t open = !tokens.empty() && tokens[0].is(name) ? 1 : 0;
+  if (tokens.size() < 2 || !(open == 1 ? tokens[1].opens() : tokens[0].is("[") && name == "array") ||
+      closing(tokens, open) != tokens.size() - 1)
+    return std::nullopt;
+  if (tokens[open + 1].is("SELECT")) return std::nullopt;
+  return split_list(tokens.subspan(open + 1, tokens.size() - open - 2));
+}
+
+std::optional<std::string> after_prefix(const std::string& text, std::string_view prefix) {
+  return lower(text).starts_with(prefix) ? std::optional(text.substr(prefix.size())) : std::nullopt;
+}
+
+// Spark's ways to put a version into a name.
+std::optional<Version> version_in_suffix(const TableRef& target) {
+  if (target.trino) return std::nullopt;
+  for (const RefType type : {RefType::Branch, RefType::Tag}) {
+    const auto name = after_prefix(target.suffix, type == RefType::Tag ? "tag_" : "branch_");
+    if (!name) continue;
+    if (*name == kMainBranch && type == RefType::Branch) return Version();
+    const std::string ref = require_ref(target.table, *name);
+    if (target.table.metadata->refs.at(ref).type != type)
+      fail(InvalidInput, "{} is not a {}", ref, type == RefType::Tag ? "tag" : "branch");
+    return ref;
+  }
+  if (const auto id = parse_integer(after_prefix(target.suffix, "snapshot_id_").value_or(""))) return *id;
+  if (const auto time = parse_integer(after_prefix(target.suffix, "at_timestamp_").value_or(""))) return AsOf{*time};
+  return std::nullopt;
+}
+
+// A view has the columns that it was created with, also after `SELECT *` has come to mean more, or another order.
+Sql project_view(const Sql& body, const std::vector<Field>& given, const std::vector<Field>& declared) {
+  const auto names = names_of(given);
+  const bool by_name =
+      std::ranges::all_of(declared, [&](const Field& field) { return match_name(field.name, names).has_value(); });
+  if (!by_name && given.size() != declared.size())
+    fail(InvalidInput, "it has {}, and its query now gives {}", counted(std::ssize(declared), "column"), given.size());
+  std::vector<std::string> columns;
+  for (const Field& field : declared) {
+    const size_t place = by_name ? *match_name(field.name, names) : columns.size();
+    columns.push_back(fmt::format("#{} AS {}", place + 1, quote_name(field.name)));
+  }
+  return "(SELECT " + join(columns, ", ") + " FROM " + body + ")";
+}
+
+}  // namespace
+
+void Planner::define(const std::string& name, const Table& table, const TableState& state) {
+  defined_.insert_or_assign(lower(name), std::pair(table, state));
+}
+
+Sql Planner::rewrite(Tokens tokens, std::vector<DottedName> known) {
+  return rewrite_query(
+      tokens, [this](const TableReference& reference) { return resolve(reference); }, std::move(known));
+}
+
+std::optional<Value> Planner::literal(Tokens tokens, const Type& type) {
+  if (tokens.size() == 1 && tokens[0].is("NULL")) return Value();
+  Value::List items;
+  if (const auto elements = type.kind == Kind::List ? items_of(tokens, "array") : std::nullopt) {
+    for (const Tokens element : *elements) items.push_back(constant(element, type.fields[0].type));
+    return items;
+  }
+  if (const auto parts = type.kind == Kind::Map ? items_of(tokens, "map") : std::nullopt;
+      parts && (parts->empty() || !items_of((*parts)[0], "array"))) {
+    if (parts->size() % 2 != 0)
+      throw SqlError(Error(InvalidInput, "map() takes keys and values in turn"), tokens[0].offset);
+    for (size_t i = 0; i < parts->size(); i += 2)
+      items.emplace_back(
+          Value::List{constant((*parts)[i], type.fields[0].type), constant((*parts)[i + 1], type.fields[1].type)});
+    return items;
+  }
+  if (type.kind == Kind::TimestampTz && tokens.size() == 2 && tokens[0].is_any({"TIMESTAMP", "TIMESTAMPTZ"}))
+    tokens = tokens.subspan(1);
+  if (tokens.size() == 2 && tokens[0].kind == Token::Number && tokens[1].is("L")) tokens = tokens.first(1);
+  if (tokens.size() != 1 || tokens[0].kind == Token::Symbol ||
+      (tokens[0].kind == Token::Word && !tokens[0].is_any({"TRUE", "FALSE"})))
+    return std::nullopt;
+  if (type.kind == Kind::TimestampTz) {
+    const auto parsed = parse_timestamp(tokens[0].text, kMicrosPerSecond);
+    if (!parsed) return std::nullopt;
+    return parsed->zoned ? parsed->ticks : workspace_.time_zone().to_utc(parsed->ticks, kMicrosPerSecond);
+  }
+  const bool plain =
+      type.kind == Kind::String || type.kind == Kind::Long || type.kind == Kind::Int || type.kind == Kind::Boolean;
+  return plain ? from_text(type, tokens[0].text) : std::nullopt;
+}
+
+Value Planner::constant(Tokens tokens, const Type& type) {
+  if (auto value = literal(tokens, type)) return *std::move(value);
+  const std::vector<Field> fields = {{1, "value", type}};
+  const Sql sql = "SELECT " + sql_assign(rewrite(tokens), type);
+  const Batch batch = workspace_.engine().query(sql, [&](const auto&) { return fields; }).next();
+  if (!batch) fail(InvalidInput, "{} gives no value", Sql(tokens).text());
+  return rows_of(fields, batch).at(0).at(0);
+}
+
+Millis Planner::instant(Tokens tokens) {
+  // Spark reads a number as seconds.
+  if (const auto seconds =
+          tokens.size() == 1 && tokens[0].kind == Token::Number ? parse_double(tokens[0].text) : std::nullopt) {
+    if (*seconds < 1e11) return static_cast<Millis>(*seconds * 1000);
+    fail(InvalidInput, "a number stands for seconds since 1970, and {} is too large for that", tokens[0].text);
+  }
+  const Value micros = constant(tokens, {Kind::TimestampTz});
+  if (micros.is_null()) fail(InvalidInput, "the time {} is null", Sql(tokens).text());
+  return floor_div<int64_t>(micros.integer(), 1000);
+}
+
+Expr Planner::filter(const std::string& condition, const Table& table, const Schema& schema) {
+  const std::vector<Token> tokens = tokenize(condition);
+  const Sql sql = rewrite(tokens, {parse_name(to_string(table.name))});
+  return workspace_.engine().bind_filter(sql, schema.fields, table.name.name);
+}
+
+Version Planner::version(const Table& table, const std::string& text) {
+  if (find_ref(*table.metadata, text) || !parse_date(text.substr(0, 10))) return text;
+  return AsOf{instant(tokenize(quote_text(text)))};
+}
+
+std::optional<Version> Planner::travel(const TableReference& reference) {
+  if (!reference.time.empty()) return AsOf{instant(reference.time)};
+  if (reference.version.empty()) return std::nullopt;
+  const Value version = constant(reference.version, {Kind::String});
+  if (version.is_null()) fail(InvalidInput, "the version {} is null", Sql(reference.version).text());
+  if (const auto id = parse_integer(version.bytes()); id && reference.version[0].kind == Token::Number) return *id;
+  return version.bytes();
+}
+
+Sql Planner::scan(const TableRef& target, std::optional<Version> version) {
+  const Table& table = target.table;
+  const auto in_name = version_in_suffix(target);
+  if (in_name && version) fail(InvalidInput, "the version is given twice: by {} and by AS OF", target.suffix);
+  if (in_name) version = in_name;
+  const TableState state = version ? resolve_version(table, *version) : workspace_.default_state(table);
+  const std::string suffix = lower(target.suffix);
+  if (in_name || suffix.empty() || (target.trino && suffix == "data"))
+    return workspace_.engine().add(workspace_.track(table, state));
+  if (suffix == "position_deletes")
+    return workspace_.engine().add(metadata_relation(position_deletes_table(table, state.snapshot)));
+  std::vector<std::string> names(metadata_table_names().begin(), metadata_table_names().end());
+  if (std::ranges::count(names, suffix) == 0) {
+    names.emplace_back("position_deletes");
+    throw Error(NotFound, fmt::format("{} has no metadata table {}", to_string(table.name), target.suffix),
+                suggest(suffix, names));
+  }
+  return workspace_.engine().add(metadata_relation(
+      open_metadata_table(table, state.snapshot, suffix, target.trino ? Dialect::Trino : Dialect::Spark)));
+}
+
+std::optional<Replacement> Planner::resolve_function(const TableReference& reference) {
+  if (!equal_ignoring_case(join(reference.name.parts, "."), "iceberg_scan")) return std::nullopt;
+  const std::vector<Tokens> arguments = split_list(*reference.arguments);
+  const Value location = arguments.empty() ? Value() : constant(arguments[0], {Kind::String});
+  if (location.is_null()) fail(InvalidInput, "iceberg_scan needs a table's folder or metadata file");
+  const Table table = open_table_at(location.bytes(), local_storage(), workspace_.runtime);
+  std::optional<Version> chosen = travel(reference);
+  for (const Tokens argument : std::span(arguments).subspan(1)) {
+    const Tokens value = argument.size() > 2 ? argument.subspan(argument[1].is(":") ? 3 : 2) : Tokens();
+    const bool known = !value.empty() && argument[0].is_any({"version", "snapshot_from_id", "snapshot_from_timestamp",
+                                                             "allow_moved_paths"});
+    if (!known)
+      throw Error(InvalidInput, "iceberg_scan does not take " + Sql(argument).text(),
+                  "choose a version with  iceberg_scan('...') VERSION AS OF ...");
+    if (argument[0].is("allow_moved_paths")) continue;  // always so
+    if (chosen) fail(InvalidInput, "the version of iceberg_scan is given twice");
+    chosen = argument[0].is("snapshot_from_timestamp") ? travel({.time = value}) : travel({.version = value});
+  }
+  return Replacement{scan({table}, chosen.value_or(Version())), "iceberg_scan"};
+}
+
+Sql Planner::expand(const std::string& name, const ViewVersion& view, const NamespaceRef& home) {
+  if (view.representations.empty()) fail(Unsupported, "the view {} has no SQL", name);
+  if (view_depth_ >= kMaxViewDepth)
+    fail(InvalidInput, "the view {} refers to itself, or views are nested deeper than {} levels", name, kMaxViewDepth);
+  if (++views_expanded_ > kMaxViewsInAQuery)
+    fail(InvalidInput, "the query uses views more than {} times", kMaxViewsInAQuery);
+  const auto ours = std::ranges::find(view.representations, kDialect, &ViewRepresentation::dialect);
+  const bool foreign = ours == view.representations.end();
+  const ViewRepresentation& chosen = foreign ? view.representations[0] : *ours;
+
+  // Its names mean what they meant where it was created.
+  const auto catalogs = workspace_.catalog_names();
+  NamespaceRef scope = match_name(view.default_catalog, catalogs)
+                           ? workspace_.catalog(catalogs[*match_name(view.default_catalog, catalogs)])
+                           : home;
+  scope.space = view.default_namespace;
+  struct Restore {
+    Planner& planner;
+    NamespaceRef outer;
+    ~Restore() {
+      planner.workspace_.current = std::move(outer);
+      --planner.view_depth_;
+    }
+  } const restore{*this, std::exchange(workspace_.current, std::move(scope))};
+  ++view_depth_;
+  try {
+    const std::vector<Token> tokens = tokenize(chosen.sql);
+    if (!tokens.empty() && closing(tokenize("(" + Sql(tokens).text() + ")"), 0) != tokens.size() + 1)
+      fail(InvalidInput, "its brackets do not match");
+    const Sql body = "(" + rewrite(tokens) + ")";
+    return project_view(body, workspace_.engine().describe("FROM " + body), view.schema.fields);
+  } catch (const Error& error) {
+    if (view_depth_ > 1 || error.kind == Interrupted || error.kind == Conflict) throw;
+    if (!foreign) throw Error(error.kind, fmt::format("cannot read the view {}: {}", name, error.message), error.hint);
+    throw Error(Unsupported,
+                fmt::format("the view {} has SQL only in the dialect {}, which was tried and failed: {}", name,
+                            chosen.dialect, error.message),
+                "read it with that engine, or create a view of the same rows in bergy");
+  }
+}
+
+std::optional<Replacement> Planner::resolve(const TableReference& reference) {
+  if (reference.arguments) return resolve_function(reference);
+  const auto& parts = reference.name.parts;
+  const std::optional<Version> version = travel(reference);
+  const std::string single = parts.size() == 1 ? lower(parts[0]) : "";
+  if (const auto found = defined_.find(single); found != defined_.end()) {
+    const auto& [table, state] = found->second;
+    return Replacement{
+        workspace_.engine().add(workspace_.track(table, version ? resolve_version(table, *version) : state)), parts[0]};
+  }
+  const auto temporary = workspace_.temporary_views.find(single);
+  const auto type = workspace_.type_of(reference.name);
+  if (temporary != workspace_.temporary_views.end() || type == EntryType::View) {
+    if (version) fail(Unsupported, "{} is a view, and only tables have versions to travel to", parts.back());
+    if (temporary != workspace_.temporary_views.end() && !allow_temporary_views)
+      fail(InvalidInput, "a stored view cannot use the temporary view {}", parts[0]);
+    if (temporary != workspace_.temporary_views.end())
+      return Replacement{expand(parts[0], temporary->second, workspace_.current), parts[0]};
+    const EntryRef entry = workspace_.place_entry(reference.name);
+    return Replacement{expand(to_string(entry.name()), entry.catalog->load_view(entry.name()).metadata.current, entry),
+                       parts.back()};
+  }
+  if (!type && parts.size() == 2 && equal_ignoring_case(parts[0], "parquet"))
+    return Replacement{"read_parquet(" + quote_text(parts[1]) + ")", "parquet"};
+  return Replacement{scan(workspace_.load_with_suffix(reference.name), version), parts.back()};
+}
+
+}  // namespace bergy

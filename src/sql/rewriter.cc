@@ -1,0 +1,242 @@
+#include "sql/rewriter.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "base/time.h"
+
+namespace bergy {
+namespace {
+
+bool ends_from_clause(const Token& token) {
+  return token.is_any({"WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "OFFSET", "FETCH", "QUALIFY", "WINDOW", "UNION",
+                       "EXCEPT", "INTERSECT", "SELECT"});
+}
+
+bool is_alias(const Token& token) {
+  return token.is_name() && !ends_from_clause(token) &&
+         !token.is_any({"ON", "USING", "JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "SEMI", "ANTI",
+                        "ASOF", "POSITIONAL", "TABLESAMPLE", "PIVOT", "UNPIVOT", "TO", "WITH"});
+}
+
+// DuckDB's TIMESTAMP would drop the zone of such a literal.
+bool names_a_zone(std::string_view literal) {
+  const auto parsed = parse_timestamp(literal, 1);
+  return parsed ? parsed->zoned : literal.find('/', 16) != std::string_view::npos;
+}
+
+class Rewriter {
+ public:
+  Rewriter(Tokens tokens, const Resolver& resolve, std::vector<DottedName> known)
+      : tokens_(tokens), resolve_(resolve), known_(std::move(known)) {}
+
+  Sql run() {
+    find_tables();
+    Sql sql;
+    auto next = replacements_.begin();
+    for (size_t i = 0; i < tokens_.size(); ++i) {
+      if (next != replacements_.end() && next->begin == i) {
+        sql += Token{.raw = "", .offset = tokens_[i].offset, .spaced = true};
+        sql += next->sql + " ";
+        i = next++->end - 1;
+        continue;
+      }
+      Token token = tokens_[i];
+      if (!at(i - 1).is(".")) i += needless_qualifiers(i);
+      token.raw = spelling(i);
+      sql += token;
+    }
+    return sql;
+  }
+
+ private:
+  struct Scope {
+    bool in_from = false;
+    bool in_with = false;
+    bool recursive = false;
+    bool from_is_an_argument = false;  // as in EXTRACT(year FROM ts)
+    std::vector<std::string> ctes;
+    std::string pending_cte;  // visible once its definition ends
+  };
+  struct Span {
+    size_t begin, end;
+    Sql sql;
+  };
+
+  const Token& at(size_t i) const {
+    static const Token none;
+    return i < tokens_.size() ? tokens_[i] : none;
+  }
+
+  void find_tables() {
+    bool table_next = false;
+    for (size_t i = 0; i < tokens_.size(); ++i) {
+      const Token& token = tokens_[i];
+      const bool was_table_next = std::exchange(table_next, false);
+      const bool starts_query = token.is_any(
+          {"SELECT", "WITH", "FROM", "VALUES", "PIVOT", "UNPIVOT", "SUMMARIZE", "DESCRIBE", "TABLE", "LATERAL"});
+      if (was_table_next && token.is_name() && at(i + 1).is(":") && !at(i + 2).is(":")) {  // DuckDB's `alias: table`
+        table_next = true;
+        ++i;
+      } else if (was_table_next && token.is_name() && !starts_query) {
+        i = table_at(i) - 1;
+      } else if (token.opens()) {
+        scopes_.push_back({.in_from = was_table_next,
+                           .from_is_an_argument = at(i - 1).is_any({"EXTRACT", "SUBSTRING", "TRIM", "OVERLAY"})});
+        table_next = was_table_next;
+      } else if (token.closes()) {
+        close_scope(i);
+      } else if (!at(i - 1).is(".")) {
+        table_next = keyword_at(i);
+      }
+    }
+  }
+
+  void close_scope(size_t i) {
+    if (scopes_.size() > 1) scopes_.pop_back();
+    Scope& scope = scopes_.back();
+    if (scope.pending_cte.empty() || at(i + 1).is_any({"AS", "USING"})) return;
+    scope.ctes.push_back(std::exchange(scope.pending_cte, ""));
+    scope.in_with = at(i + 1).is(",");
+  }
+
+  // Whether a table comes next.
+  bool keyword_at(size_t i) {
+    const Token& token = tokens_[i];
+    Scope& scope = scopes_.back();
+    const bool first = i == 0 || at(i - 1).is_any({"(", "EXPLAIN", "ANALYZE", "AS", ")"});
+    if (token.is("WITH") && first && !at(i + 1).is("ORDINALITY")) {
+      scope.in_with = true;
+      scope.in_from = false;
+      scope.recursive = at(i + 1).is("RECURSIVE");
+    } else if (scope.in_with && token.is_name() && !token.is("RECURSIVE") &&
+               at(i - 1).is_any({"WITH", "RECURSIVE", ","})) {
+      scope.pending_cte = token.text;
+      if (scope.recursive) scope.ctes.push_back(token.text);
+    } else if (token.is("FROM")) {
+      const bool is_comparison = at(i - 1).is("DISTINCT") && at(i - 2).is_any({"IS", "NOT"});
+      if (!scope.from_is_an_argument && !is_comparison) return scope.in_from = true;
+    } else if (ends_from_clause(token) || token.is("VALUES")) {
+      scope.in_from = false;
+    } else if (token.is_any({"PIVOT", "UNPIVOT", "SUMMARIZE", "TABLE"}) && first && !at(i + 1).is("(")) {
+      scope.in_from = false;
+      return true;
+    }
+    return scope.in_from && token.is_any({",", "JOIN"});
+  }
+
+  bool is_cte(const std::string& name) const {
+    return std::ranges::any_of(scopes_, [&](const Scope& scope) {
+      return std::ranges::any_of(scope.ctes, [&](const auto& cte) { return equal_ignoring_case(cte, name); });
+    });
+  }
+
+  // Returns the place of the first token that is left to look at.
+  size_t table_at(size_t begin) {
+    TableReference table{{{tokens_[begin].text}, tokens_[begin].offset}};
+    size_t end = begin + 1;
+    for (; at(end).is(".") && at(end + 1).is_name(); end += 2) table.name.parts.push_back(tokens_[end + 1].text);
+    const size_t after_name = end;
+    if (at(end).is("(")) {
+      const size_t close = closing(tokens_, end);
+      if (close == tokens_.size()) return after_name;
+      table.arguments = tokens_.subspan(end + 1, close - end - 1);
+      end = close + 1;
+    } else if (table.name.parts.size() == 1 && is_cte(table.name.parts[0])) {
+      return after_name;
+    }
+    end = travel_at(end, table);
+    std::optional<Replacement> replacement;
+    try {
+      replacement = resolve_(table);
+    } catch (const SqlError&) {
+      throw;
+    } catch (const Error& error) {
+      if (error.kind == Conflict) throw;  // its type may matter to a retry
+      throw SqlError(error, table.name.offset);
+    }
+    if (!replacement) return after_name;
+    if (!at(end).is("AS") && !is_alias(at(end)) && !at(begin - 1).is(":")) {
+      replacement->source += " AS " + quote_name(replacement->alias);
+      known_.push_back(table.name);
+    }
+    replacements_.push_back({begin, end, std::move(replacement->source)});
+    return end;
+  }
+
+  size_t travel_at(size_t start, TableReference& table) const {
+    size_t i = start + (at(start).is("FOR") ? 1 : 0);
+    const bool by_version = at(i).is_any({"VERSION", "SYSTEM_VERSION"});
+    if (!(by_version || at(i).is_any({"TIMESTAMP", "SYSTEM_TIME"})) || !at(i + 1).is("AS") || !at(i + 2).is("OF"))
+      return start;
+    const size_t begin = i + 3;
+    for (i = operand_end(begin);;) {
+      const size_t width = at(i).is_any({"+", "-"})                 ? 1
+                           : at(i).is(":") && at(i + 1).is(":")     ? 2
+                           : at(i).is("AT") && at(i + 1).is("TIME") ? 3
+                                                                    : 0;
+      if (width == 0) break;
+      i = operand_end(i + width);
+    }
+    if (i > tokens_.size())
+      throw SqlError(Error(InvalidInput, "syntax error: expected a value after AS OF"), tokens_.back().end);
+    (by_version ? table.version : table.time) = tokens_.subspan(begin, i - begin);
+    return i;
+  }
+
+  size_t operand_end(size_t i) const {
+    if (at(i).is("-")) ++i;
+    if (at(i).is("INTERVAL")) {
+      i = closing(tokens_, i + 1) + 1;
+      const std::string unit = lower(at(i).text);
+      const std::initializer_list<std::string_view> units = {"year", "month",  "week",   "day",
+                                                             "hour", "minute", "second", "millisecond"};
+      return i +
+             (std::ranges::any_of(units, [&](std::string_view u) { return unit == u || unit == std::string(u) + "s"; })
+                  ? 1
+                  : 0);
+    }
+    if (at(i).kind == Token::Word && (at(i + 1).kind == Token::String || at(i + 1).is("("))) ++i;
+    return closing(tokens_, i) + 1;
+  }
+
+  // DuckDB knows a table only by its last name, so `db.t.id` becomes `t.id`. Returns how many tokens to skip.
+  size_t needless_qualifiers(size_t i) const {
+    if (!tokens_[i].is_name() || !at(i + 1).is(".")) return 0;
+    for (const DottedName& table : known_) {
+      for (size_t first = 0; first + 1 < table.parts.size(); ++first) {
+        size_t part = first;
+        for (size_t j = i;
+             part < table.parts.size() && equal_ignoring_case(at(j).text, table.parts[part]) && at(j + 1).is(".");
+             j += 2)
+          ++part;
+        if (part == table.parts.size()) return 2 * (part - first - 1);
+      }
+    }
+    return 0;
+  }
+
+  std::string spelling(size_t i) const {
+    const Token& token = tokens_[i];
+    const bool literal = at(i + 1).kind == Token::String;
+    if (token.is("TIMESTAMP") && literal && names_a_zone(at(i + 1).text)) return "TIMESTAMPTZ";
+    if (token.is("TIMESTAMP_NTZ") && (literal || at(i - 1).is_any({"AS", ":"}))) return "TIMESTAMP";
+    if (token.is("TIMESTAMP_LTZ") && (literal || at(i - 1).is_any({"AS", ":"}))) return "TIMESTAMPTZ";
+    return token.raw;
+  }
+
+  Tokens tokens_;
+  const Resolver& resolve_;
+  std::vector<DottedName> known_;
+  std::vector<Scope> scopes_{1};
+  std::vector<Span> replacements_;
+};
+
+}  // namespace
+
+Sql rewrite_query(Tokens tokens, const Resolver& resolve, std::vector<DottedName> known) {
+  return Rewriter(tokens, resolve, std::move(known)).run();
+}
+
+}  // namespace bergy

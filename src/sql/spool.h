@@ -1,0 +1,29 @@
+// Sources that can be read only once, such as read_csv('/dev/stdin').
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bergy/runtime.h"
+#include "sql/tokens.h"
+
+namespace bergy {
+
+// If the statement writes, and so may have to run again, copies each pipe that it reads to a temporary file and makes
+// it read that instead. The files last as long as this object.
+class Spool {
+ public:
+  Spool(std::vector<Token>& statement, const Runtime& runtime);
+
+ private:
+  struct File {
+    std::string path;
+    File(const File&) = delete;
+    explicit File(std::string path) : path(std::move(path)) {}
+    ~File();
+  };
+  std::map<std::string, File> files_;
+};
+
+}  // namespace bergy
