@@ -111,7 +111,7 @@ std::string format_size(int64_t bytes) {
   constexpr std::array kUnits = {"kB", "MB", "GB", "TB", "PB", "EB"};
   double size = static_cast<double>(bytes) / 1000;
   size_t unit = 0;
-  for (; size >= 1000; size /= 1000) ++unit;
+  for (; size >= 1000; ++unit) size /= 1000;
   return fmt::format("{:.1f} {}", size, kUnits.at(unit));
 }
 

@@ -29,6 +29,7 @@ TimeZone::TimeZone(std::string_view name) {
   }
   const std::chrono::tzdb& database = std::chrono::get_tzdb();
   std::vector<std::string> names;
+  names.reserve(database.zones.size() + database.links.size());
   for (const auto& zone : database.zones) names.emplace_back(zone.name());
   for (const auto& link : database.links) names.emplace_back(link.name());
   const auto index = match_name(name, names);

@@ -180,6 +180,9 @@ Table commit(const Table& table, std::span<const Step> steps, NewFiles* files) {
     Verdict verdict = try_once(base, steps, files);
     if (verdict.landed) return std::move(verdict.table);
     if (!backoff.wait()) {
+      // If the rival really conflicts, the steps can say how.
+      Attempt trial{NewFiles(base.storage)};
+      prepare(verdict.table, steps, trial);
       const Snapshot* head = verdict.table.metadata->head();
       throw Error(
           Conflict,

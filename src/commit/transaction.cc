@@ -30,7 +30,15 @@ Table OpenTransaction::add(const Table& state, std::span<const Step> steps, NewF
     data_ = std::make_unique<NewFiles>(state.storage);
     previews_ = std::make_unique<NewFiles>(state.storage);
   }
-  state_ = bergy::commit(detached(state), steps, previews_.get());
+  // The snapshots of the earlier statements are no rivals of this one.
+  std::vector<Step> preview = {[&](const Table& now, Attempt& attempt) {
+    for (const auto& snapshot : now.metadata->snapshots) {
+      if (!base_of(state).metadata->snapshots.find(snapshot->id)) attempt.own_snapshots.insert(snapshot->id);
+    }
+    return std::vector<Update>();
+  }};
+  preview.insert(preview.end(), steps.begin(), steps.end());
+  state_ = bergy::commit(detached(state), preview, previews_.get());
   if (!base_) base_ = state;
   steps_.insert(steps_.end(), steps.begin(), steps.end());
   if (files) data_->adopt(files->release());

@@ -16,7 +16,7 @@ class OpenTransaction {
   // Throws unless `table` is the one that was written first.
   void require_same_table(const Table& table) const;
   // The table as it was before the first write. What a step has read must be stated against this.
-  const Table& base_of(const Table& state) const { return base_ ? *base_ : state; }
+  Table base_of(const Table& state) const { return base_.value_or(state); }
 
   // `state` is the table to begin with, and then what the last call returned. Takes `files` over.
   Table add(const Table& state, std::span<const Step> steps, NewFiles* files);

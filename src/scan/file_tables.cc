@@ -40,7 +40,7 @@ Value list_or_null(const std::vector<T>& items) {
 }
 
 template <class Member, class Convert>
-Value stats_map(const ContentFile& file, Member member, Convert convert) {
+Value stats_map(const ContentFile& file, Member member, const Convert& convert) {
   Value::List entries;
   for (const ColumnStats& stats : file.stats) {
     if (stats.*member) entries.emplace_back(Value::List{stats.id, convert(stats.id, *(stats.*member))});

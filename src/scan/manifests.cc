@@ -49,7 +49,9 @@ void reading_snapshot(const Table& table, SnapshotId snapshot_id, const std::fun
                             "run the statement again; tag a snapshot to keep it through a long read");
     }
     throw Error(Corrupt, fmt::format("{}\nsnapshot {} of {} needs this file", error.message, snapshot_id, name),
-                "restore the file from a backup, or go back to a snapshot that does not need it");
+                error.kind == NotFound && !table.catalog
+                    ? "if the snapshot has expired meanwhile, start again; else restore the file from a backup"
+                    : "restore the file from a backup, or go back to a snapshot that does not need it");
   }
 }
 
