@@ -88,6 +88,20 @@ std::deque<ReachedFile> find_doomed(const Table& table, const ExpiryPlan& leavin
   return doomed;
 }
 
+// Others may have added snapshots, or tagged, held or restored old ones in the meantime. Only what is new is read.
+Reach caught_up(const Reach& known, Table table) {
+  for (Backoff backoff(table);; table = table.refreshed()) {
+    try {
+      Reach reach = known;  // a walk that fails leaves manifests marked as read
+      reach.add(table, all_snapshots(*table.metadata));
+      add_held(reach, table);
+      return reach;
+    } catch (const SnapshotExpired&) {
+      if (!backoff.wait()) throw;
+    }
+  }
+}
+
 Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now) {
   const Millis grace =
       options.grace_period.value_or(integer_property(table.metadata->properties, kGracePeriodProperty).value_or(0));
@@ -123,10 +137,8 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
   });
   if (doomed.empty() || (result.plan.snapshots.empty() && ended.empty())) return result;
 
-  // Others may have added snapshots, or tagged, held or restored old ones in the meantime. Only what is new is read.
   try {
-    retained.add(result.table, all_snapshots(*result.table.metadata));
-    add_held(retained, result.table);
+    retained = caught_up(retained, result.table);
   } catch (const Error& error) {
     throw Error(error.kind == Conflict ? Unavailable : error.kind,
                 "the snapshots were expired, but no file was deleted: " + error.message,
