@@ -169,8 +169,8 @@ std::optional<std::string> compute_partition_stats(const Table& table, const Sna
   FileSettings settings =
       file_settings(metadata, Content::Data, partition_stats_fields(unified, metadata.format_version));
   if (settings.format == FileFormat::Orc) settings.format = FileFormat::Parquet;  // Java reads no statistics from ORC
-  const std::string path = new_metadata_path(table, fmt::format("partition-stats-{}-", snapshot.id),
-                                             "." + lower(to_string(settings.format)));
+  std::string path = new_metadata_path(table, fmt::format("partition-stats-{}-", snapshot.id),
+                                       "." + lower(to_string(settings.format)));
   NewFiles files(table.storage);
   const auto writer = create_file(files.create(path), settings);
   writer->write(make_batch(settings.fields, rows));

@@ -77,7 +77,8 @@ struct Engine::State {
     duckdb::ExtensionLoader loader(*database.instance, "bergy");
     register_types(loader, bridge);
     register_scan(loader, bridge);
-    run("SET streaming_buffer_size = '8MB'; CREATE MACRO parse_json(text) AS CAST(CAST(text AS JSON) AS "
+    // The buffer counts 16 bytes for a string of any length, so it has to be small.
+    run("SET streaming_buffer_size = '256KB'; CREATE MACRO parse_json(text) AS CAST(CAST(text AS JSON) AS "
         "ICEBERG_VARIANT)");
     // A signal handler can only set a flag, so a thread passes it on.
     watcher = std::jthread([this](const std::stop_token& stop) {
