@@ -75,5 +75,8 @@ add_executable(bergy ${cli_sources})
 target_link_libraries(bergy PRIVATE bergy_sql CLI11::CLI11 ${EDIT_LIBRARY} ${UTF8PROC_LIBRARY})
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # only parses options, and is slow to compile
 
+add_executable(many_files EXCLUDE_FROM_ALL benchmarks/many_files.cc)
+target_link_libraries(many_files PRIVATE bergy_core)
+
 enable_testing()
 add_subdirectory(tests)

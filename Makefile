@@ -16,9 +16,9 @@ BIN := $(CURDIR)/.env/bin
 RUN := PATH="$(BIN):$$PATH"
 READY := .env/environment.stamp
 PYTEST := $(RUN) python -m pytest $(wildcard tests/cli) tests/scenarios tests/test_layout.py
-CXX_FILES = $(shell find include src tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find benchmarks include src tests -name '*.cc' -o -name '*.h')
 
-.PHONY: all demo test sanitize lint format interop clean configure-release configure-debug
+.PHONY: all demo test sanitize lint format interop costs clean configure-release configure-debug
 .NOTPARALLEL:
 
 all: configure-release
@@ -55,6 +55,10 @@ format: $(READY)
 
 interop: all
 	"$(BIN)/python" tools/interop.py tests/interop
+
+costs: all
+	$(RUN) cmake --build --preset release --target many_files
+	$(RUN) python benchmarks/costs.py
 
 clean:
 	rm -rf build
