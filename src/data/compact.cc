@@ -37,6 +37,8 @@ class Finisher {
     for (const FileTask& input : task.inputs) {
       const auto now = live_.find(input.file.path);
       if (now == live_.end() || now->second->sequence_number != input.sequence_number) return false;
+      // After an upgrade to version 3 the rows have ids, which the output lacks.
+      if (now->second->file.first_row_id != input.file.first_row_id) return false;
       FileTask& fresh = newer.emplace_back(FileTask{now->second->file, input.sequence_number});
       for (const DeleteFile& deletes : now->second->deletes) {
         if (deletes->file.content == Content::EqualityDeletes) {
@@ -184,6 +186,7 @@ class Compactor {
     Finished finished;
     const Table before = table_.refreshed();
     table_ = commit(before, finish(results, options_, finished), &files);
+    files.release();  // a rehearsed commit hands its manifests back, and later steps read them
     totals_.removed_delete_files += finished.removed_delete_files;
     NewFiles unused(table_.storage);
     for (size_t i = 0; i < results.size(); ++i) {

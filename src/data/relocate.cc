@@ -112,6 +112,7 @@ class Relocator {
     ManifestWriter writer(*table_.metadata, manifest.spec_id, manifest.holds_deletes);
     read_manifest(table_, snapshot, manifest, kAllStats, [&](ManifestEntry entry) {
       ContentFile& file = entry.file;
+      const auto target = file.referenced_data_file;
       if (file.content == Content::PositionDeletes)
         std::erase_if(file.stats, [](const ColumnStats& stats) { return stats.id == reserved::kDeleteFilePath; });
       if (entry.is_live() && file.content == Content::PositionDeletes) {
@@ -122,7 +123,7 @@ class Relocator {
         list(file.path, file.path);
       }
       file.path = moved(file.path);
-      if (file.referenced_data_file) file.referenced_data_file = moved(*file.referenced_data_file);
+      if (target) file.referenced_data_file = moved(*target);
       writer.add(entry);
     });
     const std::string bytes =

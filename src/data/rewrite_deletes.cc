@@ -72,7 +72,9 @@ DeleteRewrite commit_rewrite(const Table& table, const std::function<Change(cons
     for (const NewFile& added : change.add) result.added_bytes += stored_size(added.file);
     if (change.empty()) return state;
     change.read = ReadSet{state.metadata->head()->id};
-    return commit(state, write(std::move(change)), &files);
+    Table committed = commit(state, write(std::move(change)), &files);
+    files.release();  // a rehearsed commit hands its manifests back, and later steps read them
+    return committed;
   });
   result.table = std::move(after);
   return result;

@@ -101,34 +101,38 @@ class OrphanFinder {
       foreign_.insert(normal_path(folder));
   }
 
+  // Metadata outside the table's own folder for it marks a table or a view that this catalog may not know.
+  void note_metadata(const std::string& path) {
+    const std::string folder = normal_path(parent_of(path));
+    if (folder == normal_path(own_[2])) return metadata_files_.push_back(path);
+    foreign_.emplace(folder.ends_with("/metadata") ? parent_of(folder) : folder);
+  }
+
   void list() {
     const std::string root = options_.location ? absolute_location(*options_.location) : own_[0];
-    if (std::ranges::none_of(own_, [&](const std::string& own) { return is_within(root, own); })) {
+    // The whole of the table's folder is listed, since the signs of another table or of newer commits may lie outside
+    // `root`, and a listing that began at a link would follow it.
+    const auto folder = std::ranges::find_if(own_, [&](const std::string& own) { return is_within(root, own); });
+    if (folder == own_.end()) {
       throw Error(InvalidInput,
                   fmt::format("cannot look for orphans in {}: it is outside the table's folder, {}", root, own_[0]),
                   "every file there would look like an orphan");
     }
-    const std::string own_metadata = normal_path(own_[2]);
     const auto see = [&](const FileInfo& file) {
       table_.runtime->throw_if_interrupted();
       const std::string_view name = file_name_of(file.path);
-      if (is_metadata_file(name)) {
-        const std::string folder = normal_path(parent_of(file.path));
-        // Metadata anywhere else is the mark of a table or a view that this catalog may not know.
-        folder == own_metadata
-            ? metadata_files_.push_back(file.path)
-            : static_cast<void>(foreign_.emplace(folder.ends_with("/metadata") ? parent_of(folder) : folder));
-      }
-      if (file.modified < cutoff_ && !is_hidden(file.path, root) && !name.starts_with("catalog.db"))
+      if (is_metadata_file(name)) note_metadata(file.path);
+      if (file.modified < cutoff_ && is_within(file.path, root) && !is_hidden(file.path, root) &&
+          !name.starts_with("catalog.db"))
         candidates_.push_back({file.path, FileKind::Data, file.size});
       return true;
     };
     if (options_.files) {
       for (const FileInfo& file : *options_.files) {
-        if (is_within(file.path, root)) see(file);
+        if (is_within(file.path, *folder)) see(file);
       }
     } else {
-      table_.storage->list(root, see);
+      table_.storage->list(*folder, see);
     }
     foreign_.erase(normal_path(own_[0]));
   }
