@@ -122,12 +122,17 @@ Field from_arrow(const arrow::Field& field, int depth) {
           !field.nullable()};
 }
 
-void mark_uuids(std::span<Field> fields, const parquet::SchemaDescriptor& schema, int& place) {
+// Adds what Arrow's types do not say.
+void refine_leaves(std::span<Field> fields, const parquet::SchemaDescriptor& schema, int& place) {
   for (Field& field : fields) {
-    mark_uuids(field.type.fields, schema, place);
+    refine_leaves(field.type.fields, schema, place);
     if (field.type.is_nested()) continue;
     if (place >= schema.num_columns()) fail(Corrupt, "its schema is inconsistent");
-    if (schema.Column(place++)->logical_type()->is_UUID()) field.type = {Kind::Uuid};
+    const parquet::ColumnDescriptor& column = *schema.Column(place++);
+    if (column.logical_type()->is_UUID()) field.type = {Kind::Uuid};
+    // Spark's and Hive's INT96 is an instant.
+    if (column.physical_type() == parquet::Type::INT96)
+      field.type = {field.type.kind == Kind::TimestampNs ? Kind::TimestampTzNs : Kind::TimestampTz};
   }
 }
 
@@ -166,7 +171,7 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
       check(parquet::arrow::FromParquetSchema(footer_->schema(), options_, &schema));
       for (const auto& field : schema->fields()) fields.push_back(from_arrow(*field, 0));
       int place = 0;
-      mark_uuids(fields, *footer_->schema(), place);
+      refine_leaves(fields, *footer_->schema(), place);
     });
   }
 

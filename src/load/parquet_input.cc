@@ -37,10 +37,11 @@ void use_micros(Type& type) {
   for (Field& field : type.fields) use_micros(field.type);
 }
 
-// Spark's INT96 is an instant. It is the only type whose unit depends on how the file was opened.
-void give_int96_a_zone(Type& type, const Type& other_reading) {
-  if (type.kind != other_reading.kind) type.kind = in_nanos(type.kind) ? Kind::TimestampTzNs : Kind::TimestampTz;
-  for (size_t i = 0; i < type.fields.size(); ++i) give_int96_a_zone(type.fields[i].type, other_reading.fields[i].type);
+// INT96 does not say whether it has a zone, so it fits either column. It is the only type whose unit depends on how the
+// file was opened.
+void drop_zone_of_int96(Type& type, const Type& other_reading) {
+  if (type.kind != other_reading.kind) type.kind = in_nanos(type.kind) ? Kind::TimestampNs : Kind::Timestamp;
+  for (size_t i = 0; i < type.fields.size(); ++i) drop_zone_of_int96(type.fields[i].type, other_reading.fields[i].type);
 }
 
 class ParquetInput final : public Input {
@@ -61,8 +62,8 @@ class ParquetInput final : public Input {
     for (size_t i = 0; i < columns_.size(); ++i) {
       Field& column = columns_[i];
       const Field* declared = settings_.declared(column.name);
-      if (declared == nullptr || !is_timestamp(declared->type.kind) || is_zoned(declared->type.kind)) {
-        give_int96_a_zone(column.type, other_reading->fields[i].type);
+      if (declared != nullptr && is_timestamp(declared->type.kind) && !is_zoned(declared->type.kind)) {
+        drop_zone_of_int96(column.type, other_reading->fields[i].type);
       }
       Type type = column.type;
       // pandas writes nanoseconds whether it has any or not, and they would need a table of version 3.
