@@ -109,6 +109,7 @@ std::string csv_cell(std::string text, bool defuse) {
 void print_csv(const Result& result, const Speller& speller, bool for_spreadsheet) {
   std::vector<Row> rows = result.next();
   std::vector<std::string> cells;
+  cells.reserve(result.columns.size());
   for (const Field& column : result.columns) cells.push_back(csv_cell(column.name, for_spreadsheet));
   print(join(cells, ",") + "\n");
   for (; !rows.empty(); rows = result.next()) {

@@ -123,7 +123,8 @@ class Shell {
         print(word.empty() ? "" : kHelp);
         continue;
       }
-      if (!is_complete(text += line)) continue;
+      text += line;
+      if (!is_complete(text)) continue;
       HistEvent event;
       history(history_.get(), &event, H_ENTER, std::string(trim(text)).c_str());
       history(history_.get(), &event, H_SAVE, history_file_.c_str());

@@ -155,6 +155,7 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
                 fmt::format("for example  CALL system.{}({})", procedure.name, procedure.example));
   }
   std::vector<Field> columns;
+  columns.reserve(procedure.result.size());
   for (const auto& [name, kind] : procedure.result) columns.push_back(optional_field(0, std::string(name), kind));
   Invocation invocation(workspace, std::move(arguments));
   Result result = Result::of(std::move(columns), procedure.run(invocation));

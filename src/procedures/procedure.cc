@@ -82,6 +82,7 @@ std::string procedure_reference() {
       page += fmt::format("| `{}` | {}{} | {} |\n", param.name, to_string(param.type),
                           param.required ? ", required" : "", param.help);
     std::vector<std::string> columns;
+    columns.reserve(procedure.result.size());
     for (const auto& [name, kind] : procedure.result) columns.push_back(fmt::format("`{}`", name));
     page += fmt::format("\nReturns {}.\n", join(columns, ", "));
   }

@@ -68,7 +68,7 @@ std::string path_text(std::span<const Field> fields, int id) {
 }
 
 std::string term_text(const Schema& schema, int source_id, const Transform& transform) {
-  const std::string column = path_text(schema.fields, source_id);
+  std::string column = path_text(schema.fields, source_id);
   if (transform.kind == Transform::Identity) return column;
   if (transform.parameter == 0) return fmt::format("{}({})", to_string(transform), column);
   return fmt::format("{}({}, {})", transform.kind == Transform::Bucket ? "bucket" : "truncate", transform.parameter,

@@ -56,12 +56,17 @@ Error translate(const duckdb::ErrorData& error) {
                   [](const std::string& name) { return name.empty() || name.find('$') != std::string::npos; });
     return {NotFound, "there is no column " + facts.at("name"), suggest(facts.at("name"), candidates)};
   }
+  if (const size_t at = message.find("\n\nCandidate bindings"); at != std::string::npos) {
+    const auto quoted = split(message.substr(at), '"');
+    return {NotFound, message.substr(0, at), quoted.size() > 1 ? "did you mean " + quoted[1] + "?" : ""};
+  }
   return {InvalidInput, std::string(trim(message))};
 }
 
 std::vector<Field> natural_fields(const std::vector<std::string>& names,
                                   const std::vector<duckdb::LogicalType>& types) {
   std::vector<Field> fields;
+  fields.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) fields.push_back(optional_field(0, names[i], from_duck(types[i])));
   int last_id = 0;
   assign_fresh_ids(fields, last_id);

@@ -36,7 +36,7 @@ std::optional<Version> version_in_suffix(const TableRef& target) {
     const auto name = after_prefix(target.suffix, type == RefType::Tag ? "tag_" : "branch_");
     if (!name) continue;
     if (*name == kMainBranch && type == RefType::Branch) return Version();
-    const std::string ref = require_ref(target.table, *name);
+    std::string ref = require_ref(target.table, *name);
     if (target.table.metadata->refs.at(ref).type != type)
       fail(InvalidInput, "{} is not a {}", ref, type == RefType::Tag ? "tag" : "branch");
     return ref;
@@ -106,7 +106,7 @@ std::optional<Value> Planner::literal(Tokens tokens, const Type& type) {
 
 Value Planner::constant(Tokens tokens, const Type& type) {
   if (auto value = literal(tokens, type)) return *std::move(value);
-  const std::vector<Field> fields = {{1, "value", type}};
+  std::vector<Field> fields = {{1, "value", type}};
   const Sql sql = "SELECT " + sql_assign(rewrite(tokens), type);
   const Batch batch = workspace_.engine().query(sql, [&](const auto&) { return fields; }).next();
   if (!batch) fail(InvalidInput, "{} gives no value", Sql(tokens).text());

@@ -119,7 +119,7 @@ class Rewriter {
       if (!scope.from_is_an_argument && !is_comparison) return scope.in_from = true;
     } else if (ends_from_clause(token) || token.is("VALUES")) {
       scope.in_from = false;
-    } else if (token.is_any({"PIVOT", "UNPIVOT", "SUMMARIZE", "TABLE"}) && first && !at(i + 1).is("(")) {
+    } else if (token.is_any({"PIVOT", "UNPIVOT", "SUMMARIZE", "TABLE", "COPY"}) && first && !at(i + 1).is("(")) {
       scope.in_from = false;
       return true;
     }
@@ -160,6 +160,12 @@ class Rewriter {
     if (!at(end).is("AS") && !is_alias(at(end)) && !at(begin - 1).is(":")) {
       replacement->source += " AS " + quote_name(replacement->alias);
       known_.push_back(table.name);
+    }
+    // After these words DuckDB takes a bare name or a query, and no table function.
+    if (at(begin - 1).is_any({"SUMMARIZE", "COPY"})) replacement->source = "(FROM " + replacement->source + ")";
+    if (at(begin - 1).is("TABLE")) {
+      replacement->source = "FROM " + replacement->source;
+      --begin;
     }
     replacements_.push_back({begin, end, std::move(replacement->source)});
     return end;

@@ -19,7 +19,8 @@ bool audits_writes(const Table& table) {
 
 }  // namespace
 
-Workspace::Workspace(std::string location, const std::optional<std::string>& chosen, std::shared_ptr<Runtime> given)
+Workspace::Workspace(const std::string& location, const std::optional<std::string>& chosen,
+                     std::shared_ptr<Runtime> given)
     : runtime(std::move(given)), warehouse(absolute_location(location)) {
   const auto existing = sqlite_catalog_names(warehouse);
   for (const std::string& name : existing) catalogs_[name];

@@ -43,7 +43,7 @@ inline constexpr const char* kOverwriteMode = "spark.sql.sources.partitionOverwr
 
 class Workspace {
  public:
-  Workspace(std::string warehouse, const std::optional<std::string>& catalog, std::shared_ptr<Runtime> runtime);
+  Workspace(const std::string& location, const std::optional<std::string>& catalog, std::shared_ptr<Runtime> runtime);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace();

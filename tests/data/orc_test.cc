@@ -35,7 +35,7 @@ class Orc : public testing::Test {
 
   std::vector<Field> fields() const { return open_orc(storage_->open("f"))->fields(); }
 
-  std::vector<Row> read(std::optional<std::vector<size_t>> places = {}) const {
+  std::vector<Row> read(const std::optional<std::vector<size_t>>& places = {}) const {
     const auto reader = open_orc(storage_->open("f"));
     std::vector<size_t> all(reader->fields().size());
     std::iota(all.begin(), all.end(), 0);
