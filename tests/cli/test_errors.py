@@ -47,6 +47,7 @@ def test_place_is_that_of_the_text_as_typed_and_not_as_rewritten(bergy, snapshot
         ("SELECT * FROM t", "t", "db.t"),
         ("SELECT regoin FROM db.t", "regoin", "region"),
         ("DELETE FROM db.t WHERE regoin = 'x'", "regoin", "region"),
+        ("SELECT o.regoin FROM db.t AS o", "regoin", "region"),
         ("INSERT INTO db.t (id, regoin) VALUES (4, 'x')", "regoin", "region"),
         ("ALTER TABLE db.t DROP COLUMN regoin", "regoin", "region"),
         ("SELECT * FROM db.t VERSION AS OF 'relaese'", "relaese", "release"),

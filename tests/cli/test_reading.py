@@ -151,3 +151,10 @@ def test_files_and_tables_join_in_one_query(bergy):
     (bergy.folder / "regions.csv").write_text("region,boss\nsouth,Ana\n")
     bergy.sql("CREATE TABLE db.u AS SELECT id, boss FROM db.t JOIN read_csv('regions.csv') USING (region)")
     assert tuples(bergy, "FROM db.u") == [(2, "Ana")]
+
+
+def test_statements_of_duckdb_that_take_a_bare_table(bergy):
+    three_commits(bergy)
+    assert sorted(tuples(bergy, "TABLE db.t")) == [(1, "north"), (2, "south"), (3, "north")]
+    assert [row["max"] for row in bergy.sql("SUMMARIZE db.t")] == ["3", "south"]
+    assert bergy.value("COPY db.t TO 'out.csv'; SELECT sum(id) FROM read_csv('out.csv')") == 6
