@@ -184,3 +184,50 @@ def test_an_upsert_reaches_rows_under_an_older_spec(bergy):
         ALTER TABLE db.t SET IDENTIFIER FIELDS id; ALTER TABLE db.t ADD PARTITION FIELD truncate(10, id)""")
     upsert(bergy, (1, 1))
     assert pairs(bergy) == [(1, 1), (2, 0)]
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "orc", "avro"])
+def test_edits_and_compaction_keep_the_values_of_other_columns(bergy, file_format):
+    cells = {
+        "DECIMAL(38, 10)": "'-9999999999999999999999999999.0000000001'",
+        "FLOAT": "'-0.0'",
+        "DOUBLE": "'NaN'",
+        "DATE": "'0001-01-01'",
+        "TIME": "'23:59:59.999999'",
+        "TIMESTAMP_NTZ": "'1969-12-31 23:59:58.999999'",
+        "TIMESTAMP_NS": "'2026-01-01 00:00:00.123456789'",
+        "UUID": "'f79c3e09-677c-4bbd-a479-3f349cb785e7'",
+        "BINARY": "from_hex('00ff')",
+        "STRING": "'a' || chr(0) || '𝄞'",
+        "ARRAY<STRUCT<a: INT>>": "[{a: 1}, NULL, {a: NULL}]",
+        "MAP<STRING, ARRAY<INT>>": "map(['k', 'l'], [[], NULL])",
+        "VARIANT": """parse_json('{"a": [1, 2.50, null], "b": 12345678901234567890}')""",
+    }
+    columns = ", ".join(f"c{n} {kind}" for n, kind in enumerate(cells))
+    look = "SELECT * EXCLUDE (v) FROM db.t ORDER BY id;"
+    script = f"""{create({"format-version": 3, "write.format.default": file_format}, f"id INT, v INT, {columns}")}
+        INSERT INTO db.t VALUES (1, 0, {", ".join(cells.values())}), (2, 0{", NULL" * len(cells)}); {look}
+        UPDATE db.t SET v = 1; {look}
+        MERGE INTO db.t t USING range(3) s(id) ON t.id = s.id WHEN MATCHED THEN UPDATE SET v = 2; {look}
+        {COMPACT} {look}"""
+    written, updated, merged, _, compacted = bergy.run("--format", "json", "sql", "-c", script).stdout.splitlines()
+    assert updated == merged == compacted == written
+
+
+@in_each_mode
+def test_edits_follow_columns_through_renames_and_promotions(bergy, mode):
+    bergy.sql(f"""{create(mode, "id INT, a INT, b INT", by="bucket(2, id)")}
+        INSERT INTO db.t VALUES (1, 10, 11), (2, 20, 21), (3, 30, 31), (4, 40, 41);
+        ALTER TABLE db.t DROP COLUMN a; ALTER TABLE db.t RENAME COLUMN b TO a; ALTER TABLE db.t ADD COLUMN b INT;
+        ALTER TABLE db.t ALTER COLUMN id TYPE BIGINT;
+        DELETE FROM db.t WHERE a = 11 OR a = 20 OR b IS NOT NULL; UPDATE db.t SET b = a WHERE id = 3""")
+    look = "FROM db.t ORDER BY id;"
+    edited, _, compacted = results(bergy, look + COMPACT + look)
+    assert edited == compacted == [(2, 21, None), (3, 31, 31), (4, 41, None)]
+
+
+def test_a_rewritten_row_keeps_the_default_that_it_was_read_with(bergy):
+    bergy.sql(f"""{create({"format-version": 3})} {appends([1, 2])} ALTER TABLE db.t ADD COLUMN w INT DEFAULT 7;
+        ALTER TABLE db.t ALTER COLUMN w SET DEFAULT 8; UPDATE db.t SET v = 1 WHERE id = 1 AND w = 7;
+        MERGE INTO db.t t USING (VALUES (3)) s(id) ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id) VALUES (id)""")
+    assert results(bergy, "FROM db.t ORDER BY id") == [[(1, 1, 7), (2, 0, 7), (3, None, 8)]]
