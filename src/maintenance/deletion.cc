@@ -76,7 +76,7 @@ void Deletion::throw_if_incomplete() const {
               "the table is whole; once the cause is gone, remove_orphan_files deletes what is left");
 }
 
-Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int concurrency) {
+Deletion delete_files(const Table& table, const FileList& files, int concurrency) {
   constexpr size_t kBatch = 250;
   Deletion result;
   std::mutex mutex;
@@ -91,10 +91,12 @@ Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int con
                   "the table is whole; remove_orphan_files deletes what is left");
     }
     const size_t begin = batch * kBatch;
+    std::vector<ReachedFile> chosen;
     std::vector<std::string> paths;
     for (size_t i = begin; i < std::min(files.size(), begin + kBatch); ++i) {
-      files[i].size = size_of(*table.storage, files[i]);
-      paths.push_back(std::move(files[i].path));
+      ReachedFile& file = chosen.emplace_back(files[i]);
+      file.size = size_of(*table.storage, file);
+      paths.push_back(std::move(file.path));
     }
     const auto failures = table.storage->remove(paths);
     const std::lock_guard lock(mutex);
@@ -104,8 +106,8 @@ Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int con
     result.failures.insert(result.failures.end(), failures.begin(), failures.end());
     for (size_t i = 0; i < paths.size(); ++i) {
       if (std::ranges::count(failures, paths[i], &RemoveFailure::path) > 0) continue;
-      ++result.counts.at(static_cast<size_t>(files[begin + i].kind));
-      result.bytes += files[begin + i].size;
+      ++result.counts.at(static_cast<size_t>(chosen[i].kind));
+      result.bytes += chosen[i].size;
     }
   });
   return result;
@@ -115,16 +117,15 @@ Deletion purge_table(const Table& loaded) {
   if (!loaded.catalog) fail(Denied, "cannot purge {}: it is in no catalog", to_string(loaded.name));
   const Table table = loaded.refreshed();  // it may have more files by now, and its name may mean another table
   require_sole_ownership(table, "purge");
-  std::deque<ReachedFile> files;
-  const auto doom = [&](ReachedFile file) { files.push_back(std::move(file)); };
+  FileList files;
+  const auto doom = [&](const ReachedFile& file) { files.push_back(file); };
   Reach reach;
   reach.add_table(table, doom);
   add_held(reach, table, doom);
-  std::erase_if(files, [&](const ReachedFile& file) {
-    return file.kind == FileKind::Metadata && !table.storage->exists(file.path);
-  });
+  files.erase_if(
+      [&](const ReachedFile& file) { return file.kind == FileKind::Metadata && !table.storage->exists(file.path); });
   table.catalog->drop(table.name);
-  return delete_files(table, std::move(files));
+  return delete_files(table, files);
 }
 
 }  // namespace bergy

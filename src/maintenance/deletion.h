@@ -2,12 +2,11 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "scan/reach.h"
+#include "maintenance/file_list.h"
 
 namespace bergy {
 
@@ -27,7 +26,7 @@ struct Deletion {
 };
 
 // In parallel batches. `concurrency` is the number of batches at once; 0 chooses.
-Deletion delete_files(const Table& table, std::deque<ReachedFile> files, int concurrency = 0);
+Deletion delete_files(const Table& table, const FileList& files, int concurrency = 0);
 
 // Drops the table from its catalog, then deletes every file that its metadata reaches.
 Deletion purge_table(const Table& loaded);

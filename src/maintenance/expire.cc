@@ -73,15 +73,15 @@ std::vector<Update> clean_metadata(const Table& state, const ExpiryPlan& leaving
 }
 
 // The files that only the leaving snapshots and the ended grace periods reach. `retained` receives all the others.
-std::deque<ReachedFile> find_doomed(const Table& table, const ExpiryPlan& leaving, std::span<const Hold> ended,
-                                    Millis now, Reach& retained) {
-  std::deque<ReachedFile> doomed;
+FileList find_doomed(const Table& table, const ExpiryPlan& leaving, std::span<const Hold> ended, Millis now,
+                     Reach& retained) {
+  FileList doomed;
   if (leaving.snapshots.empty() && ended.empty()) return doomed;
   retained.add(table, snapshots_where(*table.metadata, leaving, false));
   for (const Hold& hold : holds_of(*table.metadata)) {
     if (hold.until > now) add_hold(retained, table, hold);
   }
-  const auto doom = [&](ReachedFile file) { doomed.push_back(std::move(file)); };
+  const auto doom = [&](const ReachedFile& file) { doomed.push_back(file); };
   Reach all(retained);
   all.add(table, snapshots_where(*table.metadata, leaving, true), doom);
   for (const Hold& hold : ended) add_hold(all, table, hold, doom);
@@ -112,7 +112,7 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
   // Everything is read before the commit, so that a damaged manifest stops the expiry while nothing has changed.
   const ExpiryPlan intended = plan_expiry(*table.metadata, options, now);
   Reach retained;
-  std::deque<ReachedFile> doomed = find_doomed(table, grace > 0 ? ExpiryPlan() : intended, ended, now, retained);
+  FileList doomed = find_doomed(table, grace > 0 ? ExpiryPlan() : intended, ended, now, retained);
 
   Expiry result;
   if (grace > 0) result.held_until = now + grace;
@@ -144,8 +144,8 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
                 "the snapshots were expired, but no file was deleted: " + error.message,
                 "the table is whole; remove_orphan_files deletes what is left");
   }
-  std::erase_if(doomed, [&](const ReachedFile& file) { return retained.contains(file.path); });
-  result.deletion = delete_files(result.table, std::move(doomed), options.concurrency);
+  doomed.erase_if([&](const ReachedFile& file) { return retained.contains(file.path); });
+  result.deletion = delete_files(result.table, doomed, options.concurrency);
   return result;
 }
 

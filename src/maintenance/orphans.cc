@@ -238,8 +238,12 @@ Orphans remove_orphan_files(const Table& table, const OrphanOptions& options) {
   std::deque<ReachedFile> files = OrphanFinder(table, options, cutoff).run();
   std::ranges::sort(files, {}, &ReachedFile::path);
   Orphans orphans;
-  for (const ReachedFile& file : files) orphans.paths.push_back(file.path);
-  orphans.deletion = delete_files(options.dry_run ? rehearsal(table) : table, std::move(files), options.concurrency);
+  FileList doomed;
+  for (ReachedFile& file : files) {
+    doomed.push_back(file);
+    orphans.paths.push_back(std::move(file.path));
+  }
+  orphans.deletion = delete_files(options.dry_run ? rehearsal(table) : table, doomed, options.concurrency);
   return orphans;
 }
 
