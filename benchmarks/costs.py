@@ -15,7 +15,7 @@ CREATE = "CREATE NAMESPACE db; CREATE TABLE db.t (id BIGINT, part INT, amount BI
 
 
 def run(warehouse: Path, sql: str, *flags: str) -> tuple[float, int]:
-    """Gives the seconds and the peak resident megabytes of one process."""
+    """Gives the seconds and the peak resident MiB of one process."""
     start = time.monotonic()
     command = [BERGY, "--warehouse", warehouse, *flags, "sql", "-c", sql]
     with tempfile.TemporaryFile() as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
@@ -27,7 +27,7 @@ def run(warehouse: Path, sql: str, *flags: str) -> tuple[float, int]:
 
 
 def show(what: str, cost: tuple[float, int]) -> None:
-    print(f"| {what} | {cost[0]:.1f} s | {cost[1]} MB |", flush=True)
+    print(f"| {what} | {cost[0]:.1f} s | {cost[1]} MiB |", flush=True)
 
 
 def compaction(warehouse: Path, scale: int) -> None:

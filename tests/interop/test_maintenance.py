@@ -65,6 +65,13 @@ def test_java_reads_the_partition_statistics(bergy, spark):
     assert sorted(counts) == [3333] * 6 + [3334] * 3
 
 
+@pytest.mark.usefixtures("varied")
+def test_show_stats_gives_what_spark_computed(bergy, spark):
+    [row] = spark.sql("CALL lake.system.compute_table_stats('db.t')")
+    shown = [row["distinct_values_count"] for row in bergy.sql("SHOW STATS FOR db.t") if row["column_name"]]
+    assert shown == [ndv for ndv, _ in sketches(row["statistics_file"])]
+
+
 def java_table(spark):
     session = spark.session
     session._jvm.org.apache.spark.sql.SparkSession.setActiveSession(session._jsparkSession)  # for its catalogs
