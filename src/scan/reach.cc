@@ -9,6 +9,8 @@
 namespace bergy {
 namespace {
 
+constexpr size_t kFilesPerLock = 4096;  // a merged manifest can hold hundreds of thousands
+
 uint64_t hash_of(std::string_view path) { return std::hash<std::string>()(normal_path(path)); }
 
 }  // namespace
@@ -42,17 +44,22 @@ void Reach::add(const Table& table, std::span<const Snapshot* const> snapshots, 
   });
   parallel_for(*table.runtime, manifests.size(), [&](size_t i) {
     std::vector<std::pair<uint64_t, ReachedFile>> files;
+    const auto flush = [&] {
+      const std::lock_guard lock(mutex);
+      for (auto& [hash, file] : files) {
+        if (hashes_.insert(hash).second && visit) visit(std::move(file));
+      }
+      files.clear();
+    };
     read_manifest(table, *manifests[i].second, manifests[i].first, kNoStats, [&](const ManifestEntry& entry) {
       if (!entry.is_live()) return;
       const ContentFile& file = entry.file;
       files.emplace_back(
           hash_of(file.path),
           visit ? ReachedFile{file.path, static_cast<FileKind>(file.content), file.size} : ReachedFile());
+      if (files.size() == kFilesPerLock) flush();
     });
-    const std::lock_guard lock(mutex);
-    for (auto& [hash, file] : files) {
-      if (hashes_.insert(hash).second && visit) visit(std::move(file));
-    }
+    flush();
   });
   for (const auto* files : {&table.metadata->statistics, &table.metadata->partition_statistics}) {
     for (const StatisticsFile& file : *files) {
