@@ -23,6 +23,12 @@ dependencies:
   - libiconv
   - zstd
   - snappy
+  # Servers
+  - libcurl
+  - libpq
+  - aws-sdk-cpp
+  - openssl
+  - yaml-cpp
   # Command line
   - cli11
   - fmt

@@ -90,6 +90,20 @@ class Catalog {
   virtual CommitOutcome commit(const Table& base, const Commit& commit) = 0;
   virtual Table register_table(const Name& name, const std::string& metadata_location) = 0;
 
+  // For a table whose metadata file is lost. Not every catalog can tell or change which file an entry names.
+  struct Pointer {
+    std::string metadata_location;
+    std::shared_ptr<Storage> storage;
+  };
+  virtual std::optional<Pointer> pointer(const Name& /*name*/) { return std::nullopt; }
+  // Returns false, and changes nothing, unless the entry names `expected`.
+  virtual bool repoint(const Name& /*name*/, const std::string& /*expected*/, const std::string& /*next*/) {
+    return false;
+  }
+
+  // Why tables here may share their files with others that cannot be seen, if they may. Then none is ever deleted.
+  virtual std::optional<std::string> why_files_are_shared() { return std::nullopt; }
+
   virtual View load_view(const Name& name) = 0;
   // Creates the view, or with `replace` gives an existing one a new version.
   virtual void put_view(const Name& name, const ViewVersion& version, const Properties& properties, bool replace) = 0;

@@ -27,6 +27,7 @@ struct SessionOptions {
   std::string warehouse = "warehouse";
   std::optional<std::string> catalog;  // "lake", unless the warehouse holds exactly one other
   std::shared_ptr<Runtime> runtime = std::make_shared<Runtime>();
+  std::optional<std::string> config;  // a file of named catalogs, with the keys of .pyiceberg.yaml
 };
 
 // A procedure's arguments by name. Times are microseconds since the epoch; text is converted to any type.

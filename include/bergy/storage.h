@@ -20,6 +20,8 @@ class InputFile {
   virtual int64_t size() const = 0;
   // Fills all of `out`, or throws Corrupt if the file ends first.
   virtual void read(int64_t offset, std::span<char> out) const = 0;
+  // Whether each read waits for a network, so that few large ones beat many small ones.
+  virtual bool is_remote() const { return false; }
 };
 
 // A file that is destroyed without close() may be left behind in part.
@@ -57,7 +59,23 @@ class Storage {
   // Visits the files at any depth under a folder, in no order, until `visit` returns false. Symbolic links are skipped.
   virtual void list(const std::string& folder, const std::function<bool(const FileInfo&)>& visit) = 0;
 
-  std::string read(const std::string& path);
+  // The rest have defaults made from the above, which a storage overrides where it can save requests.
+
+  // For a file whose size a manifest gives. NotFound may wait for the first read, and a wrong size is never misread.
+  virtual std::unique_ptr<InputFile> open_sized(const std::string& path, int64_t /*size*/) { return open(path); }
+  virtual std::string read(const std::string& path);
+  // The names of the folders directly under a folder.
+  virtual std::vector<std::string> folders(const std::string& folder);
+  // How many requests for paths like this one are worth having under way at once; 0 if the cores are the limit.
+  virtual int requests_in_flight(const std::string& /*path*/) { return 0; }
+
+  // For tables that have a folder and no catalog. Both throw Unsupported where the store cannot do them atomically.
+
+  // Creates a file whole, or returns false if it exists. Throws CommitUnknown if it may or may not have been created.
+  virtual bool publish(const std::string& path, std::string_view bytes);
+  // Writes a file whole, over the one that is there.
+  virtual void replace(const std::string& path, std::string_view bytes);
+
   void write(const std::string& path, std::string_view bytes);
   bool exists(const std::string& path);
 };

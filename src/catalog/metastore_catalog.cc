@@ -104,7 +104,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     // A metadata file may be deleted right after a rival replaces it, so a missing one is damage only if the pointer
     // still names it.
     for (std::string missing;;) {
-      const std::string location = pointer(name, EntryType::Table);
+      const std::string location = location_of(name, EntryType::Table);
       if (auto metadata = remembered(location)) return table(name, location, std::move(metadata));
       try {
         return table(name, location, remember(location, read_table_metadata(*storage_, location)));
@@ -152,8 +152,16 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     return table(name, location, std::move(metadata));
   }
 
+  std::optional<Pointer> pointer(const Name& name) override {
+    return Pointer{location_of(name, EntryType::Table), storage_};
+  }
+
+  bool repoint(const Name& name, const std::string& expected, const std::string& next) override {
+    return store_->swap(name, expected, next);
+  }
+
   View load_view(const Name& name) override {
-    const std::string location = pointer(name, EntryType::View);
+    const std::string location = location_of(name, EntryType::View);
     const std::string bytes = storage_->read(location);
     return {name, location, parsing("the view's metadata file", location, [&] { return parse_view_metadata(bytes); })};
   }
@@ -183,7 +191,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     return {name, location, std::move(metadata), storage_, runtime_, shared_from_this()};
   }
 
-  std::string pointer(const Name& name, EntryType type) {
+  std::string location_of(const Name& name, EntryType type) {
     const auto entry = store_->find(name);
     if (!entry || entry->type != type)
       fail(NotFound, "there is no {} {}", type == EntryType::Table ? "table" : "view", to_string(name));
