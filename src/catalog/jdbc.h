@@ -25,6 +25,11 @@ class SqlDatabase {
   virtual std::vector<std::string> columns_of(const std::string& table) = 0;
 };
 
+// The file is created at the first write.
+std::unique_ptr<SqlDatabase> sqlite_database(std::string file);
+// Throws Unsupported unless the warehouse is a local folder.
+std::string embedded_database_file(const std::string& warehouse);
+
 // Reads the layouts V0 and V1, and creates V1 at the first write.
 std::shared_ptr<Metastore> jdbc_metastore(std::unique_ptr<SqlDatabase> database, std::string catalog_name);
 std::vector<std::string> jdbc_catalog_names(SqlDatabase& database);

@@ -12,11 +12,7 @@ namespace {
 
 class SqliteDatabase final : public SqlDatabase {
  public:
-  explicit SqliteDatabase(const std::string& warehouse) : path_(join_path(split_uri(warehouse).path, "catalog.db")) {
-    const std::string_view scheme = split_uri(warehouse).scheme;
-    if (!scheme.empty() && scheme != "file")
-      fail(Unsupported, "the warehouse must be a local folder; {}:// is not supported", scheme);
-  }
+  explicit SqliteDatabase(std::string path) : path_(std::move(path)) {}
 
   Result run(const std::string& sql, const std::vector<std::string>& parameters) override {
     if (!connection_) connect();
@@ -90,15 +86,29 @@ class SqliteDatabase final : public SqlDatabase {
 
 }  // namespace
 
+std::unique_ptr<SqlDatabase> sqlite_database(std::string file) {
+  return std::make_unique<SqliteDatabase>(std::move(file));
+}
+
+std::string embedded_database_file(const std::string& warehouse) {
+  const std::string location = absolute_location(warehouse);
+  const Uri uri = split_uri(location);
+  if (!uri.scheme.empty() && uri.scheme != "file") {
+    throw Error(Unsupported, fmt::format("the warehouse must be a local folder; {}:// is not supported", uri.scheme),
+                "to keep the tables there, set it as the catalog's  warehouse  in the file of --config");
+  }
+  return join_path(uri.path, "catalog.db");
+}
+
 std::shared_ptr<Catalog> sqlite_catalog(const std::string& warehouse, const std::string& name,
                                         std::shared_ptr<Runtime> runtime) {
   const std::string location = absolute_location(warehouse);
-  return metastore_catalog(jdbc_metastore(std::make_unique<SqliteDatabase>(location), name), local_storage(), location,
-                           std::move(runtime));
+  return metastore_catalog(jdbc_metastore(sqlite_database(embedded_database_file(location)), name), local_storage(),
+                           location, std::move(runtime));
 }
 
 std::vector<std::string> sqlite_catalog_names(const std::string& warehouse) {
-  SqliteDatabase database(absolute_location(warehouse));
+  SqliteDatabase database(embedded_database_file(warehouse));
   return jdbc_catalog_names(database);
 }
 
