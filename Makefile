@@ -18,7 +18,7 @@ READY := .env/environment.stamp
 PYTEST := $(RUN) python -m pytest $(wildcard tests/cli) tests/scenarios tests/test_layout.py
 CXX_FILES = $(shell find benchmarks include src tests -name '*.cc' -o -name '*.h')
 
-.PHONY: all demo test sanitize lint format interop costs clean configure-release configure-debug
+.PHONY: all demo test sanitize lint format interop interop-slow costs clean configure-release configure-debug
 .NOTPARALLEL:
 
 all: configure-release
@@ -54,7 +54,10 @@ format: $(READY)
 	$(RUN) ruff format
 
 interop: all
-	"$(BIN)/python" tools/interop.py tests/interop
+	"$(BIN)/python" tools/interop.py tests/interop tests/servers
+
+interop-slow: all
+	"$(BIN)/python" tools/interop.py --slow tests/servers
 
 costs: all
 	$(RUN) cmake --build --preset release --target many_files

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import importlib.util
 import os
@@ -9,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -72,17 +74,30 @@ def install(specification: Path, prefix: Path) -> None:
     run(manager, "env", verb, "--quiet", "--prefix", prefix, "--file", specification, **consent)
 
 
+def cached(name: str, recipe: bytes, fill: Callable[[Path], None]) -> Path:
+    """Gives a folder that all checkouts share, which `fill` makes once for each recipe. A rival waits for it."""
+    folder = CACHE / f"{name}-{hashlib.sha256(recipe).hexdigest()[:12]}"
+    stamp = folder / "complete.stamp"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists():
+            shutil.rmtree(folder, ignore_errors=True)  # what an interrupted attempt left
+            fill(folder)
+            stamp.touch()
+    return folder
+
+
 def cached_environment(specification: Path, requirements: Path | None = None) -> Path:
     """Gives the bin folder of an environment that all checkouts share, with pip's `requirements` if any."""
-    recipe = b"".join(path.read_bytes() for path in (specification, requirements) if path)
-    prefix = CACHE / f"{specification.stem}-{hashlib.sha256(recipe).hexdigest()[:12]}"
-    stamp = prefix / "complete.stamp"
-    if not stamp.exists():
+
+    def fill(prefix: Path) -> None:
         install(specification, prefix)
         if requirements:
             run(prefix / "bin/python", "-m", "pip", "install", "--quiet", "--requirement", requirements)
-        stamp.touch()
-    return prefix / "bin"
+
+    recipe = b"".join(path.read_bytes() for path in (specification, requirements) if path)
+    return cached(specification.stem, recipe, fill) / "bin"
 
 
 if __name__ == "__main__":

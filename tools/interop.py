@@ -1,43 +1,98 @@
-"""Installs Spark, Iceberg Java, PyIceberg and DuckDB into the cache, then runs pytest with the given arguments."""
+"""Runs pytest beside other engines and real servers, in a network namespace that has only loopback.
 
-import hashlib
+Installs them first, since no registry can be reached from inside. Arguments that it does not know go to pytest.
+"""
+
+import argparse
+import fcntl
+import json
 import os
-import re
-import shutil
-import subprocess
+import shlex
+import socket
+import struct
 import sys
 from pathlib import Path
 
-from environment import CACHE, ROOT, cached_environment, run
+import programs
+from environment import ROOT
 
-JARS = ["org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0", "org.xerial:sqlite-jdbc:3.50.3.0"]
-SPARK_JDKS = ("17", "21")
+SLOW = ["hive4", "trino", "azure", "gcs"]
+BESIDE = ROOT / "build/beside"
+
+# With these, no client goes looking for an identity.
+TEST_IDENTITY = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "testkey",
+    "AWS_SECRET_ACCESS_KEY": "testsecret",
+    "AWS_REGION": "us-east-1",
+    "AWS_DEFAULT_REGION": "us-east-1",
+}
+FOREIGN_PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "PG", "PYICEBERG_", "CATALOG_")
+
+NO_NAMESPACE = """\
+error: cannot make a network namespace: {}
+hint: some test servers listen on every address, so they need one; allow unprivileged user namespaces, or run as root"""
 
 
-def has_jdk_and_maven() -> bool:
-    if not shutil.which("javac") or not shutil.which("mvn"):
-        return False
-    banner = subprocess.run(["javac", "-version"], capture_output=True, text=True, check=False).stdout
-    return any(major in SPARK_JDKS for major in re.findall(r"javac (\d+)", banner))
+def enter_namespace() -> None:
+    """Leaves this process with loopback alone. Its own user namespace is what lets any user do so."""
+    user, group = os.getuid(), os.getgid()
+    try:
+        os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET)
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        set_interface_flags, up = 0x8914, 1
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, set_interface_flags, struct.pack("16sH22x", b"lo", up))
+    except OSError as error:
+        sys.exit(NO_NAMESPACE.format(error))
 
 
-def fetch_jars() -> Path:
-    folder = CACHE / f"jars-{hashlib.sha256(' '.join(JARS).encode()).hexdigest()[:12]}"
-    stamp = folder / "complete.stamp"
-    if not stamp.exists():
-        for jar in JARS:
-            run("mvn", "--quiet", "--batch-mode", "dependency:copy", f"-Dartifact={jar}", f"-DoutputDirectory={folder}")
-        stamp.touch()
-    return folder
+def install(servers: list[str]) -> dict[str, str]:
+    """Gives the variables that tell the tests where everything is."""
+    variables = programs.java_variables()
+    return variables | {
+        "PATH": f"{programs.peers()}/bin{os.pathsep}{variables.get('PATH', os.environ['PATH'])}",
+        "ICEBERG_JARS": str(programs.spark_jars()),
+        "SERVER_PROGRAMS": json.dumps({name: list(map(str, programs.SERVERS[name]())) for name in servers}),
+    }
+
+
+def write_beside(variables: dict[str, str]) -> None:
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    enter = ["nsenter", f"--target={os.getpid()}", "--user", "--net", "--preserve-credentials", "env", *settings]
+    BESIDE.parent.mkdir(exist_ok=True)
+    BESIDE.write_text(f'#!/bin/sh\nexec {shlex.join(enter)} "$@"\n')
+    BESIDE.chmod(0o755)
 
 
 def main() -> None:
-    if not has_jdk_and_maven():
-        jdk = cached_environment(ROOT / "tools/jdk.yml")
-        os.environ["PATH"] = f"{jdk}{os.pathsep}{os.environ['PATH']}"
-        os.environ["JAVA_HOME"] = str(jdk.parent / "lib/jvm")
-    python = cached_environment(ROOT / "tools/peers.yml", ROOT / "tests/interop/requirements.txt") / "python"
-    run(python, "-m", "pytest", *sys.argv[1:], ICEBERG_JARS=str(fetch_jars()))
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--slow", action="store_true", help=f"run only the tests that need {', '.join(SLOW)}")
+    parser.add_argument(
+        "--start",
+        nargs="*",
+        choices=programs.SERVERS,
+        help="run no tests: keep these servers up, for commands given to build/beside",
+    )
+    options, for_pytest = parser.parse_known_args()
+    wanted = SLOW if options.slow else options.start or []
+    variables = TEST_IDENTITY | install([name for name in programs.SERVERS if name not in SLOW or name in wanted])
+
+    enter_namespace()
+    variables["SERVER_NAMESPACE"] = os.readlink("/proc/self/ns/net")
+    if options.start is None:
+        arguments = ["-m", "pytest", "-m", "slow" if options.slow else "not slow", *for_pytest]
+    else:
+        write_beside(variables)
+        arguments = [str(ROOT / "tests/servers/launch.py"), *options.start]
+    for name in list(os.environ):
+        if name.startswith(FOREIGN_PREFIXES) or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    os.environ.update(variables)
+    python = str(programs.peers() / "bin/python")
+    os.execv(python, [python, *arguments])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-# What interop.py installs on a machine that lacks them.
+# The Java that Nessie needs, and that everything else uses on a machine that lacks a JDK or Maven.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - openjdk=17
+  - openjdk=21
   - maven

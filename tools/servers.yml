@@ -1,0 +1,7 @@
+# The servers of tests/servers that need no JVM.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - minio-server
+  - postgresql=17
