@@ -47,6 +47,19 @@ target_link_libraries(bergy_data PUBLIC bergy_core Arrow::arrow_shared PRIVATE P
   ${ICONV_LIBRARY} ${CMAKE_DL_LIBS})
 target_precompile_headers(bergy_data PRIVATE ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
 
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_library(AWS_CORE_LIBRARY aws-cpp-sdk-core REQUIRED)
+find_library(AWS_STS_LIBRARY aws-cpp-sdk-sts REQUIRED)
+find_library(AWS_IDENTITY_LIBRARY aws-cpp-sdk-identity-management REQUIRED)
+
+# Everything that needs a network.
+bergy_library(bergy_remote remote)
+target_link_libraries(bergy_remote PUBLIC bergy_core)
+target_link_libraries(bergy_remote PRIVATE CURL::libcurl OpenSSL::Crypto)
+target_link_libraries(bergy_remote PRIVATE ${AWS_IDENTITY_LIBRARY} ${AWS_STS_LIBRARY} ${AWS_CORE_LIBRARY})
+target_precompile_headers(bergy_remote PRIVATE ${standard_headers})
+
 find_library(DUCKDB_LIBRARY duckdb REQUIRED)
 find_path(DUCKDB_INCLUDE_DIR duckdb.hpp REQUIRED)
 
@@ -64,7 +77,7 @@ target_include_directories(bergy_duckdb SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
 target_link_libraries(bergy_duckdb PRIVATE bergy_data)
 target_precompile_headers(bergy_duckdb PRIVATE ${standard_headers} <duckdb.hpp> <arrow/array.h> <arrow/builder.h>)
 set_target_properties(bergy_sql PROPERTIES SOURCES "${sql_sources};$<TARGET_OBJECTS:bergy_duckdb>")
-target_link_libraries(bergy_sql PUBLIC bergy_data PRIVATE ${DUCKDB_LIBRARY})
+target_link_libraries(bergy_sql PUBLIC bergy_data bergy_remote PRIVATE ${DUCKDB_LIBRARY})
 
 find_package(CLI11 REQUIRED)
 find_library(EDIT_LIBRARY edit REQUIRED)
