@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
 #include <mutex>
 #include <set>
 #include <system_error>
@@ -17,8 +20,7 @@
 namespace bergy {
 namespace {
 
-[[noreturn]] void fail_errno(std::string_view action, std::string_view path) {
-  const int code = errno;
+[[noreturn]] void fail_errno(std::string_view action, std::string_view path, int code = errno) {
   const std::string message = fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code));
   switch (code) {
     case ENOENT:
@@ -37,11 +39,15 @@ namespace {
 std::string local_path(const std::string& uri) {
   const auto [scheme, authority, path] = split_uri(uri);
   if (!scheme.empty() && scheme != "file") {
-    throw Error(Unsupported, fmt::format("cannot reach {}: {}:// storage is not supported", uri, scheme),
-                "copy the table's folder to a local disk, and read it there with iceberg_scan()");
+    fail(Unsupported, "cannot reach {}: {}:// storage is not a local disk", uri, scheme);
   }
   if (uri.find('\0') != std::string::npos) fail(InvalidInput, "a path holds a NUL byte");
   return authority.empty() || authority == "localhost" ? std::string(path) : fmt::format("{}{}", authority, path);
+}
+
+// Hadoop's local file system keeps a hidden checksum beside each file, and refuses a file that does not match it.
+void remove_checksum(const std::string& path) {
+  unlink(fmt::format("{}/.{}.crc", parent_of(path), file_name_of(path)).c_str());
 }
 
 class Descriptor {
@@ -179,12 +185,11 @@ class LocalStorage final : public Storage {
         failures.push_back({uri, error.message});
         continue;
       }
-      if (unlink(path.c_str()) != 0 && errno != ENOENT) {
+      if (std::remove(path.c_str()) != 0 && errno != ENOENT) {  // an empty folder goes too
         failures.push_back({uri, std::generic_category().message(errno)});
         continue;
       }
-      // Hadoop's local file system keeps a checksum beside each file, and hides it.
-      unlink(fmt::format("{}/.{}.crc", parent_of(path), file_name_of(path)).c_str());
+      remove_checksum(path);
     }
     return failures;
   }
@@ -193,7 +198,69 @@ class LocalStorage final : public Storage {
     walk(folder, visit);
   }
 
+  std::vector<std::string> folders(const std::string& folder) override {
+    std::vector<std::string> names;
+    each_entry(folder, [&](std::string_view name, const struct stat& status) {
+      if (S_ISDIR(status.st_mode)) names.emplace_back(name);
+      return true;
+    });
+    std::ranges::sort(names);
+    return names;
+  }
+
+  bool publish(const std::string& uri, std::string_view bytes) override {
+    const std::string path = local_path(uri);
+    const std::string draft = write_draft(path, bytes);
+    // NFS has no rename that refuses to replace, and some other file systems have no links.
+    if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) != 0) {
+      const int code = errno == EINVAL && link(draft.c_str(), path.c_str()) == 0 ? 0 : errno;
+      unlink(draft.c_str());
+      if (code == EEXIST) return false;
+      if (code != 0) fail_errno("create", path, code);
+    }
+    try {
+      sync_folder_of(path);
+    } catch (const Error& error) {
+      throw Error(CommitUnknown, error.message, error.hint);
+    }
+    return true;
+  }
+
+  void replace(const std::string& uri, std::string_view bytes) override {
+    const std::string path = local_path(uri);
+    const std::string draft = write_draft(path, bytes);
+    remove_checksum(path);
+    if (rename(draft.c_str(), path.c_str()) != 0) {
+      const int code = errno;
+      unlink(draft.c_str());
+      fail_errno("replace", path, code);
+    }
+    sync_folder_of(path);
+  }
+
  private:
+  // Writes a hidden file beside `path`, so that it is whole and on disk before it takes that name.
+  std::string write_draft(const std::string& path, std::string_view bytes) {
+    static std::atomic<int64_t> count = 0;
+    while (true) {
+      std::string draft = fmt::format("{}/.{}-{}.tmp", parent_of(path), getpid(), count++);
+      try {
+        write(draft, bytes);
+        sync();
+        return draft;
+      } catch (const Error& error) {
+        if (error.kind == AlreadyExists) continue;  // another machine's, or left by a crash
+        unlink(draft.c_str());
+        throw;
+      }
+    }
+  }
+
+  void sync_folder_of(const std::string& path) {
+    unsynced_->add(parent_of(path));
+    sync();
+  }
+
   void make_folder(const std::string& path) {
     const std::string parent(parent_of(path));
     if (access(parent.c_str(), F_OK) != 0 && parent != path) make_folder(parent);
@@ -202,6 +269,15 @@ class LocalStorage final : public Storage {
   }
 
   static bool walk(const std::string& folder, const std::function<bool(const FileInfo&)>& visit) {
+    return each_entry(folder, [&](std::string_view name, const struct stat& status) {
+      const Millis modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
+      if (S_ISREG(status.st_mode)) return visit({join_path(folder, name), status.st_size, modified});
+      return !S_ISDIR(status.st_mode) || walk(join_path(folder, name), visit);
+    });
+  }
+
+  static bool each_entry(const std::string& folder,
+                         const std::function<bool(std::string_view, const struct stat&)>& visit) {
     const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir(local_path(folder).c_str()), closedir);
     if (!dir && (errno == ENOENT || errno == ENOTDIR)) return true;
     if (!dir) fail_errno("list", folder);
@@ -213,9 +289,7 @@ class LocalStorage final : public Storage {
         if (errno == ENOENT) continue;
         fail_errno("list", folder);
       }
-      const Millis modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
-      if (S_ISREG(status.st_mode) && !visit({join_path(folder, name), status.st_size, modified})) return false;
-      if (S_ISDIR(status.st_mode) && !walk(join_path(folder, name), visit)) return false;
+      if (!visit(name, status)) return false;
     }
     if (errno != 0) fail_errno("list", folder);
     return true;

@@ -82,6 +82,16 @@ class MemoryStorage final : public Storage, public std::enable_shared_from_this<
     }
   }
 
+  bool publish(const std::string& path, std::string_view bytes) override {
+    const std::lock_guard lock(mutex_);
+    return files_.emplace(path, File{std::make_shared<const std::string>(bytes), clock_->now()}).second;
+  }
+
+  void replace(const std::string& path, std::string_view bytes) override {
+    const std::lock_guard lock(mutex_);
+    files_[path] = {std::make_shared<const std::string>(bytes), clock_->now()};
+  }
+
  private:
   struct File {
     std::shared_ptr<const std::string> bytes;

@@ -89,6 +89,18 @@ TEST_P(AnyStorage, RemovingAMissingFileIsNoFailure) {
   EXPECT_THAT(listing(*storage, root), ElementsAre("/b:0"));
 }
 
+TEST_P(AnyStorage, PublishesOnceAndReplacesAtWill) {
+  const std::string path = root + "/d/f";
+  EXPECT_TRUE(storage->publish(path, "first"));
+  EXPECT_FALSE(storage->publish(path, "second"));
+  EXPECT_EQ(storage->read(path), "first");
+  storage->replace(path, "3rd");
+  storage->replace(root + "/e/g", "new");
+  EXPECT_EQ(storage->read(path), "3rd");
+  EXPECT_THAT(listing(*storage, root), ElementsAre("/d/f:3", "/e/g:3"));
+  EXPECT_THAT(storage->folders(root), ElementsAre("d", "e"));
+}
+
 TEST_P(AnyStorage, NewFilesGoUnlessReleased) {
   {
     NewFiles files(storage);
@@ -131,6 +143,19 @@ TEST_F(LocalDisk, RemovesWhatItCanWithItsHadoopChecksum) {
   EXPECT_THAT(storage->remove(paths), ElementsAre(testing::Field(&RemoveFailure::path, paths[0]),
                                                   testing::Field(&RemoveFailure::path, paths[1])));
   EXPECT_THAT(listing(*storage, root), ElementsAre("/d/g:0"));
+}
+
+TEST_F(LocalDisk, ReplacingAFileDropsItsHadoopChecksum) {
+  for (const char* name : {"/f", "/.f.crc"}) storage->write(root + name, "");
+  storage->replace(root + "/f", "x");
+  EXPECT_THAT(listing(*storage, root), ElementsAre("/f:1"));
+}
+
+TEST_F(LocalDisk, AnEmptyFolderIsListedAndCanBeRemoved) {
+  std::filesystem::create_directories(root + "/d");
+  EXPECT_THAT(storage->folders(root), ElementsAre("d"));
+  EXPECT_THAT(storage->remove(std::array{root + "/d"}), IsEmpty());
+  EXPECT_THAT(storage->folders(root), IsEmpty());
 }
 
 TEST(StoragePaths, SpellingsOfOneFileAgree) {

@@ -50,6 +50,17 @@ class HookedStorage final : public Storage {
     hooks_->before(Call::List, folder);
     base_->list(folder, visit);
   }
+  std::vector<std::string> folders(const std::string& folder) override {
+    hooks_->before(Call::List, folder);
+    return base_->folders(folder);
+  }
+  bool publish(const std::string& path, std::string_view bytes) override {
+    return hooks_->swap([=, base = base_, bytes = std::string(bytes)] { return base->publish(path, bytes); }, path);
+  }
+  void replace(const std::string& path, std::string_view bytes) override {
+    hooks_->before(Call::Create, path);
+    base_->replace(path, bytes);
+  }
 
  private:
   std::shared_ptr<Storage> base_;
