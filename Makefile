@@ -18,7 +18,7 @@ READY := .env/environment.stamp
 PYTEST := $(RUN) python -m pytest $(wildcard tests/cli) tests/scenarios tests/test_layout.py
 CXX_FILES = $(shell find benchmarks include src tests -name '*.cc' -o -name '*.h')
 
-.PHONY: all demo test sanitize lint format interop interop-slow costs clean configure-release configure-debug
+.PHONY: all demo test sanitize lint format interop interop-slow costs latency clean configure-release configure-debug
 .NOTPARALLEL:
 
 all: configure-release
@@ -62,6 +62,9 @@ interop-slow: all
 costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python benchmarks/costs.py
+
+latency: all
+	"$(BIN)/python" tools/interop.py --script benchmarks/latency.py
 
 clean:
 	rm -rf build

@@ -54,6 +54,7 @@ def install(servers: list[str]) -> dict[str, str]:
     variables = programs.java_variables()
     return variables | {
         "PATH": f"{programs.peers()}/bin{os.pathsep}{variables.get('PATH', os.environ['PATH'])}",
+        "PYTHONPATH": str(ROOT / "tests"),
         "ICEBERG_JARS": str(programs.spark_jars()),
         "SERVER_PROGRAMS": json.dumps({name: list(map(str, programs.SERVERS[name]())) for name in servers}),
     }
@@ -76,17 +77,20 @@ def main() -> None:
         choices=programs.SERVERS,
         help="run no tests: keep these servers up, for commands given to build/beside",
     )
-    options, for_pytest = parser.parse_known_args()
+    parser.add_argument("--script", help="run this Python file instead of pytest")
+    options, passed_on = parser.parse_known_args()
     wanted = SLOW if options.slow else options.start or []
     variables = TEST_IDENTITY | install([name for name in programs.SERVERS if name not in SLOW or name in wanted])
 
     enter_namespace()
     variables["SERVER_NAMESPACE"] = os.readlink("/proc/self/ns/net")
-    if options.start is None:
-        arguments = ["-m", "pytest", "-m", "slow" if options.slow else "not slow", *for_pytest]
-    else:
+    if options.start is not None:
         write_beside(variables)
-        arguments = [str(ROOT / "tests/servers/launch.py"), *options.start]
+        arguments = ["-m", "servers.launch", *options.start]
+    elif options.script:
+        arguments = [options.script, *passed_on]
+    else:
+        arguments = ["-m", "pytest", "-m", "slow" if options.slow else "not slow", *passed_on]
     for name in list(os.environ):
         if name.startswith(FOREIGN_PREFIXES) or name.lower().endswith("_proxy"):
             del os.environ[name]

@@ -1,6 +1,11 @@
+from contextlib import ExitStack
+
 import pytest
 
-from servers.launch import Servers
+pytest.register_assert_rewrite("servers.lakes")
+
+from servers.lakes import Lake  # noqa: E402
+from servers.launch import Servers  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -8,3 +13,15 @@ def servers():
     """`servers.start("s3")` starts a server, once for the whole run."""
     with Servers() as running:
         yield running
+
+
+@pytest.fixture
+def open_lake(servers, tmp_path):
+    with ExitStack() as lakes:
+        yield lambda kind, store=None: lakes.enter_context(Lake(servers, tmp_path, kind, store))
+
+
+@pytest.fixture
+def lake(open_lake, request):
+    """Its kind comes from `@kinds(...)`."""
+    return open_lake(request.param)

@@ -164,7 +164,8 @@ class Link:
 
 class Proxy:
     def __init__(self, server_port, http=True):
-        self.server_port, self.read = server_port, read_http if http else read_burst
+        self.server_port, self.http = server_port, http
+        self.read = read_http if http else read_burst
         self.latency = 0  # seconds, added to every request
         self.requests, self.faults, self.links, self.late = [], [], [], {}
         self.lock = threading.Lock()
