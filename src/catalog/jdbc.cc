@@ -1,6 +1,7 @@
 #include "catalog/jdbc.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <set>
 
@@ -13,6 +14,10 @@ namespace {
 const char* const kTables = "iceberg_tables";
 const char* const kNamespaces = "iceberg_namespace_properties";
 constexpr std::string_view kEntryKey = "catalog_name = ? AND table_namespace = ? AND table_name = ?";
+
+bool has_table(const std::vector<std::string>& columns, std::string_view table) {
+  return match_name(fmt::format("{}.catalog_name", table), columns).has_value();
+}
 
 class JdbcMetastore final : public Metastore {
  public:
@@ -29,29 +34,36 @@ class JdbcMetastore final : public Metastore {
     return all;
   }
 
-  Properties namespace_properties(const Namespace& space) override {
+  // A namespace exists if it or one under it has a row in either table. Such a row reads as the property `exists`.
+  std::optional<Properties> namespace_properties(const Namespace& space) override {
+    const std::string name = to_string(space);
+    if (split(name, '.') != space) return std::nullopt;
+    const std::string prefix = name + ".";
+    const auto rows = read(
+        "SELECT property_key, property_value FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = "
+        "? "
+        "UNION ALL SELECT 'exists', 'true' WHERE EXISTS (SELECT 1 FROM iceberg_namespace_properties "
+        "WHERE catalog_name = ? AND substr(namespace, 1, length(?)) = ?) OR EXISTS (SELECT 1 FROM iceberg_tables "
+        "WHERE catalog_name = ? AND substr(table_namespace || '.', 1, length(?)) = ?)",
+        {name_, name, name_, prefix, prefix, name_, prefix, prefix});
+    if (rows.empty()) return std::nullopt;
     Properties properties;
-    for (const auto& row : read("SELECT property_key, property_value FROM iceberg_namespace_properties "
-                                "WHERE catalog_name = ? AND namespace = ? AND property_key <> 'exists'",
-                                {name_, to_string(space)})) {
-      properties[row[0]] = row[1];
-    }
+    for (const auto& row : rows) properties[row[0]] = row[1];
+    properties.erase("exists");
     return properties;
   }
 
-  void create_namespace(const Namespace& space, const Properties& given) override {
+  bool create_namespace(const Namespace& space, const Properties& given) override {
     Properties properties = given;
     properties["exists"] = "true";  // a namespace is only its rows, so it needs one
     std::vector<std::string> parameters;
     for (const auto& [key, value] : properties)
       parameters.insert(parameters.end(), {name_, to_string(space), key, value});
     const std::vector<std::string> tuples(properties.size(), "(?, ?, ?, ?)");
-    if (!write(
-            "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, property_value) VALUES " +
-                join(tuples, ", "),
-            parameters)) {
-      fail(AlreadyExists, "the namespace {} already exists", to_string(space));
-    }
+    return write(
+        "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, property_value) VALUES " +
+            join(tuples, ", "),
+        parameters);
   }
 
   void drop_namespace(const Namespace& space) override {
@@ -78,26 +90,12 @@ class JdbcMetastore final : public Metastore {
     return rows.empty() ? std::nullopt : std::optional(Entry{type_from(rows[0][0]), rows[0][1]});
   }
 
-  bool insert(const Name& name, const Entry& entry) override {
-    const bool typed = layout(true) == Layout::V1;
-    if (!typed && entry.type == EntryType::View) {
-      throw Error(Unsupported, "this catalog's database has the layout V0, which cannot hold views",
-                  "upgrade it with  ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)");
-    }
-    return write(fmt::format("INSERT INTO iceberg_tables (metadata_location, catalog_name, table_namespace, "
-                             "table_name{}) VALUES (?, ?, ?, ?{})",
-                             typed ? ", iceberg_type" : "",
-                             !typed                          ? ""
-                             : entry.type == EntryType::View ? ", 'VIEW'"
-                                                             : ", 'TABLE'"),
-                 keyed({entry.metadata_location}, name));
-  }
-
-  bool swap(const Name& name, const std::string& expected, const std::string& next) override {
+  bool swap(const Swap& swap) override {
+    if (swap.expected.empty()) return insert(swap);
     return write(fmt::format("UPDATE iceberg_tables SET metadata_location = ?, previous_metadata_location = ? WHERE "
                              "metadata_location = ? AND {}",
                              kEntryKey),
-                 keyed({next, expected, expected}, name));
+                 keyed({swap.next, swap.expected, swap.expected}, swap.name));
   }
 
   bool rename(const Name& from, const Name& to) override {
@@ -121,10 +119,23 @@ class JdbcMetastore final : public Metastore {
     return parameters;
   }
 
+  bool insert(const Swap& swap) {
+    const bool typed = layout(true) == Layout::V1;
+    if (!typed && swap.view) {
+      throw Error(Unsupported, "this catalog's database has the layout V0, which cannot hold views",
+                  "upgrade it with  ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)");
+    }
+    const char* type = swap.view ? ", 'VIEW'" : ", 'TABLE'";
+    return write(fmt::format("INSERT INTO iceberg_tables (metadata_location, catalog_name, table_namespace, "
+                             "table_name{}) VALUES (?, ?, ?, ?{})",
+                             typed ? ", iceberg_type" : "", typed ? type : ""),
+                 keyed({swap.next}, swap.name));
+  }
+
   // Only V1 is final: another process may create the tables, or add the column, at any time.
   Layout layout(bool create) {
     const std::lock_guard lock(mutex_);
-    if (layout_ == Layout::V1) return layout_;
+    if (layout_ != Layout::V1) layout_ = look();
     if (create && layout_ == Layout::None) {
       database_->run(
           "CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (catalog_name VARCHAR(255) NOT NULL, "
@@ -137,20 +148,25 @@ class JdbcMetastore final : public Metastore {
           "metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000), iceberg_type VARCHAR(5), "
           "PRIMARY KEY (catalog_name, table_namespace, table_name))",
           {});
+      layout_ = look();
     }
-    const auto columns = database_->columns_of(kTables);
-    if (columns.empty() || database_->columns_of(kNamespaces).empty()) return Layout::None;
-    return layout_ = match_name("iceberg_type", columns) ? Layout::V1 : Layout::V0;
+    return layout_;
+  }
+
+  Layout look() {
+    const auto columns = database_->catalog_columns();
+    if (!has_table(columns, kTables) || !has_table(columns, kNamespaces)) return Layout::None;
+    return match_name("iceberg_tables.iceberg_type", columns) ? Layout::V1 : Layout::V0;
   }
 
   std::vector<std::vector<std::string>> read(const std::string& sql, const std::vector<std::string>& parameters) {
-    if (layout(false) == Layout::None) return {};
+    if (layout_ == Layout::None && layout(false) == Layout::None) return {};
     const std::lock_guard lock(mutex_);
     return database_->run(sql, parameters).rows;
   }
 
   bool write(const std::string& sql, const std::vector<std::string>& parameters) {
-    layout(true);
+    if (layout_ == Layout::None) layout(true);
     const std::lock_guard lock(mutex_);
     return database_->run(sql, parameters).changed > 0;
   }
@@ -158,7 +174,7 @@ class JdbcMetastore final : public Metastore {
   std::mutex mutex_;
   std::unique_ptr<SqlDatabase> database_;
   std::string name_;
-  Layout layout_ = Layout::None;
+  std::atomic<Layout> layout_ = Layout::None;
 };
 
 }  // namespace
@@ -169,8 +185,9 @@ std::shared_ptr<Metastore> jdbc_metastore(std::unique_ptr<SqlDatabase> database,
 
 std::vector<std::string> jdbc_catalog_names(SqlDatabase& database) {
   std::set<std::string> names;
+  const auto columns = database.catalog_columns();
   for (const char* table : {kTables, kNamespaces}) {
-    if (database.columns_of(table).empty()) continue;
+    if (!has_table(columns, table)) continue;
     for (const auto& row : database.run(fmt::format("SELECT DISTINCT catalog_name FROM {}", table), {}).rows)
       names.insert(row[0]);
   }

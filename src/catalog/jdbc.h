@@ -21,8 +21,8 @@ class SqlDatabase {
   virtual ~SqlDatabase() = default;
   // Parameters are written `?`. Throws CommitUnknown if a write may or may not have happened.
   virtual Result run(const std::string& sql, const std::vector<std::string>& parameters) = 0;
-  // Empty if the table, or the database, does not exist.
-  virtual std::vector<std::string> columns_of(const std::string& table) = 0;
+  // The columns of iceberg_tables and iceberg_namespace_properties, as `table.column`. Creates no database.
+  virtual std::vector<std::string> catalog_columns() = 0;
 };
 
 // The file is created at the first write.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -17,14 +18,16 @@ class MemoryMetastore final : public Metastore {
     return all;
   }
 
-  Properties namespace_properties(const Namespace& space) override {
+  std::optional<Properties> namespace_properties(const Namespace& space) override {
+    const auto within = [&](const Namespace& other) { return std::ranges::mismatch(space, other).in1 == space.end(); };
+    if (std::ranges::none_of(namespaces(), within)) return std::nullopt;
     const std::lock_guard lock(mutex_);
     return namespaces_.contains(space) ? namespaces_[space] : Properties();
   }
 
-  void create_namespace(const Namespace& space, const Properties& properties) override {
+  bool create_namespace(const Namespace& space, const Properties& properties) override {
     const std::lock_guard lock(mutex_);
-    namespaces_.emplace(space, properties);
+    return namespaces_.emplace(space, properties).second;
   }
 
   void drop_namespace(const Namespace& space) override {
@@ -47,16 +50,12 @@ class MemoryMetastore final : public Metastore {
     return found == entries_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  bool insert(const Name& name, const Entry& entry) override {
+  bool swap(const Swap& swap) override {
     const std::lock_guard lock(mutex_);
-    return entries_.emplace(name, entry).second;
-  }
-
-  bool swap(const Name& name, const std::string& expected, const std::string& next) override {
-    const std::lock_guard lock(mutex_);
-    const auto found = entries_.find(name);
-    if (found == entries_.end() || found->second.metadata_location != expected) return false;
-    found->second.metadata_location = next;
+    if (swap.expected.empty()) return entries_.emplace(swap.name, Entry{swap.type(), swap.next}).second;
+    const auto found = entries_.find(swap.name);
+    if (found == entries_.end() || found->second.metadata_location != swap.expected) return false;
+    found->second.metadata_location = swap.next;
     return true;
   }
 

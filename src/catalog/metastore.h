@@ -14,32 +14,58 @@ namespace bergy {
 // exception means that it has not.
 class Metastore {
  public:
+  struct Traits {
+    std::string product;            // as messages name it
+    bool nested_namespaces = true;  // if not, it is never asked about any but those of one level
+    bool views = true;
+    std::optional<std::string> why_files_are_shared;
+  };
+
   struct Entry {
-    EntryType type;
+    std::optional<EntryType> type;  // none: something that is not Iceberg's has the name
     std::string metadata_location;
+  };
+
+  // Some stores keep a summary of the metadata beside the pointer.
+  struct Swap {
+    Name name;
+    std::string expected;  // empty: the name is free
+    std::string next;
+    std::shared_ptr<const TableMetadata> table;  // what `next` holds: one of these two
+    std::shared_ptr<const ViewMetadata> view;
+    Properties old_properties;  // those in `expected`, as far as they are known
+
+    EntryType type() const { return view ? EntryType::View : EntryType::Table; }
   };
 
   virtual ~Metastore() = default;
 
+  virtual Traits traits() const { return {}; }
+  // The spelling under which a new table, view or level of a namespace is kept. Throws InvalidInput if there is none.
+  virtual std::string admit(const std::string& name) const { return name; }
+
   // Those that were created or that hold an entry; their parents need not be among them.
   virtual std::vector<Namespace> namespaces() = 0;
-  virtual Properties namespace_properties(const Namespace& space) = 0;
-  virtual void create_namespace(const Namespace& space, const Properties& properties) = 0;
+  // Nullopt unless it is one of those, or a parent of one.
+  virtual std::optional<Properties> namespace_properties(const Namespace& space) = 0;
+  // Returns false if it exists.
+  virtual bool create_namespace(const Namespace& space, const Properties& properties) = 0;
   virtual void drop_namespace(const Namespace& space) = 0;
 
   virtual std::vector<std::string> list(const Namespace& space, EntryType type) = 0;
   virtual std::optional<Entry> find(const Name& name) = 0;
 
-  // Each of these returns false, and changes nothing, if the entries are not as it expects.
-  virtual bool insert(const Name& name, const Entry& entry) = 0;
-  virtual bool swap(const Name& name, const std::string& expected, const std::string& next) = 0;
+  // Each of these returns false, and changes nothing, if the entries are not as it expects. None of them touches an
+  // entry that is not Iceberg's.
+  virtual bool swap(const Swap& swap) = 0;
   virtual bool rename(const Name& from, const Name& to) = 0;
   virtual bool erase(const Name& name) = 0;
 };
 
 std::shared_ptr<Metastore> memory_metastore();
 
-// The catalog that keeps its pointers in `metastore` and writes the metadata files itself.
+// The catalog that keeps its pointers in `metastore` and writes the metadata files itself. With an empty `warehouse`,
+// tables can be created only in namespaces that have a location.
 std::shared_ptr<Catalog> metastore_catalog(std::shared_ptr<Metastore> metastore, std::shared_ptr<Storage> storage,
                                            std::string warehouse, std::shared_ptr<Runtime> runtime);
 

@@ -4,9 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "base/compression.h"
 #include "base/errors.h"
-#include "base/text.h"
+#include "catalog/file_catalogs.h"
 #include "catalog/layout.h"
 #include "catalog/metastore.h"
 #include "format/properties.h"
@@ -16,28 +15,12 @@
 namespace bergy {
 namespace {
 
-void check_name(std::string_view name, std::string_view what) {
-  constexpr size_t kLongest = 255;
-  if (name.empty() || name.size() > kLongest || !is_utf8(name) ||
-      std::ranges::any_of(name, [](unsigned char c) { return c < 32; })) {
-    fail(InvalidInput, "the name of a {} must be text of 1 to {} bytes, without control characters", what, kLongest);
-  }
-}
-
-// A name as one folder, whatever it holds. Other engines read paths as URIs, in which more than / has a meaning.
-std::string folder_name(std::string_view name) {
-  std::string folder(first_code_points(name, 50));
-  std::ranges::replace_if(
-      folder, [](char c) { return std::string_view("/\\:?#%*").find(c) != std::string_view::npos; }, '_');
-  if (folder.starts_with('.')) folder[0] = '_';
-  return folder;
-}
-
 class MetastoreCatalog final : public Catalog, public std::enable_shared_from_this<MetastoreCatalog> {
  public:
   MetastoreCatalog(std::shared_ptr<Metastore> store, std::shared_ptr<Storage> storage, std::string warehouse,
                    std::shared_ptr<Runtime> runtime)
       : store_(std::move(store)),
+        traits_(store_->traits()),
         storage_(std::move(storage)),
         warehouse_(std::move(warehouse)),
         runtime_(std::move(runtime)) {}
@@ -51,53 +34,53 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   }
 
   std::optional<Properties> namespace_properties(const Namespace& space) override {
-    if (std::ranges::count(namespaces(), space) == 0) return std::nullopt;
-    return store_->namespace_properties(space);
+    return !space.empty() && can_hold(space) ? store_->namespace_properties(space) : std::nullopt;
   }
 
-  void create_namespace(const Namespace& space, const Properties& properties) override {
-    if (space.empty()) fail(InvalidInput, "a namespace needs a name");
-    for (const std::string& level : space) {
-      check_name(level, "namespace");
-      if (level.find('.') != std::string::npos)
-        fail(InvalidInput, "a level of a namespace cannot hold a dot: {}", level);
-    }
-    if (namespace_properties(space)) fail(AlreadyExists, "the namespace {} already exists", to_string(space));
-    store_->create_namespace(space, properties);
+  void create_namespace(const Namespace& given, const Properties& properties) override {
+    check_namespace(given);
+    if (!can_hold(given))
+      fail(Unsupported, "{} has no nested namespaces, such as {}", traits_.product, to_string(given));
+    Namespace space = given;
+    for (std::string& level : space) level = store_->admit(level);
+    if (namespace_properties(space) || !store_->create_namespace(space, properties))
+      fail(AlreadyExists, "the namespace {} already exists", to_string(space));
   }
 
   void drop_namespace(const Namespace& space) override {
     require_namespace(space);
-    std::vector<std::string> contents = list(space, EntryType::Table);
-    std::ranges::copy(list(space, EntryType::View), std::back_inserter(contents));
-    for (const Namespace& other : namespaces()) {
-      if (other.size() == space.size() + 1 && std::equal(space.begin(), space.end(), other.begin()))
-        contents.push_back(other.back());
+    for (const EntryType type : {EntryType::Table, EntryType::View}) {
+      if (const auto names = list(space, type); !names.empty()) fail_not_empty(space, names[0]);
     }
-    if (!contents.empty()) {
-      throw Error(InvalidInput,
-                  fmt::format("the namespace {} is not empty: it holds {}", to_string(space), contents[0]),
-                  "drop what it holds first");
+    for (const Namespace& other : traits_.nested_namespaces ? namespaces() : std::vector<Namespace>()) {
+      if (other.size() == space.size() + 1 && std::equal(space.begin(), space.end(), other.begin()))
+        fail_not_empty(space, other.back());
     }
     store_->drop_namespace(space);
   }
 
-  std::vector<std::string> list(const Namespace& space, EntryType type) override { return store_->list(space, type); }
-
-  std::optional<EntryType> type_of(const Name& name) override {
-    const auto entry = store_->find(name);
-    return entry ? std::optional(entry->type) : std::nullopt;
+  std::vector<std::string> list(const Namespace& space, EntryType type) override {
+    if (!can_hold(space) || (type == EntryType::View && !traits_.views)) return {};
+    std::vector<std::string> names = store_->list(space, type);
+    std::ranges::sort(names);
+    return names;
   }
 
-  void rename(const Name& from, const Name& to) override {
-    if (!store_->find(from)) fail(NotFound, "there is no table or view {}", to_string(from));
+  std::optional<EntryType> type_of(const Name& name) override {
+    const auto entry = find(name);
+    return entry ? entry->type : std::nullopt;
+  }
+
+  void rename(const Name& from, const Name& given) override {
+    if (!type_of(from)) fail(NotFound, "there is no table or view {}", to_string(from));
+    const Name to = admit(given);
     require_free(to);
     if (!store_->rename(from, to))
       fail(Conflict, "cannot rename {} to {}: one of them has just changed", to_string(from), to_string(to));
   }
 
   void drop(const Name& name) override {
-    if (!store_->erase(name)) fail(NotFound, "there is no table or view {}", to_string(name));
+    if (!can_hold(name.space) || !store_->erase(name)) fail(NotFound, "there is no table or view {}", to_string(name));
   }
 
   Table load(const Name& name) override {
@@ -117,7 +100,8 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     }
   }
 
-  Table stage(const Name& name) override {
+  Table stage(const Name& given) override {
+    const Name name = admit(given);
     TableMetadata metadata = empty_metadata();
     metadata.location = fresh_location(name);
     return table(name, "", std::make_shared<const TableMetadata>(std::move(metadata)));
@@ -131,24 +115,31 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
       if (error.kind != Conflict) throw;
       return Stale{error.message};
     }
-    const std::vector<std::string> forgotten = extend_metadata_log(base, next);
+    std::vector<std::string> forgotten = extend_metadata_log(base, next);
+    if (traits_.why_files_are_shared) {
+      forgotten.clear();
+      if (base.metadata_location.empty()) next.properties.emplace("gc.enabled", "false");  // tells other engines
+    }
     const std::string location = next_file(base.metadata_location, next.location, next.properties);
+    const auto metadata = std::make_shared<const TableMetadata>(std::move(next));
     try {
-      if (!publish({base.name, base.metadata_location, {EntryType::Table, location}}, serialize(next)))
+      if (!publish({base.name, base.metadata_location, location, metadata, nullptr, base.metadata->properties},
+                   serialize(*metadata)))
         return Stale{"another commit came first"};
     } catch (const Error& error) {
       if (error.kind != CommitUnknown) throw;
       return OutcomeUnknown{error.message};
     }
-    remove_old_metadata(forgotten);
-    return Committed{
-        table(base.name, location, remember(location, std::make_shared<const TableMetadata>(std::move(next))))};
+    Table result = table(base.name, location, remember(location, metadata));
+    remove_old_metadata(result, forgotten);
+    return Committed{std::move(result)};
   }
 
-  Table register_table(const Name& name, const std::string& location) override {
+  Table register_table(const Name& given, const std::string& location) override {
+    const Name name = admit(given);
     require_free(name);
     auto metadata = read_table_metadata(*storage_, location);
-    if (!store_->insert(name, {EntryType::Table, location})) fail(AlreadyExists, "{} already exists", to_string(name));
+    if (!store_->swap({name, "", location, metadata})) fail(AlreadyExists, "{} already exists", to_string(name));
     return table(name, location, std::move(metadata));
   }
 
@@ -157,8 +148,12 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   }
 
   bool repoint(const Name& name, const std::string& expected, const std::string& next) override {
-    return store_->swap(name, expected, next);
+    if (!can_hold(name.space) || expected.empty()) return false;
+    const auto metadata = read_table_metadata(*storage_, next);
+    return store_->swap({name, expected, next, metadata, nullptr, metadata->properties});
   }
+
+  std::optional<std::string> why_files_are_shared() override { return traits_.why_files_are_shared; }
 
   View load_view(const Name& name) override {
     const std::string location = location_of(name, EntryType::View);
@@ -166,7 +161,12 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     return {name, location, parsing("the view's metadata file", location, [&] { return parse_view_metadata(bytes); })};
   }
 
-  void put_view(const Name& name, const ViewVersion& version, const Properties& properties, bool replace) override {
+  void put_view(const Name& given, const ViewVersion& version, const Properties& properties, bool replace) override {
+    if (!traits_.views) {
+      throw Error(Unsupported, fmt::format("{} cannot hold Iceberg views", traits_.product),
+                  "create a TEMPORARY view, or keep the view in another catalog");
+    }
+    const Name name = admit(given);
     const Millis now = runtime_->clock->now();
     const View base = replace && type_of(name) == EntryType::View ? load_view(name) : View();
     const ViewMetadata next =
@@ -174,25 +174,34 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
             ? create_view_metadata(version, properties, runtime_->random->uuid(), fresh_location(name), now)
             : replace_view_version(base.metadata, version, properties, now);
     const std::string location = next_file(base.metadata_location, next.location, next.properties);
-    if (!publish({name, base.metadata_location, {EntryType::View, location}}, next.json)) {
+    if (!publish({name, base.metadata_location, location, nullptr, std::make_shared<const ViewMetadata>(next),
+                  base.metadata.properties},
+                 next.json)) {
       throw Error(Conflict, fmt::format("someone else has just changed the view {}", to_string(name)),
                   "look at it, and try again");
     }
   }
 
  private:
-  struct Swap {
-    Name name;
-    std::string expected;  // empty: the name is free
-    Metastore::Entry next;
-  };
+  bool can_hold(const Namespace& space) const { return traits_.nested_namespaces || space.size() == 1; }
+
+  std::optional<Metastore::Entry> find(const Name& name) {
+    return can_hold(name.space) ? store_->find(name) : std::nullopt;
+  }
+
+  Name admit(const Name& name) const {
+    check_name(name.name, "table");
+    return {name.space, store_->admit(name.name)};
+  }
 
   Table table(const Name& name, const std::string& location, std::shared_ptr<const TableMetadata> metadata) {
     return {name, location, std::move(metadata), storage_, runtime_, shared_from_this()};
   }
 
   std::string location_of(const Name& name, EntryType type) {
-    const auto entry = store_->find(name);
+    const auto entry = find(name);
+    if (entry && !entry->type)
+      fail(NotFound, "{} is in {}, but it is no Iceberg table", to_string(name), traits_.product);
     if (!entry || entry->type != type)
       fail(NotFound, "there is no {} {}", type == EntryType::Table ? "table" : "view", to_string(name));
     return entry->metadata_location;
@@ -200,20 +209,24 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
 
   Properties require_namespace(const Namespace& space) {
     if (auto properties = namespace_properties(space)) return *std::move(properties);
-    throw Error(NotFound, fmt::format("there is no namespace {}", to_string(space)),
-                fmt::format("create it with  CREATE NAMESPACE {}", to_string(space)));
+    fail_no_namespace(space);
   }
 
   // Returns the properties of the name's namespace.
   Properties require_free(const Name& name) {
-    check_name(name.name, "table");
-    if (store_->find(name)) fail(AlreadyExists, "{} already exists", to_string(name));
+    if (const auto entry = find(name))
+      fail(AlreadyExists, "{} already exists{}", to_string(name), entry->type ? "" : ", and is no Iceberg table");
     return require_namespace(name.space);
   }
 
   // The table db.t and the namespace db.t would have the same folder.
   std::string namespace_folder(const Namespace& space) {
+    if (warehouse_.empty()) {
+      throw Error(InvalidInput, fmt::format("there is no folder for the tables of {}", to_string(space)),
+                  "set the catalog's `warehouse`, or use a namespace that has a LOCATION");
+    }
     std::string folder = join_path(warehouse_, folder_name(space.at(0)));
+    if (!traits_.nested_namespaces) return folder + ".db";  // as Hive names the folder of a database
     for (const std::string& level : std::span(space).subspan(1)) {
       folder = join_path(folder, folder_name(level));
       while (holds_table(folder)) folder += ".db";
@@ -235,48 +248,27 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     const auto parent = string_property(require_free(name), "location");
     const std::string folder = folder_name(name.name);
     const std::string location = join_path(parent ? *parent : namespace_folder(name.space), folder);
-    bool taken = folder != name.name;  // another name may be changed into the same folder
-    storage_->list(location, [&](const FileInfo&) { return !(taken = true); });
+    // Another name may be changed into the same folder, and so may this name on another branch of the catalog.
+    bool taken = folder != name.name || traits_.why_files_are_shared;
+    if (!taken) storage_->list(location, [&](const FileInfo&) { return !(taken = true); });
     return taken ? location + "-" + runtime_->random->uuid() : location;
   }
 
   std::string next_file(const std::string& previous, const std::string& location, const Properties& properties) const {
-    const bool gzip = choice_property(properties, "write.metadata.compression-codec", {"none", "gzip"}) == "gzip";
     return join_path(metadata_folder(location, properties),
-                     fmt::format("{:05}-{}{}.metadata.json", metadata_file_version(previous).value_or(-1) + 1,
-                                 runtime_->random->uuid(), gzip ? ".gz" : ""));
+                     fmt::format("{:05}-{}{}", metadata_file_version(previous).value_or(-1) + 1,
+                                 runtime_->random->uuid(), metadata_suffix(properties)));
   }
 
-  // Returns the files that fell off the log and are to be deleted.
-  static std::vector<std::string> extend_metadata_log(const Table& base, TableMetadata& next) {
-    auto& log = next.metadata_log;
-    if (!base.metadata_location.empty()) log.push_back({base.metadata->last_updated, base.metadata_location});
-    const int64_t kept =
-        std::max<int64_t>(1, integer_property(next.properties, "write.metadata.previous-versions-max").value_or(100));
-    const auto first_kept = log.end() - std::min<int64_t>(kept, std::ssize(log));
-    std::vector<std::string> forgotten;
-    // The log of a registered table may name the metadata files of the table that it was made from.
-    if (boolean_property(next.properties, "write.metadata.delete-after-commit.enabled").value_or(false) &&
-        boolean_property(next.properties, "gc.enabled").value_or(true)) {
-      std::transform(log.begin(), first_kept, std::back_inserter(forgotten),
-                     [](const auto& entry) { return entry.file; });
-    }
-    log.erase(log.begin(), first_kept);
-    return forgotten;
-  }
-
-  bool publish(const Swap& swap, std::string json) {
-    const std::string& location = swap.next.metadata_location;
+  bool publish(const Metastore::Swap& swap, std::string json) {
     NewFiles file(storage_);
-    file.write(location, location.ends_with(".gz.metadata.json") ? compress(Codec::Gzip, json) : std::move(json));
+    file.write(swap.next, encode_metadata(swap.next, std::move(json)));
     storage_->sync();
     const auto sent = file.release();
     try {
-      if (swap.expected.empty() ? store_->insert(swap.name, swap.next)
-                                : store_->swap(swap.name, swap.expected, location))
-        return true;
+      if (store_->swap(swap)) return true;
       // A store that resends a request can be refused by its own first try.
-      if (points_at(swap.name, location)) return true;
+      if (points_at(swap.name, swap.next)) return true;
     } catch (const Error& error) {
       if (error.kind != CommitUnknown) file.adopt(sent);
       throw;
@@ -289,29 +281,11 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   bool points_at(const Name& name, const std::string& location) {
     try {
       const auto entry = store_->find(name);
-      if (!entry || entry->metadata_location == location || entry->type == EntryType::View)
+      if (!entry || entry->metadata_location == location || entry->type != EntryType::Table)
         return entry && entry->metadata_location == location;
       return std::ranges::count(load(name).metadata->metadata_log, location, &MetadataLogEntry::file) > 0;
     } catch (const Error& error) {
       throw Error(CommitUnknown, error.message);
-    }
-  }
-
-  void remove_old_metadata(const std::vector<std::string>& paths) const {
-    if (paths.empty()) return;
-    try {
-      for (const auto& [path, reason] : storage_->remove(paths))
-        warn_after_commit(fmt::format("cannot delete the old metadata file {}: {}", path, reason));
-    } catch (const std::exception& error) {
-      warn_after_commit(fmt::format("the commit is done, but old metadata files are left: {}", error.what()));
-    }
-  }
-
-  // An error from here would say that the commit has not landed, and its files would be deleted.
-  void warn_after_commit(const std::string& text) const {
-    try {
-      runtime_->warn(text);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nobody else to tell
     }
   }
 
@@ -328,6 +302,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   }
 
   std::shared_ptr<Metastore> store_;
+  Metastore::Traits traits_;
   std::shared_ptr<Storage> storage_;
   std::string warehouse_;
   std::shared_ptr<Runtime> runtime_;

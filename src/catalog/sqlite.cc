@@ -37,11 +37,14 @@ class SqliteDatabase final : public SqlDatabase {
     return result;
   }
 
-  std::vector<std::string> columns_of(const std::string& table) override {
+  std::vector<std::string> catalog_columns() override {
     std::error_code error;
     if (!connection_ && !std::filesystem::exists(path_, error) && !error) return {};
     std::vector<std::string> columns;
-    for (const auto& row : run("SELECT name FROM pragma_table_info(?)", {table}).rows) columns.push_back(row[0]);
+    for (const char* table : {"iceberg_tables", "iceberg_namespace_properties"}) {
+      for (const auto& row : run("SELECT name FROM pragma_table_info(?)", {table}).rows)
+        columns.push_back(fmt::format("{}.{}", table, row[0]));
+    }
     return columns;
   }
 

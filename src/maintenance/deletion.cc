@@ -44,6 +44,10 @@ int64_t size_of(Storage& storage, const ReachedFile& file) {
 }  // namespace
 
 void require_gc_enabled(const Table& table, std::string_view action) {
+  if (const auto why = table.catalog ? table.catalog->why_files_are_shared() : std::nullopt) {
+    throw Error(Unsupported, fmt::format("cannot {} {}: {}", action, to_string(table.name), *why),
+                "leave the deletion of files to the catalog's own garbage collector, which sees all that needs them");
+  }
   if (!boolean_property(table.metadata->properties, "gc.enabled").value_or(true)) {
     throw Error(InvalidInput,
                 fmt::format("cannot {} {}: gc.enabled is false, which means that its files may belong to another table",

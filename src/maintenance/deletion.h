@@ -10,7 +10,7 @@
 
 namespace bergy {
 
-// Throws unless `gc.enabled` allows deleting the table's files. `action` completes "cannot ...".
+// Throws unless the catalog and `gc.enabled` allow deleting the table's files. `action` completes "cannot ...".
 void require_gc_enabled(const Table& table, std::string_view action);
 // The same, and no other entry of its catalog may have its UUID or its location. Returns the other tables.
 std::vector<Table> require_sole_ownership(const Table& table, std::string_view action);

@@ -29,6 +29,8 @@ class Maintainer {
     compact_files();
     merge_deletes();
     merge_manifests();
+    if (const auto why = real_.catalog->why_files_are_shared())
+      return real_.runtime->note(fmt::format("no file of {} is deleted: {}", to_string(real_.name), *why));
     if (!boolean_property(real_.metadata->properties, "gc.enabled").value_or(true)) return;
     expire();
     if (call_.boolean("remove_orphans").value_or(false)) remove_orphans();

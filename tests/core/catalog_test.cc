@@ -238,10 +238,10 @@ TEST_F(MetastoreCatalog, EveryFileIsSyncedBeforeTheSwap) {
 TEST_F(MetastoreCatalog, AMissingMetadataFileIsDamageOnlyIfItIsStillCurrent) {
   const auto store = memory_metastore();
   const std::string current = load().metadata_location;
-  store->insert(name, {EntryType::Table, "/gone.metadata.json"});
+  store->swap({name, "", "/gone.metadata.json"});
   const auto cold = metastore_catalog(store, hooked(disk, hooks), "/w", runtime);
   EXPECT_ERROR(cold->load(name), Corrupt, "/gone.metadata.json");
-  hooks->before = [&](Call, const std::string&) { store->swap(name, "/gone.metadata.json", current); };
+  hooks->before = [&](Call, const std::string&) { store->swap({name, "/gone.metadata.json", current}); };
   EXPECT_EQ(cold->load(name).metadata_location, current);
 }
 

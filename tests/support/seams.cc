@@ -72,23 +72,23 @@ class HookedMetastore final : public Metastore {
   HookedMetastore(std::shared_ptr<Metastore> base, std::shared_ptr<Hooks> hooks)
       : base_(std::move(base)), hooks_(std::move(hooks)) {}
 
+  Traits traits() const override { return base_->traits(); }
   std::vector<Namespace> namespaces() override { return reading().namespaces(); }
-  Properties namespace_properties(const Namespace& space) override { return reading().namespace_properties(space); }
+  std::optional<Properties> namespace_properties(const Namespace& space) override {
+    return reading().namespace_properties(space);
+  }
   std::vector<std::string> list(const Namespace& space, EntryType type) override { return reading().list(space, type); }
   std::optional<Entry> find(const Name& name) override { return reading().find(name); }
 
-  void create_namespace(const Namespace& space, const Properties& properties) override {
-    base_->create_namespace(space, properties);
+  bool create_namespace(const Namespace& space, const Properties& properties) override {
+    return base_->create_namespace(space, properties);
   }
   void drop_namespace(const Namespace& space) override { base_->drop_namespace(space); }
   bool rename(const Name& from, const Name& to) override { return base_->rename(from, to); }
   bool erase(const Name& name) override { return base_->erase(name); }
 
-  bool insert(const Name& name, const Entry& entry) override {
-    return hooks_->swap([=, base = base_] { return base->insert(name, entry); }, entry.metadata_location);
-  }
-  bool swap(const Name& name, const std::string& expected, const std::string& next) override {
-    return hooks_->swap([=, base = base_] { return base->swap(name, expected, next); }, next);
+  bool swap(const Swap& swap) override {
+    return hooks_->swap([swap, base = base_] { return base->swap(swap); }, swap.next);
   }
 
  private:
