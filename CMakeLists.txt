@@ -58,6 +58,8 @@ bergy_library(bergy_remote remote)
 target_link_libraries(bergy_remote PUBLIC bergy_core)
 target_link_libraries(bergy_remote PRIVATE CURL::libcurl OpenSSL::Crypto)
 target_link_libraries(bergy_remote PRIVATE ${AWS_IDENTITY_LIBRARY} ${AWS_STS_LIBRARY} ${AWS_CORE_LIBRARY})
+find_package(yaml-cpp REQUIRED)
+target_link_libraries(bergy_remote PRIVATE yaml-cpp::yaml-cpp)
 target_precompile_headers(bergy_remote PRIVATE ${standard_headers})
 
 find_library(DUCKDB_LIBRARY duckdb REQUIRED)

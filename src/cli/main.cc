@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "procedures/commands.h"
 #include "procedures/procedure.h"
+#include "storage/paths.h"
 
 namespace bergy {
 namespace {
@@ -63,6 +64,8 @@ class CommandLine {
                      : format_ == "csv" || output_.for_spreadsheet ? OutputFormat::Csv
                                                                    : OutputFormat::Table;
     if (memory_limit_) options_.runtime->memory_limit = *parse_size(*memory_limit_);
+    // So that `--warehouse warehouse` counts as a choice too.
+    if (app_.count("--warehouse") > 0) options_.warehouse = absolute_location(options_.warehouse);
     attach_terminal(*options_.runtime);
     Session session(options_);
     actions_.at(app_.get_subcommands()[0])(session);
@@ -131,9 +134,11 @@ class CommandLine {
         ->envname("BERGY_WAREHOUSE")
         ->type_name("DIR")
         ->capture_default_str();
-    app_.add_option("--catalog", options_.catalog,
-                    "The default catalog; lake, unless the warehouse holds exactly one other")
+    app_.add_option("--catalog", options_.catalog, "The default catalog; lake, unless there is exactly one other")
         ->type_name("NAME");
+    app_.add_option("--config", options_.config, "Named catalogs, in the form of .pyiceberg.yaml")
+        ->envname("BERGY_CONFIG")
+        ->type_name("FILE");
     app_.add_option("--format", format_, "How results are printed")->check(CLI::IsMember({"table", "json", "csv"}));
     app_.add_flag("--for-spreadsheet", output_.for_spreadsheet,
                   "CSV in which text that looks like a formula stays text");

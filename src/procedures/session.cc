@@ -150,8 +150,7 @@ std::vector<Row> Result::all() const {
   return rows;
 }
 
-Session::Session(const SessionOptions& options)
-    : workspace_(std::make_unique<Workspace>(options.warehouse, options.catalog, options.runtime)) {}
+Session::Session(const SessionOptions& options) : workspace_(std::make_unique<Workspace>(options)) {}
 Session::~Session() = default;
 
 void Session::execute(std::string_view script, const Listener& listener) {

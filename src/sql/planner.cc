@@ -171,7 +171,7 @@ std::optional<Replacement> Planner::resolve_function(const TableReference& refer
   const std::vector<Tokens> arguments = split_list(*reference.arguments);
   const Value location = arguments.empty() ? Value() : constant(arguments[0], {Kind::String});
   if (location.is_null()) fail(InvalidInput, "iceberg_scan needs a table's folder or metadata file");
-  const Table table = open_table_at(location.bytes(), local_storage(), workspace_.runtime);
+  const Table table = open_table_at(location.bytes(), workspace_.storage(), workspace_.runtime);
   std::optional<Version> chosen = travel(reference);
   for (const Tokens argument : std::span(arguments).subspan(1)) {
     const Tokens value = argument.size() > 2 ? argument.subspan(argument[1].is(":") ? 3 : 2) : Tokens();

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "commit/transaction.h"
 #include "format/properties.h"
+#include "remote/stores.h"
 #include "sql/engine.h"
 #include "sql/relation.h"
 #include "storage/paths.h"
@@ -19,12 +20,12 @@ bool audits_writes(const Table& table) {
 
 }  // namespace
 
-Workspace::Workspace(const std::string& location, const std::optional<std::string>& chosen,
-                     std::shared_ptr<Runtime> given)
-    : runtime(std::move(given)), warehouse(absolute_location(location)) {
-  const auto existing = sqlite_catalog_names(warehouse);
-  for (const std::string& name : existing) catalogs_[name];
-  current = catalog(chosen.value_or(existing.size() == 1 ? existing[0] : "lake"));
+Workspace::Workspace(const SessionOptions& options)
+    : runtime(options.runtime),
+      warehouse(absolute_location(options.warehouse)),
+      config(options.config ? std::optional(absolute_location(*options.config)) : std::nullopt),
+      known(find_catalogs(options)) {
+  current = catalog(known.default_name);
 }
 
 Workspace::~Workspace() = default;
@@ -41,9 +42,14 @@ void Workspace::set_time_zone(TimeZone zone) {
   zone_ = std::move(zone);
 }
 
+std::shared_ptr<Storage> Workspace::storage() const {
+  return any_storage(known.by_name.at(current.catalog_name).properties, runtime);
+}
+
 void Workspace::end_statement() {
   if (engine_) engine_->end_statement();
   relations_.clear();
+  types_.clear();
   if (!transaction_) tables_.clear();
 }
 

@@ -11,6 +11,7 @@
 #include "data/writes.h"
 #include "scan/history.h"
 #include "sql/statement.h"
+#include "sql/workspace_catalogs.h"
 
 namespace bergy {
 
@@ -43,13 +44,15 @@ inline constexpr const char* kOverwriteMode = "spark.sql.sources.partitionOverwr
 
 class Workspace {
  public:
-  Workspace(const std::string& location, const std::optional<std::string>& catalog, std::shared_ptr<Runtime> runtime);
+  explicit Workspace(const SessionOptions& options);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace();
 
   const std::shared_ptr<Runtime> runtime;
   const std::string warehouse;
+  const std::optional<std::string> config;  // the file of catalogs, if one was chosen
+  const KnownCatalogs known;
   NamespaceRef current;
   Properties settings;
   std::map<std::string, ViewVersion> temporary_views;  // by their names in lower case
@@ -58,6 +61,8 @@ class Workspace {
   Engine& engine();
   const TimeZone& time_zone() const { return zone_; }
   void set_time_zone(TimeZone zone);
+  // For paths outside any table: storage with the settings of the current catalog.
+  std::shared_ptr<Storage> storage() const;
   // Forgets what the statement has seen, so that the next one sees the tables as they then are.
   void end_statement();
 
@@ -99,9 +104,16 @@ class Workspace {
   Destination destination(const TableRef& target) const;
   void remember(const Table& table);
 
+  // Listing is slow over a network, and may be denied, so names are first tried as they are spelled.
+  NamespaceRef spelled_namespace(const DottedName& name);
+  EntryRef spelled_entry(const DottedName& name);
+  std::optional<EntryType> type_of(const EntryRef& entry);
+  const Table* try_load(const EntryRef& entry);
+
   TimeZone zone_;
   std::map<std::string, std::shared_ptr<Catalog>> catalogs_;
   std::map<std::pair<const Catalog*, Name>, Table> tables_;
+  std::map<std::pair<const Catalog*, Name>, EntryType> types_;  // of the entries that the statement has found
   std::vector<std::shared_ptr<TableRelation>> relations_;
   std::unique_ptr<OpenTransaction> transaction_;
   std::unique_ptr<Engine> engine_;

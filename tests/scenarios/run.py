@@ -60,7 +60,12 @@ def waiting() -> dict[str, str]:
 
 
 def isolate() -> None:
-    """Keeps the machine's time zone and cloud identity away from this process and its children."""
+    """Keeps the machine's time zone, cloud identity and catalogs away from this process and its children."""
+    for name in [
+        name for name in os.environ if re.match("(PYICEBERG|BERGY)_(CATALOG_|DEFAULT_CAT|CONFIG)", name, re.I)
+    ]:
+        del os.environ[name]
+    os.environ["PYICEBERG_HOME"] = str(Path(__file__).resolve().parent.parent)
     os.environ.update(TZ="UTC", AWS_EC2_METADATA_DISABLED="true", SPARK_LOCAL_IP="127.0.0.1")
     time.tzset()
 
