@@ -52,6 +52,8 @@ find_package(OpenSSL REQUIRED)
 find_library(AWS_CORE_LIBRARY aws-cpp-sdk-core REQUIRED)
 find_library(AWS_STS_LIBRARY aws-cpp-sdk-sts REQUIRED)
 find_library(AWS_IDENTITY_LIBRARY aws-cpp-sdk-identity-management REQUIRED)
+find_library(AZURE_CORE_LIBRARY azure-core REQUIRED)
+find_library(AZURE_IDENTITY_LIBRARY azure-identity REQUIRED)
 
 # Everything that needs a network.
 bergy_library(bergy_remote remote)
@@ -60,6 +62,7 @@ target_link_libraries(bergy_remote PRIVATE CURL::libcurl OpenSSL::Crypto)
 target_link_libraries(bergy_remote PRIVATE ${AWS_IDENTITY_LIBRARY} ${AWS_STS_LIBRARY} ${AWS_CORE_LIBRARY})
 find_package(yaml-cpp REQUIRED)
 target_link_libraries(bergy_remote PRIVATE yaml-cpp::yaml-cpp)
+target_link_libraries(bergy_remote PRIVATE ${AZURE_IDENTITY_LIBRARY} ${AZURE_CORE_LIBRARY})
 target_precompile_headers(bergy_remote PRIVATE ${standard_headers})
 
 find_library(DUCKDB_LIBRARY duckdb REQUIRED)

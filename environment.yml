@@ -27,6 +27,7 @@ dependencies:
   - libcurl
   - libpq
   - aws-sdk-cpp
+  - azure-identity-cpp
   - openssl
   - yaml-cpp
   # Command line

@@ -58,6 +58,7 @@ struct HttpOptions {
   Millis stall_timeout = 60'000;  // how long a request may go without moving a byte
   int attempts = 8;
   std::string ca_file;  // instead of SSL_CERT_FILE, or else the usual authorities
+  std::string proxy;    // instead of https_proxy and its like
 };
 
 // Cheap to make and to copy, and safe to use from several threads. Connections are shared by the whole process.

@@ -166,6 +166,7 @@ void set_connection(CURL* handle, const HttpRequest& request, const HttpOptions&
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(options.connect_timeout));
   // When a reused connection dies in silence, libcurl sends the request again by itself.
   curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, is_repeatable(request) ? 0L : 1L);
+  if (!options.proxy.empty()) curl_easy_setopt(handle, CURLOPT_PROXY, options.proxy.c_str());
   const char* ca_file = options.ca_file.empty() ? std::getenv("SSL_CERT_FILE") : options.ca_file.c_str();
   if (ca_file && *ca_file) curl_easy_setopt(handle, CURLOPT_CAINFO, ca_file);
 }

@@ -1,6 +1,9 @@
 #include "storage/new_files.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "bergy/error.h"
 
 namespace bergy {
 
@@ -20,7 +23,15 @@ std::unique_ptr<OutputFile> NewFiles::create(const std::string& path) {
 void NewFiles::write(const std::string& path, std::string_view bytes) {
   const auto file = create(path);
   file->write(bytes);
-  file->close();
+  try {
+    file->close();
+  } catch (const Error& error) {
+    // An object store says only now that the name is taken, and then the file is not ours to delete.
+    const std::lock_guard lock(mutex_);
+    const auto ours = std::ranges::find(paths_, path);
+    if (error.kind == ErrorKind::AlreadyExists && ours != paths_.end()) paths_.erase(ours);
+    throw;
+  }
 }
 
 std::vector<std::string> NewFiles::release() {
