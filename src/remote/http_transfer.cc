@@ -157,7 +157,7 @@ void set_sign_in(CURL* handle, const HttpRequest& request) {
 
 void set_connection(CURL* handle, const HttpRequest& request, const HttpOptions& options) {
   curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
-  curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
+  curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, request.sigv4 ? 0L : 1L);
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   curl_easy_setopt(handle, CURLOPT_USERAGENT, fmt::format("bergy/{}", version()).c_str());
@@ -180,6 +180,11 @@ bool is_repeatable(const HttpRequest& request) {
 std::variant<HttpResponse, NoResponse> transfer(const HttpRequest& request, const HttpOptions& options,
                                                 const Runtime& runtime) {
   if (request.url.find('\0') != std::string::npos) return NoResponse{Cause::BadUrl, false, "it holds a NUL byte"};
+  // libcurl signs only a path that it may shorten, and the shorter one would name something else.
+  const std::string path = request.url.substr(0, request.url.find('?')) + "/";
+  if (request.sigv4 && (path.find("/./") != std::string::npos || path.find("/../") != std::string::npos)) {
+    fail(Unsupported, "a path with . or .. between slashes cannot be signed for AWS");
+  }
   Exchange exchange{request, options, runtime};
   const HeaderList headers = header_list(request);
   const std::unique_ptr<CURL, void (*)(CURL*)> lease(Pool::instance().take(), Pool::give_back);

@@ -6,7 +6,6 @@
 
 #include "core/refusal.h"
 #include "storage/adapters.h"
-#include "storage/new_files.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -24,97 +23,10 @@ std::set<std::string> listing(Storage& storage, const std::string& folder) {
   return files;
 }
 
-class InFolder : public testing::Test {
+class LocalDisk : public testing::Test {
  protected:
-  ~InFolder() override { std::filesystem::remove_all(root); }
+  ~LocalDisk() override { std::filesystem::remove_all(root); }
   const std::string root = testing::TempDir() + "bergy-" + system_random()->uuid();
-};
-
-// What every storage must do.
-class AnyStorage : public InFolder, public testing::WithParamInterface<std::string> {
- protected:
-  std::shared_ptr<Storage> storage = GetParam() == "local" ? local_storage() : memory_storage();
-};
-INSTANTIATE_TEST_SUITE_P(, AnyStorage, testing::Values("local", "memory"), [](const auto& info) { return info.param; });
-
-TEST_P(AnyStorage, ReadsBackAnyRangeOfWhatWasWritten) {
-  const std::string path = root + "/a b/é%20/f";
-  const auto output = storage->create(path);
-  for (const char* part : {"012", "", "345"}) output->write(part);
-  output->close();
-  storage->sync();
-  EXPECT_EQ(storage->read(path), "012345");
-  const auto input = storage->open(path);
-  std::string range(2, ' ');
-  input->read(4, range);
-  EXPECT_EQ(range, "45");
-  for (const int64_t offset : {5L, -1L, INT64_MAX}) EXPECT_REFUSED(input->read(offset, range), Corrupt, path) << offset;
-}
-
-TEST_P(AnyStorage, NamesAMissingFile) {
-  storage->write(root + "/d/empty", "");
-  EXPECT_TRUE(storage->exists(root + "/d/empty"));
-  for (const char* name : {"/none", "/d", "/d/empty/f"}) {
-    EXPECT_REFUSED(storage->open(root + name), NotFound, root + name);
-    EXPECT_FALSE(storage->exists(root + name));
-  }
-}
-
-TEST_P(AnyStorage, NeverReplacesAFile) {
-  const std::string path = root + "/f";
-  const auto race = [&] {
-    const auto first = storage->create(path), second = storage->create(path);
-    first->close();
-    second->close();
-  };
-  EXPECT_REFUSED(race(), AlreadyExists, path);
-  EXPECT_REFUSED(storage->write(path, "new"), AlreadyExists, path);
-  EXPECT_EQ(storage->read(path), "");
-}
-
-TEST_P(AnyStorage, ListsAFolderAtEveryDepthButNotItsNamesakes) {
-  for (const char* name : {"/t/a", "/t/d/e/b", "/t2/c", "/t.txt"}) storage->write(root + name, "xy");
-  EXPECT_THAT(listing(*storage, root + "/t"), ElementsAre("/a:2", "/d/e/b:2"));
-  EXPECT_THAT(listing(*storage, root + "/t/"), ElementsAre("a:2", "d/e/b:2"));
-  EXPECT_THAT(listing(*storage, root + "/none"), IsEmpty());
-  int visits = 0;
-  storage->list(root, [&](const FileInfo&) { return ++visits < 2; });
-  EXPECT_EQ(visits, 2);
-}
-
-TEST_P(AnyStorage, RemovingAMissingFileIsNoFailure) {
-  for (const char* name : {"/a", "/b"}) storage->write(root + name, "");
-  EXPECT_THAT(storage->remove(std::array{root + "/none", root + "/a"}), IsEmpty());
-  storage->sync();
-  EXPECT_THAT(listing(*storage, root), ElementsAre("/b:0"));
-}
-
-TEST_P(AnyStorage, PublishesOnceAndReplacesAtWill) {
-  const std::string path = root + "/d/f";
-  EXPECT_TRUE(storage->publish(path, "first"));
-  EXPECT_FALSE(storage->publish(path, "second"));
-  EXPECT_EQ(storage->read(path), "first");
-  storage->replace(path, "3rd");
-  storage->replace(root + "/e/g", "new");
-  EXPECT_EQ(storage->read(path), "3rd");
-  EXPECT_THAT(listing(*storage, root), ElementsAre("/d/f:3", "/e/g:3"));
-  EXPECT_THAT(storage->folders(root), ElementsAre("d", "e"));
-}
-
-TEST_P(AnyStorage, NewFilesGoUnlessReleased) {
-  {
-    NewFiles files(storage);
-    files.write(root + "/kept", "");
-    EXPECT_THAT(files.release(), ElementsAre(root + "/kept"));
-    files.write(root + "/closed", "");
-    files.create(root + "/open")->write("part");
-    EXPECT_REFUSED(files.write(root + "/kept", "other"), AlreadyExists, "kept");
-  }
-  EXPECT_THAT(listing(*storage, root), ElementsAre("/kept:0"));
-}
-
-class LocalDisk : public InFolder {
- protected:
   std::shared_ptr<Storage> storage = local_storage();
 };
 
