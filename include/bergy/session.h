@@ -18,6 +18,9 @@ struct Result {
   std::vector<Field> columns;
   std::function<std::vector<Row>()> next;  // some rows; none at the end
   bool is_text = false;                    // one column of lines, as from EXPLAIN
+  bool pairs_updates = false;  // the last column is the type of change, and each UPDATE_AFTER follows its UPDATE_BEFORE
+  bool ends_in_error = false;  // all rows come at once, and asking for more throws what they report
+  std::string footnote;        // for people, after the rows
 
   static Result of(std::vector<Field> columns, std::vector<Row> rows);
   std::vector<Row> all() const;

@@ -43,6 +43,7 @@ class CommandLine {
     add_sql();
     add_load();
     add_plan();
+    add_log();
     for (const Procedure& procedure : procedures()) add_procedure(procedure);
     add("reference", "Print the reference page of the procedures", [](Session&) { print(procedure_reference()); });
   }
@@ -206,17 +207,28 @@ class CommandLine {
     command->add_flag("--summary", plan_.summary, "One row of totals");
   }
 
+  void add_log() {
+    CLI::App* command = add("log", "Show the snapshots as a graph, newest first", [this](Session& session) {
+      log_.as_graph = output_.format == OutputFormat::Table;
+      show(session, log_table(session.workspace(), log_));
+    });
+    command->add_option("table", log_.table, "The table")->required();
+    command->add_option("-n,--limit", log_.limit, "Only this many snapshots")->check(CLI::PositiveNumber);
+  }
+
   // Required arguments can also be given in order, without their names.
   void add_procedure(const Procedure& procedure) {
     auto& given = arguments_[&procedure];
     CLI::App* command = add(hyphenated(procedure.name), std::string(procedure.summary), [&](Session& session) {
       Arguments arguments;
       for (const Param& param : procedure.params) {
-        const std::vector<std::string>& texts = given[param.name];
+        std::vector<std::string>& texts = given[param.name];
+        if (param.type == ParamType::Id || param.type == ParamType::Ids || param.type == ParamType::Point) {
+          for (std::string& text : texts) text = expand_snapshot_id(session.workspace(), given["table"].at(0), text);
+        }
         if (!texts.empty())
-          arguments.emplace(param.name, param.type >= ParamType::Integers
-                                            ? Value(Value::List(texts.begin(), texts.end()))
-                                            : texts.back());
+          arguments.emplace(
+              param.name, param.type >= ParamType::Ids ? Value(Value::List(texts.begin(), texts.end())) : texts.back());
       }
       show(session, session.call(procedure.name, arguments));
     });
@@ -235,9 +247,9 @@ class CommandLine {
       option->type_name(param.type == ParamType::Map ? "KEY=VALUE" : upper(to_string(param.type)))
           ->required(param.required)
           ->allow_extra_args(false);
-      if (param.type < ParamType::Integers) option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::Throw);
-      if (param.type == ParamType::Integers || param.type == ParamType::Texts) option->delimiter(',');
-      if (param.type == ParamType::Integer || param.type == ParamType::Integers) {
+      if (param.type < ParamType::Ids) option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+      if (param.type == ParamType::Ids || param.type == ParamType::Texts) option->delimiter(',');
+      if (param.type == ParamType::Integer || param.type == ParamType::Id || param.type == ParamType::Ids) {
         option->check([](const std::string& text) { return parse_integer(text) ? "" : text + " is no whole number"; });
       }
     }
@@ -253,6 +265,7 @@ class CommandLine {
   bool echo_ = false;
   LoadRequest load_;
   PlanRequest plan_;
+  LogRequest log_;
 };
 
 }  // namespace

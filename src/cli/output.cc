@@ -154,12 +154,19 @@ class TablePrinter {
  private:
   using Cells = std::vector<std::string>;
 
+  // The cells that an update changed get a star.
   std::vector<Cells> next_lines() const {
     std::vector<Cells> lines;
+    Row previous;
     for (const Row& row : result_.next()) {
       Cells& cells = lines.emplace_back();
       for (size_t i = 0; i < row.size(); ++i)
         cells.push_back(row[i].is_null() ? "NULL" : printable(speller_.text(result_.columns[i].type, row[i], ' ')));
+      if (!result_.pairs_updates) continue;
+      for (size_t i = 0; i + 1 < row.size() && row.back() == Value("UPDATE_AFTER"); ++i) {
+        if (row[i] != previous[i]) cells[i].insert(0, "*");
+      }
+      previous = row;
     }
     return lines;
   }
@@ -185,6 +192,14 @@ class TablePrinter {
   std::vector<size_t> widths_;
 };
 
+void print_rows(const Result& result, const OutputOptions& options, const TimeZone& zone) {
+  const Speller speller(zone);
+  if (options.format == OutputFormat::Json) return print_json(result, speller);
+  if (options.format == OutputFormat::Csv) return print_csv(result, speller, options.for_spreadsheet);
+  if (!result.is_text) return TablePrinter(result, speller).run();
+  for (const Row& row : result.all()) print(printable_lines(row[0].bytes()) + "\n");
+}
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -194,11 +209,9 @@ void print(std::string_view text) {
 }
 
 void print_result(const Result& result, const OutputOptions& options, const TimeZone& zone) {
-  const Speller speller(zone);
-  if (options.format == OutputFormat::Json) return print_json(result, speller);
-  if (options.format == OutputFormat::Csv) return print_csv(result, speller, options.for_spreadsheet);
-  if (!result.is_text) return TablePrinter(result, speller).run();
-  for (const Row& row : result.all()) print(printable_lines(row[0].bytes()) + "\n");
+  print_rows(result.ends_in_error ? Result::of(result.columns, result.next()) : result, options, zone);
+  if (!result.footnote.empty()) fmt::print(stderr, "{}\n", printable_lines(result.footnote));
+  if (result.ends_in_error) result.next();
 }
 
 }  // namespace bergy

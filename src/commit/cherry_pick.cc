@@ -2,27 +2,19 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "commit/change.h"
+#include "commit/cherry_pick.h"
 #include "commit/refs.h"
 #include "format/partition.h"
 #include "format/properties.h"
 #include "scan/history.h"
+#include "scan/lineage.h"
 #include "scan/manifests.h"
 
 namespace bergy {
 namespace {
-
-// The first of a chain of copies, as far as they have been kept.
-SnapshotId original_of(const TableMetadata& metadata, SnapshotId id) {
-  for (size_t left = metadata.snapshots.size(); left > 0; --left) {
-    const Snapshot* snapshot = metadata.snapshots.find(id);
-    const auto source = snapshot ? snapshot->count("source-snapshot-id") : std::nullopt;
-    if (!source) break;
-    id = *source;
-  }
-  return id;
-}
 
 void refuse_repeat(const Table& table, const Snapshot& picked) {
   const auto wap_id = string_property(picked.summary, "wap.id");
@@ -35,20 +27,25 @@ void refuse_repeat(const Table& table, const Snapshot& picked) {
            wap_id ? "the write " + *wap_id : fmt::format("snapshot {}", picked.id), describe(*ancestor));
     }
   }
+  if (merged_into(*table.metadata, table.metadata->head()).contains(picked.id))
+    fail(AlreadyExists, "snapshot {} is on main already, through a merge", picked.id);
 }
 
-// A copy shares its files with the original, and a path that is listed twice in one snapshot would double its rows.
-void refuse_live_files(const Table& table, const Snapshot* head, const Change& change) {
+}  // namespace
+
+void refuse_live_files(const Table& table, const Snapshot* head, std::span<const Change> copies) {
   std::unordered_set<std::string_view> paths;
-  for (const NewFile& added : change.add) paths.insert(added.file.path);
+  for (const Change& copy : copies) {
+    for (const NewFile& added : copy.add) paths.insert(added.file.path);
+  }
   if (!head) return;
   const auto live = read_live_entries(
       table, *head, kNoStats, [](const ManifestFile& manifest) { return !manifest.holds_deletes; },
       [&](const ManifestEntry& entry) { return paths.contains(entry.file.path); });
-  if (!live.empty()) fail(AlreadyExists, "the snapshot's rows are on main already, in {}", live[0].file.path);
+  if (!live.empty()) fail(AlreadyExists, "the snapshot's rows are on the branch already, in {}", live[0].file.path);
 }
 
-Change copy_of(const Table& table, const Snapshot& picked, const Snapshot* head) {
+Change copy_of(const Table& table, const Snapshot& picked) {
   const bool replaces_partitions =
       picked.operation() == "overwrite" && string_property(picked.summary, "replace-partitions") == "true";
   if (picked.operation() != "append" && !replaces_partitions) {
@@ -56,9 +53,12 @@ Change copy_of(const Table& table, const Snapshot& picked, const Snapshot* head)
                 fmt::format("cannot cherry-pick snapshot {}: main has moved since its parent, and it is neither an "
                             "append nor a dynamic overwrite\n  {}",
                             picked.id, describe(picked)),
-                "run the statement that made it again, on main");
+                fmt::format("merge its changes by rows, with  bergy merge {} --source {}",
+                            shell_word(to_string(table.name)), picked.id));
   }
-  Change change{.summary = {{"source-snapshot-id", std::to_string(picked.id)}}};
+  Change change{.summary = {{kSourceSnapshotKey, std::to_string(picked.id)}}};
+  if (const auto undone = string_property(picked.summary, kRevertedSnapshotKey))
+    change.summary[kRevertedSnapshotKey] = *undone;
   if (const auto wap_id = string_property(picked.summary, "wap.id")) change.summary["published-wap-id"] = *wap_id;
   std::set<std::string> partitions;
   for (ManifestEntry& entry : read_changes(table, picked, kAllStats)) {
@@ -71,15 +71,14 @@ Change copy_of(const Table& table, const Snapshot& picked, const Snapshot* head)
     change.read =
         ReadSet{picked.parent_id, {.partitions = std::move(partitions)}, {.data_added = true, .deletes_added = true}};
   }
-  refuse_live_files(table, head, change);
   return change;
 }
 
-}  // namespace
-
 BranchMove cherry_pick(const Table& table, SnapshotId id, const Guard& guard) {
   const Step copy = write([&](const Table& state, const Snapshot* head, Attempt&) {
-    return copy_of(state, require_snapshot(state, id), head);
+    Change change = copy_of(state, require_snapshot(state, id));
+    refuse_live_files(state, head, {&change, 1});
+    return change;
   });
   return move_branch(table, kMainBranch, guard, [&](const Table& state, Attempt& attempt) {
     const Snapshot& picked = require_snapshot(state, id);
@@ -102,10 +101,11 @@ SnapshotId find_staged(const Table& table, const std::string& wap_id) {
     throw Error(NotFound, fmt::format("no snapshot of {} was staged with the id {}", to_string(table.name), wap_id),
                 suggest(wap_id, others));
   if (found.size() == 1) return found[0]->id;
-  throw Error(InvalidInput,
-              fmt::format("{} snapshots were staged with the id {}, and publishing one would publish part of the job{}",
-                          found.size(), wap_id, describe(found)),
-              "publish each with cherrypick_snapshot; for jobs of several statements use spark.wap.branch");
+  throw Error(
+      InvalidInput,
+      fmt::format("{} snapshots were staged with the id {}, and publishing one would publish part of the job{}",
+                  found.size(), wap_id, describe(found)),
+      "publish each with cherrypick_snapshot or merge_branch; for jobs of several statements use spark.wap.branch");
 }
 
 }  // namespace bergy

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "commit/snapshot_builder.h"
@@ -80,19 +81,23 @@ std::optional<Millis> ref_expires_at(const TableMetadata& metadata, const std::s
   return at;
 }
 
-BranchMove move_branch(const Table& table, const std::string& branch, const Guard& guard, const Step& step,
+void require_expected(const Table& table, const std::string& branch, const Guard& guard) {
+  const auto position = position_of(*table.metadata, branch);
+  if (!guard.expected_snapshot_id || position == guard.expected_snapshot_id) return;
+  const Snapshot* head = position ? table.metadata->snapshots.find(*position) : nullptr;
+  throw Error(
+      Conflict,
+      fmt::format("{} of {} is not at the expected snapshot {}: {}", branch, to_string(table.name),
+                  *guard.expected_snapshot_id, head ? "it is at\n  " + describe(*head) : "it names no snapshot"),
+      "nothing was changed; look at the table's history again");
+}
+
+BranchMove move_branch(const Table& table, const std::string& branch, const Guard& guard, std::vector<Step> steps,
                        NewFiles* files) {
   BranchMove move{.branch = branch};
   const Step before = [&](const Table& state, Attempt&) {
+    require_expected(state, branch, guard);
     move.previous = position_of(*state.metadata, branch);
-    if (guard.expected_snapshot_id && move.previous != guard.expected_snapshot_id) {
-      const Snapshot* head = move.previous ? state.metadata->snapshots.find(*move.previous) : nullptr;
-      throw Error(
-          Conflict,
-          fmt::format("{} of {} is not at the expected snapshot {}: {}", branch, to_string(state.name),
-                      *guard.expected_snapshot_id, head ? "it is at\n  " + describe(*head) : "it names no snapshot"),
-          "nothing was changed; look at the table's history again");
-    }
     return std::vector<Update>();
   };
   const Step after = [&](const Table& state, Attempt&) {
@@ -102,7 +107,9 @@ BranchMove move_branch(const Table& table, const std::string& branch, const Guar
     move.current = head->id;
     return std::vector<Update>();
   };
-  move.table = commit(table, std::array{before, step, after}, files);
+  steps.insert(steps.begin(), before);
+  steps.push_back(after);
+  move.table = commit(table, steps, files);
   return move;
 }
 
@@ -166,12 +173,11 @@ BranchMove fast_forward(const Table& table, const std::string& branch, const std
     const auto shared = ancestors(metadata, destination);
     auto own = ancestors(metadata, head);
     own.erase(std::mismatch(own.rbegin(), own.rend(), shared.rbegin(), shared.rend()).first.base(), own.end());
-    throw Error(
-        Conflict,
-        fmt::format("cannot fast-forward {0} to {1}: {0} has {2} that {1} lacks{3}", name, to,
-                    counted(std::ssize(own), "commit"), describe(own)),
-        fmt::format("bring the appends of {} over one by one with cherrypick_snapshot, or redo them on a new branch",
-                    to));
+    throw Error(Conflict,
+                fmt::format("cannot fast-forward {0} to {1}: {0} has {2} that {1} lacks{3}", name, to,
+                            counted(std::ssize(own), "commit"), describe(own)),
+                fmt::format("combine them with  bergy merge {} --source {}{}", shell_word(to_string(state.name)),
+                            shell_word(to), name == kMainBranch ? "" : " --branch " + shell_word(name)));
   });
 }
 

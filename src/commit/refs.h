@@ -37,9 +37,15 @@ struct BranchMove {
   SnapshotId current = 0;
 };
 
-// Commits `step`, which moves the branch or leaves it alone, under the guard.
-BranchMove move_branch(const Table& table, const std::string& branch, const Guard& guard, const Step& step,
+// Throws Conflict unless the branch is where the guard expects it.
+void require_expected(const Table& table, const std::string& branch, const Guard& guard);
+// Commits the steps, which move the branch or leave it alone, under the guard.
+BranchMove move_branch(const Table& table, const std::string& branch, const Guard& guard, std::vector<Step> steps,
                        NewFiles* files = nullptr);
+inline BranchMove move_branch(const Table& table, const std::string& branch, const Guard& guard, const Step& step,
+                              NewFiles* files = nullptr) {
+  return move_branch(table, branch, guard, std::vector{step}, files);
+}
 // The update that points a branch at a snapshot and keeps its retention; none if it is there already.
 std::vector<Update> point_branch(const Table& table, const std::string& branch, SnapshotId id);
 

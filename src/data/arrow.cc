@@ -176,8 +176,11 @@ ArrayPtr int64_array(std::vector<int64_t> values) {
 }
 
 void append_key(std::string& out, const Type& type, const arrow::Array& array, int64_t index) {
-  if (type.kind == Kind::String && array.IsValid(index))
-    return append_key(out, as<arrow::BinaryArray>(array).GetView(index));
+  if (type.kind != Kind::Unknown && array.IsValid(index)) {
+    if (type.kind == Kind::String) return append_key(out, as<arrow::BinaryArray>(array).GetView(index));
+    if (type.kind == Kind::Long || is_timestamp(type.kind)) return append_key(out, raw<int64_t>(array, index));
+    if (type.kind == Kind::Int || type.kind == Kind::Date) return append_key(out, int64_t{raw<int32_t>(array, index)});
+  }
   append_key(out, value_at(type, array, index));
 }
 

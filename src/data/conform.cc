@@ -196,6 +196,15 @@ Batch conform(const Batch& batch, std::span<const Field> stored, std::span<const
   return arrow::RecordBatch::Make(arrow::schema(std::move(schema)), batch->num_rows(), std::move(columns));
 }
 
+std::vector<Field> only_fields(std::span<const Field> fields, const std::vector<int>& ids) {
+  std::vector<Field> kept;
+  for (Field field : fields) {
+    field.type.fields = only_fields(field.type.fields, ids);
+    if (!field.type.fields.empty() || std::ranges::count(ids, field.id) > 0) kept.push_back(std::move(field));
+  }
+  return kept;
+}
+
 std::vector<Field> stored_fields(std::span<const Field> fields) {
   std::vector<Field> stored;
   for (Field field : fields) {

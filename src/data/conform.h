@@ -17,6 +17,8 @@ using Constants = std::map<int, Value>;
 Batch conform(const Batch& batch, std::span<const Field> stored, std::span<const Field> wanted,
               const Constants& constants = {}, bool keep_dictionaries = false);
 
+// The fields with these ids, and the structs above them.
+std::vector<Field> only_fields(std::span<const Field> fields, const std::vector<int>& ids);
 // The fields as a data file holds them: without those of the type unknown.
 std::vector<Field> stored_fields(std::span<const Field> fields);
 // The same, with each variant as the struct of its two parts.

@@ -30,15 +30,6 @@ PreparedWrite prepared(Change change, const Destination& destination) {
   return {write(std::move(change), destination.target), rows};
 }
 
-std::vector<Field> only_fields(std::span<const Field> fields, const std::vector<int>& ids) {
-  std::vector<Field> kept;
-  for (Field field : fields) {
-    field.type.fields = only_fields(field.type.fields, ids);
-    if (!field.type.fields.empty() || std::ranges::count(ids, field.id) > 0) kept.push_back(std::move(field));
-  }
-  return kept;
-}
-
 bool holds_only_spec(const Table& table, const Snapshot* head, int spec_id) {
   return !head || std::ranges::all_of(read_manifest_list(table, *head), [&](const ManifestFile& manifest) {
     return manifest.holds_deletes || !manifest.may_have_live_files() || manifest.spec_id == spec_id;

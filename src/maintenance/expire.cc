@@ -151,14 +151,18 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
 
 }  // namespace
 
+Millis max_snapshot_age(const TableMetadata& metadata) {
+  return integer_property(metadata.properties, "history.expire.max-snapshot-age-ms").value_or(5 * kDay);
+}
+
+int64_t min_snapshots_to_keep(const TableMetadata& metadata) {
+  return integer_property(metadata.properties, "history.expire.min-snapshots-to-keep", 1).value_or(1);
+}
+
 ExpiryPlan plan_expiry(const TableMetadata& metadata, const ExpireOptions& options, Millis now) {
   if (options.retain_last.value_or(1) < 1) fail(InvalidInput, "retain_last must be at least 1");
-  const Millis cutoff = options.older_than.value_or(
-      now - integer_property(metadata.properties, "history.expire.max-snapshot-age-ms").value_or(5 * kDay));
-  const int64_t keep =
-      options.retain_last
-          ? *options.retain_last
-          : integer_property(metadata.properties, "history.expire.min-snapshots-to-keep", 1).value_or(1);
+  const Millis cutoff = options.older_than.value_or(now - max_snapshot_age(metadata));
+  const int64_t keep = options.retain_last ? *options.retain_last : min_snapshots_to_keep(metadata);
 
   ExpiryPlan plan;
   std::unordered_set<SnapshotId> retained;

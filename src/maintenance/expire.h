@@ -29,6 +29,10 @@ struct ExpiryPlan {
   std::set<SnapshotId> snapshots;
 };
 
+// The table's own settings, or Java's defaults.
+Millis max_snapshot_age(const TableMetadata& metadata);
+int64_t min_snapshots_to_keep(const TableMetadata& metadata);
+
 // Java's retention rules. Pure.
 ExpiryPlan plan_expiry(const TableMetadata& metadata, const ExpireOptions& options, Millis now);
 

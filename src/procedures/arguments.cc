@@ -14,10 +14,11 @@ namespace {
 
 Type type_of(ParamType type) {
   switch (type) {
-    case ParamType::Integer: return {Kind::Long};
+    case ParamType::Integer:
+    case ParamType::Id: return {Kind::Long};
     case ParamType::Boolean: return {Kind::Boolean};
     case ParamType::Timestamp: return {Kind::TimestampTz};
-    case ParamType::Integers: return list_type(1, {Kind::Long});
+    case ParamType::Ids: return list_type(1, {Kind::Long});
     case ParamType::Texts: return list_type(1, {Kind::String});
     case ParamType::Map: return map_type(1, {Kind::String}, 2, {Kind::String});
     default: return {Kind::String};
@@ -79,7 +80,9 @@ const Param& require_param(const Procedure& procedure, const std::string& name) 
 
 Value evaluate(Planner& planner, const Param& param, Tokens tokens) {
   // Read as an integer, 1.5 would be rounded, and a large id that went through a double would be another id.
-  const bool as_text = param.type == ParamType::Integer && !(tokens.size() == 2 && tokens[1].is("L"));
+  const bool as_text =
+      param.type == ParamType::Integer || param.type == ParamType::Id || param.type == ParamType::Point;
+  if (as_text && tokens.size() == 2 && tokens[1].is("L")) tokens = tokens.first(1);
   return planner.constant(tokens, as_text ? Type{Kind::String} : type_of(param.type));
 }
 
@@ -137,6 +140,10 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
     try {
       const bool is_duration = param.type == ParamType::Duration;
       if (value.is_null()) continue;
+      if (param.type == ParamType::Point && value.is<int64_t>()) {
+        arguments.emplace(param.name, std::to_string(value.integer()));
+        continue;
+      }
       arguments.emplace(param.name,
                         is_duration && value.is<std::string>()
                             ? parse_duration(planner, value.bytes())
@@ -146,7 +153,7 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
     }
   }
   // A guard that turns out null, as from a subquery that found nothing, must not mean that there is no guard.
-  for (const char* guard : {"expected_snapshot_id", "check", "dry_run"}) {
+  for (const char* guard : {"expected_snapshot_id", "check", "dry_run", "to", "good", "bad"}) {
     if (given.contains(guard) && !arguments.contains(guard)) fail(InvalidInput, "the argument {} is null", guard);
   }
   for (const Param& param : procedure.params) {
@@ -156,10 +163,15 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
   }
   std::vector<Field> columns;
   columns.reserve(procedure.result.size());
-  for (const auto& [name, kind] : procedure.result) columns.push_back(optional_field(0, std::string(name), kind));
+  for (const auto& [name, kind] : procedure.result)
+    columns.push_back(
+        optional_field(0, std::string(name), kind == Kind::List ? list_type(1, {Kind::Long}) : Type{kind}));
   Invocation invocation(workspace, std::move(arguments));
-  Result result = Result::of(std::move(columns), procedure.run(invocation));
+  std::vector<Row> returned = procedure.run(invocation);
+  Result result = invocation.result ? *invocation.result : Result::of(std::move(columns), std::move(returned));
+  result.footnote = invocation.footnote;
   if (!invocation.failure) return result;
+  result.ends_in_error = true;
   result.next = [next = result.next, failure = *invocation.failure] {
     std::vector<Row> rows = next();
     if (rows.empty()) throw Error(failure);

@@ -1,4 +1,4 @@
-// `bergy plan` and `bergy load`.
+// What only the command line has: `bergy plan`, `bergy log`, `bergy load`, and short snapshot ids.
 #pragma once
 
 #include <optional>
@@ -18,6 +18,16 @@ struct PlanRequest {
 };
 // A row for each file that a scan would read, or one row of totals.
 Result plan_table(Workspace& workspace, const PlanRequest& request);
+
+struct LogRequest {
+  std::string table;
+  size_t limit = SIZE_MAX;
+  bool as_graph = true;  // or a row for each snapshot
+};
+Result log_table(Workspace& workspace, const LogRequest& request);
+
+// If the text is six or more digits with which one snapshot's id starts, that id; otherwise the text.
+std::string expand_snapshot_id(Workspace& workspace, const std::string& table_name, const std::string& text);
 
 struct LoadRequest {
   enum Mode { Append, Overwrite, Upsert };

@@ -10,8 +10,11 @@ namespace bergy {
 Result plan_table(Workspace& workspace, const PlanRequest& request) {
   const Table table = workspace.load(parse_name(request.table));
   Planner planner(workspace);
-  const TableState state = request.version ? resolve_version(table, planner.version(table, *request.version))
-                                           : workspace.default_state(table);
+  const TableState state =
+      request.version
+          ? resolve_version(table,
+                            planner.version(table, expand_snapshot_id(workspace, request.table, *request.version)))
+          : workspace.default_state(table);
   const Scan scan{state.snapshot, request.where ? planner.filter(*request.where, table, *state.schema) : Expr()};
   if (scan.filter.op == Expr::Opaque)
     workspace.runtime->note("no file can be ruled out by this condition; compare a plain column with constants");

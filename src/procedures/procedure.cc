@@ -6,8 +6,9 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "sql/engine.h"
+#include "procedures/queries.h"
 #include "sql/planner.h"
+#include "storage/adapters.h"
 
 namespace bergy {
 namespace {
@@ -17,29 +18,9 @@ void add_common_params(Procedure& procedure) {
     if (std::ranges::count(procedure.params, param.name, &Param::name) == 0) procedure.params.push_back(param);
   };
   if (procedure.effect == Effect::MovesRef)
-    add({"expected_snapshot_id", ParamType::Integer, "Refuse unless the branch is at this snapshot"});
+    add({"expected_snapshot_id", ParamType::Id, "Refuse unless the branch is at this snapshot"});
   if (procedure.effect != Effect::Reads)
     add({"dry_run", ParamType::Boolean, "Return what would happen, and change nothing"});
-}
-
-void run_check(Workspace& workspace, const std::string& check, const Table& table, const Snapshot& candidate) {
-  const std::vector<Token> tokens = tokenize(check);
-  Planner planner(workspace);
-  planner.define("candidate", table, {&candidate, &table.metadata->schema()});
-  const Sql query = "FROM (" + planner.rewrite(tokens) + ") LIMIT 2";
-  const Engine::Rows result = workspace.engine().query(query);
-  const Batch batch = result.next();
-  if (result.columns.size() != 1 || result.columns[0].type.kind != Kind::Boolean || (batch && row_count(batch) > 1)) {
-    throw Error(InvalidInput, "the check must return one boolean, and nothing was published: " + check,
-                "for example  SELECT count(*) > 0 FROM candidate");
-  }
-  const Value verdict = batch ? rows_of(result.columns, batch)[0][0] : Value();
-  if (verdict == Value(true)) return;
-  throw Error(CheckFailed, fmt::format("the check {}, so nothing was published: {}",
-                                       !batch              ? "returned no row"
-                                       : verdict.is_null() ? "is null"
-                                                           : "is false",
-                                       check));
 }
 
 }  // namespace
@@ -47,7 +28,8 @@ void run_check(Workspace& workspace, const std::string& check, const Table& tabl
 const std::vector<Procedure>& procedures() {
   static const std::vector<Procedure> all = [] {
     std::vector<Procedure> list;
-    for (const auto group : {ref_procedures, rewrite_procedures, cleanup_procedures, import_procedures})
+    for (const auto group : {ref_procedures, change_procedures, health_procedures, rewrite_procedures,
+                             cleanup_procedures, import_procedures})
       std::ranges::move(group(), std::back_inserter(list));
     std::ranges::for_each(list, add_common_params);
     return list;
@@ -62,8 +44,8 @@ const Procedure& require_procedure(std::string_view name) {
 }
 
 std::string_view to_string(ParamType type) {
-  constexpr std::array kNames = {"text",     "integer",           "boolean",       "timestamp",
-                                 "interval", "array of integers", "array of text", "map"};
+  constexpr std::array kNames = {"text",      "integer",  "id",           "version",       "boolean",
+                                 "timestamp", "interval", "array of ids", "array of text", "map"};
   return kNames.at(static_cast<size_t>(type));
 }
 
@@ -72,7 +54,8 @@ std::string procedure_reference() {
       "# Procedures\n\n"
       "Each runs as `CALL system.name(...)`, with arguments by name or by position, and as a subcommand with hyphens:\n"
       "`bergy expire-snapshots shop.orders --retain-last 2`. On the command line an array is `a,b` and a map is\n"
-      "`key=value`, repeated. This page is the output of `bergy reference`.\n";
+      "`key=value`, repeated. A version is a snapshot id, a ref or a timestamp. This page is the output of `bergy "
+      "reference`.\n";
   for (const Procedure& procedure : procedures()) {
     page += fmt::format("\n## {}\n\n{}.", procedure.name, procedure.summary);
     if (!procedure.short_name.empty()) page += fmt::format(" Also `bergy {}`.", procedure.short_name);
@@ -83,17 +66,11 @@ std::string procedure_reference() {
                           param.required ? ", required" : "", param.help);
     std::vector<std::string> columns;
     columns.reserve(procedure.result.size());
-    for (const auto& [name, kind] : procedure.result) columns.push_back(fmt::format("`{}`", name));
+    for (const auto& [name, kind] : procedure.result)
+      columns.push_back(name == kTableColumns ? std::string(name) : fmt::format("`{}`", name));
     page += fmt::format("\nReturns {}.\n", join(columns, ", "));
   }
   return page;
-}
-
-std::string shell_word(std::string_view word) {
-  if (!word.empty() && word.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:") ==
-                           std::string_view::npos)
-    return std::string(word);
-  return "'" + join(split(word, '\''), "'\\''") + "'";
 }
 
 const Value* Invocation::find(const std::string& name) const {
@@ -130,11 +107,25 @@ Properties Invocation::map(const std::string& name) const {
 }
 
 Table Invocation::table() const { return workspace.load(parse_name(*text("table"))); }
-Table Invocation::target() const { return dry_run() ? rehearsal(table()) : table(); }
+
+Table Invocation::target() const {
+  if (!dry_run()) return table();
+  Table stand_in = rehearsal(table());
+  if (text("check")) stand_in.storage = rehearsal_storage(table().storage, std::nullopt);  // it reads the new rows
+  return stand_in;
+}
+
+const Snapshot* Invocation::snapshot(const Table& table, const std::string& name) const {
+  return resolve_version(table, Planner(workspace).version(table, *text(name))).snapshot;
+}
 
 Guard Invocation::guard() const {
   Guard guard{integer("expected_snapshot_id")};
-  if (const auto check = text("check")) guard.check = std::bind_front(run_check, std::ref(workspace), *check);
+  if (!text("check")) return guard;
+  guard.check = [&workspace = workspace, check = *text("check")](const Table& table, const Snapshot& candidate) {
+    if (const auto failure = failure_of_check(workspace, check, table, candidate))
+      fail(CheckFailed, "the check {}, so nothing was published: {}", *failure, check);
+  };
   return guard;
 }
 

@@ -13,7 +13,8 @@
 
 namespace bergy {
 
-enum class ParamType { Text, Integer, Boolean, Timestamp, Duration, Integers, Texts, Map };
+// An Id is a snapshot's. A Point is a snapshot id, a ref or a timestamp.
+enum class ParamType { Text, Integer, Id, Point, Boolean, Timestamp, Duration, Ids, Texts, Map };
 
 struct Param {
   std::string_view name;
@@ -32,6 +33,9 @@ class Invocation {
   Workspace& workspace;
   // Thrown once the procedure's rows have been shown, for work that was done only in part.
   std::optional<Error> failure;
+  // In place of the rows that it returns, for a procedure whose rows stream or whose columns vary.
+  std::optional<Result> result;
+  std::string footnote;
 
   std::optional<std::string> text(const std::string& name) const;
   std::optional<int64_t> integer(const std::string& name) const;  // also a duration, in milliseconds
@@ -46,6 +50,8 @@ class Invocation {
   Table table() const;
   // The same to commit to: in a dry run, a stand-in that changes nothing.
   Table target() const;
+  // What a Point that was given means. Null for a branch without a snapshot.
+  const Snapshot* snapshot(const Table& table, const std::string& name) const;
   // From `expected_snapshot_id` and `check`.
   Guard guard() const;
   // Tells the user what was done, or in a dry run what would be.
@@ -64,7 +70,7 @@ struct Procedure {
   Effect effect;
   // In positional order. `dry_run` and `expected_snapshot_id` are added where the effect calls for them.
   std::vector<Param> params;
-  std::vector<std::pair<std::string_view, Kind>> result;
+  std::vector<std::pair<std::string_view, Kind>> result;  // a list holds snapshot ids
   std::vector<Row> (*run)(Invocation&);
   std::string_view short_name;  // for the command line
 };
@@ -79,12 +85,15 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
 Result invoke(Workspace& workspace, const Call& call);
 Result invoke(Workspace& workspace, const Execute& statement);
 
-// A word for a shell, quoted only if it has to be.
-std::string shell_word(std::string_view word);
-
 // The parts of procedures().
 inline constexpr Param kTableParam = {"table", ParamType::Text, "The table", true};
+inline constexpr Param kCheckParam = {
+    "check", ParamType::Text,
+    "A query that must return true; in it, `candidate` is the table as it would be published"};
+inline constexpr std::string_view kTableColumns = "the table's columns";  // in a result
 std::vector<Procedure> ref_procedures();
+std::vector<Procedure> change_procedures();
+std::vector<Procedure> health_procedures();
 std::vector<Procedure> rewrite_procedures();
 std::vector<Procedure> cleanup_procedures();
 std::vector<Procedure> import_procedures();

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "procedures/procedure.h"
 #include "storage/paths.h"
@@ -103,8 +104,6 @@ std::vector<Row> run_ancestors(Invocation& call) {
 }  // namespace
 
 std::vector<Procedure> ref_procedures() {
-  constexpr Param kCheck = {"check", Text,
-                            "A query that must return true; in it, `candidate` is the table as it would be published"};
   const decltype(Procedure::result) moved = {{"previous_snapshot_id", Kind::Long}, {"current_snapshot_id", Kind::Long}};
   const decltype(Procedure::result) picked = {{"source_snapshot_id", Kind::Long}, {"current_snapshot_id", Kind::Long}};
   return {
@@ -113,7 +112,7 @@ std::vector<Procedure> ref_procedures() {
        "'shop.orders', (SELECT snapshot_id FROM shop.orders.refs WHERE name = 'good')",
        Effect::MovesRef,
        {kTableParam,
-        {"snapshot_id", Integer, "The ancestor", true},
+        {"snapshot_id", Id, "The ancestor", true},
         {"restore_schema", Boolean, "Also make that snapshot's schema the table's"}},
        moved,
        run_rollback,
@@ -130,7 +129,7 @@ std::vector<Procedure> ref_procedures() {
        "'shop.orders', ref => 'good'",
        Effect::MovesRef,
        {kTableParam,
-        {"snapshot_id", Integer, "The snapshot"},
+        {"snapshot_id", Id, "The snapshot"},
         {"ref", Text, "Or the branch or tag that names it"},
         {"schema_id", Integer, "Also go back to this schema, as in undoing `restore_schema`"}},
        moved,
@@ -139,14 +138,14 @@ std::vector<Procedure> ref_procedures() {
        "Bring an append or a dynamic overwrite from elsewhere to main",
        "'shop.orders', (SELECT snapshot_id FROM shop.orders.refs WHERE name = 'fix')",
        Effect::MovesRef,
-       {kTableParam, {"snapshot_id", Integer, "The snapshot", true}, kCheck},
+       {kTableParam, {"snapshot_id", Id, "The snapshot", true}, kCheckParam},
        picked,
        [](Invocation& call) { return pick(call, *call.integer("snapshot_id")); }},
       {"publish_changes",
        "Bring the write that was staged under a spark.wap.id to main",
        "'shop.orders', 'monday'",
        Effect::MovesRef,
-       {kTableParam, {"wap_id", Text, "The id", true}, kCheck},
+       {kTableParam, {"wap_id", Text, "The id", true}, kCheckParam},
        picked,
        [](Invocation& call) { return pick(call, find_staged(call.table(), *call.text("wap_id"))); }},
       {"fast_forward",
@@ -156,14 +155,14 @@ std::vector<Procedure> ref_procedures() {
        {kTableParam,
         {"branch", Text, "The branch to move; it is created if it is missing", true},
         {"to", Text, "The branch or tag to move it to", true},
-        kCheck},
+        kCheckParam},
        {{"branch_updated", Kind::String}, {"previous_ref", Kind::Long}, {"updated_ref", Kind::Long}},
        run_fast_forward},
       {"ancestors_of",
        "List a snapshot and its ancestors, newest first",
        "'shop.orders'",
        Effect::Reads,
-       {kTableParam, {"snapshot_id", Integer, "The head of main if not given"}},
+       {kTableParam, {"snapshot_id", Id, "The head of main if not given"}},
        {{"snapshot_id", Kind::Long}, {"timestamp", Kind::Long}},
        run_ancestors},
   };

@@ -121,7 +121,7 @@ std::vector<Procedure> rewrite_procedures() {
   constexpr Param kWhere = {"where", Text, "Only the files that may hold rows that match this condition"};
   constexpr Param kOptions = {"options", Map,
                               "Spark's options, such as `min-input-files`, `target-file-size-bytes` and `rewrite-all`"};
-  constexpr Param kSnapshot = {"snapshot_id", Integer, "The head of main if not given"};
+  constexpr Param kSnapshot = {"snapshot_id", Id, "The head of main if not given"};
   return {
       {"rewrite_data_files",
        "Compact small files and apply deletes, optionally sorting",

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "format/values.h"
+#include "sql/changes.h"
 #include "sql/engine.h"
 #include "sql/relation.h"
 
@@ -154,11 +155,13 @@ Sql Planner::scan(const TableRef& target, std::optional<Version> version) {
   const std::string suffix = lower(target.suffix);
   if (in_name || suffix.empty() || (target.trino && suffix == "data"))
     return workspace_.engine().add(workspace_.track(table, state));
+  if (suffix == "changes")
+    return workspace_.engine().add(changelog_relation(table, {{}, state.snapshot, Changelog::Raw}));
   if (suffix == "position_deletes")
     return workspace_.engine().add(metadata_relation(position_deletes_table(table, state.snapshot)));
   std::vector<std::string> names(metadata_table_names().begin(), metadata_table_names().end());
   if (std::ranges::count(names, suffix) == 0) {
-    names.emplace_back("position_deletes");
+    names.insert(names.end(), {"position_deletes", "changes"});
     throw Error(NotFound, fmt::format("{} has no metadata table {}", to_string(table.name), target.suffix),
                 suggest(suffix, names));
   }
@@ -167,6 +170,8 @@ Sql Planner::scan(const TableRef& target, std::optional<Version> version) {
 }
 
 std::optional<Replacement> Planner::resolve_function(const TableReference& reference) {
+  if (auto changes = change_function(workspace_, *this, reference))
+    return Replacement{workspace_.engine().add(std::move(changes)), reference.name.parts.back()};
   if (!equal_ignoring_case(join(reference.name.parts, "."), "iceberg_scan")) return std::nullopt;
   const std::vector<Tokens> arguments = split_list(*reference.arguments);
   const Value location = arguments.empty() ? Value() : constant(arguments[0], {Kind::String});

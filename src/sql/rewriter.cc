@@ -79,7 +79,7 @@ class Rewriter {
       if (was_table_next && token.is_name() && at(i + 1).is(":") && !at(i + 2).is(":")) {  // DuckDB's `alias: table`
         table_next = true;
         ++i;
-      } else if (was_table_next && token.is_name() && !starts_query) {
+      } else if (was_table_next && token.is_name() && (!starts_query || wraps_function(i))) {
         i = table_at(i) - 1;
       } else if (token.opens()) {
         scopes_.push_back({.in_from = was_table_next,
@@ -132,10 +132,14 @@ class Rewriter {
     });
   }
 
+  // Trino's TABLE(function(...)).
+  bool wraps_function(size_t i) const { return at(i).is("TABLE") && at(i + 1).is("(") && at(i + 2).is_name(); }
+
   // Returns the place of the first token that is left to look at.
   size_t table_at(size_t begin) {
-    TableReference table{{{tokens_[begin].text}, tokens_[begin].offset}};
-    size_t end = begin + 1;
+    const bool wrapped = wraps_function(begin);
+    size_t end = begin + (wrapped ? 3 : 1);
+    TableReference table{{{tokens_[end - 1].text}, tokens_[end - 1].offset}};
     for (; at(end).is(".") && at(end + 1).is_name(); end += 2) table.name.parts.push_back(tokens_[end + 1].text);
     const size_t after_name = end;
     if (at(end).is("(")) {
@@ -146,6 +150,7 @@ class Rewriter {
     } else if (table.name.parts.size() == 1 && is_cte(table.name.parts[0])) {
       return after_name;
     }
+    if (wrapped && (!table.arguments || !at(end++).is(")"))) return begin + 1;
     end = travel_at(end, table);
     std::optional<Replacement> replacement;
     try {
@@ -156,7 +161,7 @@ class Rewriter {
       if (error.kind == Conflict) throw;  // its type may matter to a retry
       throw SqlError(error, table.name.offset);
     }
-    if (!replacement) return after_name;
+    if (!replacement) return wrapped ? begin + 1 : after_name;
     if (!at(end).is("AS") && !is_alias(at(end)) && !at(begin - 1).is(":")) {
       replacement->source += " AS " + quote_name(replacement->alias);
       known_.push_back(table.name);

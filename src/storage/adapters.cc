@@ -46,12 +46,12 @@ class Discard final : public OutputFile {
 
 class Rehearsal final : public Storage {
  public:
-  Rehearsal(std::shared_ptr<Storage> base, std::string data_folder)
+  Rehearsal(std::shared_ptr<Storage> base, std::optional<std::string> data_folder)
       : base_(std::move(base)), data_folder_(std::move(data_folder)) {}
 
   std::unique_ptr<InputFile> open(const std::string& path) override { return holder(path).open(path); }
   std::unique_ptr<OutputFile> create(const std::string& path) override {
-    return is_within(path, data_folder_) ? std::make_unique<Discard>() : written_->create(path);
+    return data_folder_ && is_within(path, *data_folder_) ? std::make_unique<Discard>() : written_->create(path);
   }
   void sync() override {}
   std::vector<RemoveFailure> remove(std::span<const std::string> paths) override { return written_->remove(paths); }
@@ -71,7 +71,7 @@ class Rehearsal final : public Storage {
   Storage& holder(const std::string& path) { return *(written_->exists(path) ? written_ : base_); }
 
   std::shared_ptr<Storage> base_;
-  std::string data_folder_;
+  std::optional<std::string> data_folder_;
   std::shared_ptr<Storage> written_ = memory_storage();
 };
 
@@ -81,7 +81,7 @@ std::shared_ptr<Storage> relocated_storage(std::shared_ptr<Storage> base, std::s
   return std::make_shared<Relocated>(std::move(base), std::move(from), std::move(to));
 }
 
-std::shared_ptr<Storage> rehearsal_storage(std::shared_ptr<Storage> base, std::string data_folder) {
+std::shared_ptr<Storage> rehearsal_storage(std::shared_ptr<Storage> base, std::optional<std::string> data_folder) {
   return std::make_shared<Rehearsal>(std::move(base), std::move(data_folder));
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include <optional>
 #include "bergy/storage.h"
 
 namespace bergy {
@@ -13,6 +14,6 @@ std::shared_ptr<Storage> relocated_storage(std::shared_ptr<Storage> base, std::s
 
 // For dry runs: `base` is never changed. What is written can be read back, except under `data_folder`, where
 // it is thrown away.
-std::shared_ptr<Storage> rehearsal_storage(std::shared_ptr<Storage> base, std::string data_folder);
+std::shared_ptr<Storage> rehearsal_storage(std::shared_ptr<Storage> base, std::optional<std::string> data_folder);
 
 }  // namespace bergy

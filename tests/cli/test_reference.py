@@ -44,7 +44,8 @@ def test_example_runs_and_returns_the_columns_that_are_listed(bergy, name):
         example = re.sub(r"\d{19}", str(staged), example)
     header = bergy.run("--format", "csv", "sql", "-c", example).stdout.splitlines()[0]
     listed = re.findall(r"`(\w+)`", SECTIONS[name].rpartition("\nReturns")[2])
-    assert header.split(",") == listed
+    own = ["order_id", "region", "amount", "placed_at"] if "Returns the table's columns" in SECTIONS[name] else []
+    assert header.split(",") == own + listed
 
 
 @pytest.mark.parametrize("name", SECTIONS)

@@ -1,0 +1,265 @@
+// The procedures that find out what is wrong with a table, or what it keeps: bisect, check, repair and why.
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/shell.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "data/verify.h"
+#include "format/types.h"
+#include "maintenance/repair.h"
+#include "maintenance/retention.h"
+#include "procedures/procedure.h"
+#include "procedures/queries.h"
+#include "scan/lineage.h"
+#include "scan/reach.h"
+
+namespace bergy {
+namespace {
+
+using enum ParamType;
+
+std::vector<Row> run_bisect(Invocation& call) {
+  const Table table = call.table();
+  const Snapshot* bad = call.text("bad") ? call.snapshot(table, "bad") : table.metadata->head();
+  const Snapshot* good = call.text("good") ? call.snapshot(table, "good") : nullptr;
+  if (!bad) fail(InvalidInput, "{} has no snapshot to check", to_string(table.name));
+  auto line = commits_between(table, good ? std::optional(good->id) : std::nullopt, bad);
+  if (good) line.insert(line.begin(), good);
+  int64_t runs = 0;
+  const auto holds = [&](int64_t place) {
+    ++runs;
+    return !failure_of_check(call.workspace, *call.text("check"), table, *line[place]);
+  };
+  int64_t low = 0, high = std::ssize(line) - 1;
+  if (holds(high)) {
+    throw Error(InvalidInput,
+                "the check is true at the newest snapshot, so there is no failure to trace\n  " + describe(*bad),
+                "write a check that is true of a good state and false of a bad one, or name the bad one");
+  }
+  if (high == 0 || !holds(0)) {
+    if (good)
+      fail(InvalidInput, "the check is not true at the snapshot that is said to be good\n  {}", describe(*good));
+    // A check such as "every region has rows" is also false while a table is young. Look back in growing steps.
+    int64_t step = 1;
+    for (; high - step > 0 && !holds(high - step); step *= 2) {
+    }
+    low = high - step > 0 ? high - step : -1;
+    high = low < 0 ? 0 : high - step / 2;
+  }
+  while (high - low > 1) (holds((low + high) / 2) ? low : high) = (low + high) / 2;
+  const Snapshot& first = *line[high];
+  if (low < 0 && first.parent_id) {
+    throw Error(NotFound,
+                "the check fails already at the oldest snapshot that is left, and those before it have expired\n  " +
+                    describe(first),
+                "if it holds at a later one, name that as good");
+  }
+  call.report(
+      low < 0 ? "the check is false from the table's first snapshot on; if it holds at a later one, name that as good"
+              : fmt::format("after {} over {}: the check last holds at {}", counted(runs, "run"),
+                            counted(std::ssize(line), "snapshot"), line[low]->id));
+  return {{first.id, first.timestamp * 1000, first.operation()}};
+}
+
+// A table whose metadata file is lost stands at the newest earlier one.
+struct Patient {
+  Table table;
+  std::shared_ptr<Catalog> catalog;
+  std::optional<std::string> lost_file;
+};
+
+Patient admit(const Invocation& call) {
+  const EntryRef entry = call.workspace.place_entry(parse_name(*call.text("table")));
+  try {
+    return {call.table(), entry.catalog};
+  } catch (const Error& error) {
+    const auto pointer = error.kind == Corrupt ? entry.catalog->pointer(entry.name()) : std::nullopt;
+    if (!pointer) throw;
+    return {newest_readable_version(entry.name(), *pointer, call.workspace.runtime), entry.catalog,
+            pointer->metadata_location};
+  }
+}
+
+std::vector<Finding> examine(const Invocation& call, const Table& table) {
+  return check_table(table, {std::bind_front(read_whole_file, table), call.boolean("deep").value_or(false)});
+}
+
+std::string remedy_for(const Finding& finding, bool at_a_ref) {
+  if (loses_rows(finding.problem))
+    return "restore the file from a backup, or else run repair_table with accept_data_loss";
+  if (finding.problem == Problem::WrongSequenceNumber && finding.subject.empty())
+    return "go back to a whole snapshot, and expire this one";
+  if (!at_a_ref && !finding.snapshots.empty() && finding.problem != Problem::LostStatistics)
+    return "only past snapshots have this, and it goes when they expire";
+  const bool needs_deep = finding.problem == Problem::WrongBounds || finding.problem == Problem::WrongRowCount;
+  return needs_deep ? "run repair_table with deep" : "run repair_table";
+}
+
+std::vector<Row> run_check(Invocation& call) {
+  const auto [table, catalog, lost_file] = admit(call);
+  const std::vector<Finding> findings = examine(call, table);
+  const Snapshot* whole = newest_whole_snapshot(*table.metadata, findings);
+  const Value whole_id = whole ? Value(whole->id) : Value();
+  std::vector<Row> rows;
+  if (lost_file) {
+    rows.push_back({"error", "the current metadata file is missing or unreadable", *lost_file, Value::List(),
+                    "restore it from a backup, or else run repair_table to go back to " + table.metadata_location,
+                    whole_id});
+  }
+  std::set<SnapshotId> heads;
+  for (const auto& [name, ref] : table.metadata->refs) heads.insert(ref.snapshot_id);
+  int64_t faults = std::ssize(rows);
+  for (const Finding& finding : findings) {
+    Value::List ids;
+    for (const auto& snapshot : table.metadata->snapshots) {
+      if (finding.snapshots.contains(snapshot->id)) ids.emplace_back(snapshot->id);
+    }
+    const bool at_a_ref = std::ranges::any_of(heads, [&](SnapshotId id) { return finding.snapshots.contains(id); });
+    faults += breaks_reads(finding.problem) || at_a_ref || finding.problem == Problem::LostStatistics ? 1 : 0;
+    rows.push_back({breaks_reads(finding.problem) ? "error" : "warning", finding.what, finding.path, std::move(ids),
+                    remedy_for(finding, at_a_ref), whole_id});
+  }
+  const std::string name = to_string(table.name);
+  if (rows.empty())
+    call.report(
+        fmt::format("{} is whole: no problem in {}", name, counted(std::ssize(table.metadata->snapshots), "snapshot")));
+  if (faults > 0) {
+    call.failure = Error(
+        CheckFailed,
+        fmt::format("{} has {}, and {}", name, counted(std::ssize(rows), "problem"),
+                    whole ? "the newest snapshot that is whole is\n  " + describe(*whole) : "no snapshot is whole"),
+        fmt::format("see what can be mended with  bergy repair-table {} --dry-run", shell_word(name)));
+  }
+  return rows;
+}
+
+std::vector<Row> run_repair(Invocation& call) {
+  auto [table, catalog, lost_file] = admit(call);
+  std::vector<RepairAction> actions;
+  if (lost_file) {
+    if (!call.dry_run() && !catalog->repoint(table.name, *lost_file, table.metadata_location))
+      throw Error(Conflict, "the catalog's entry has just changed", "check the table again");
+    actions.push_back(
+        {fmt::format("point the catalog back to the version of {}; what was committed after it is not in the table",
+                     format_instant(table.metadata->last_updated)),
+         table.metadata_location, std::nullopt});
+    if (!call.dry_run()) table = catalog->load(table.name);
+  }
+  const std::vector<Finding> findings = examine(call, table);
+  std::ranges::move(repair_table(call.dry_run() ? rehearsal(table) : table, findings,
+                                 call.boolean("accept_data_loss").value_or(false)),
+                    std::back_inserter(actions));
+  std::vector<Row> rows;
+  std::set<std::string> lost_paths;
+  int64_t lost_rows = 0;
+  RepairAction::State worst = RepairAction::Done;
+  for (const auto& [what, path, lost, state] : actions) {
+    rows.push_back({what, path.empty() ? Value() : path, lost,
+                    state == RepairAction::Done           ? "done"
+                    : state == RepairAction::NeedsConsent ? "needs accept_data_loss"
+                                                          : "cannot be repaired"});
+    if (lost_paths.insert(path).second) lost_rows += lost.value_or(0);
+    worst = std::max(worst, state);
+  }
+  const std::string name = to_string(table.name);
+  if (worst == RepairAction::NeedsConsent) {
+    call.failure = Error(CheckFailed,
+                         fmt::format("{} has lost files, and giving them up would lose {} that its refs hold", name,
+                                     counted(lost_rows, "row")),
+                         "restore them from a backup if you can; if not, run this again with accept_data_loss");
+  } else if (worst == RepairAction::Impossible) {
+    call.failure = Error(CheckFailed, name + " has damage that cannot be repaired",
+                         "go back to the snapshot that check_table names as whole");
+  } else {
+    call.report(rows.empty() ? name + " has nothing to repair"
+                             : fmt::format("repairing {} gives up {}", name, counted(lost_rows, "row")));
+  }
+  return rows;
+}
+
+std::vector<Row> run_why(Invocation& call) {
+  const Table table = call.table();
+  std::vector<Row> rows;
+  std::string report = "storage of " + to_string(table.name);
+  for (const auto& [use, files, bytes] : storage_use(table)) {
+    rows.push_back({use, files, bytes});
+    report += fmt::format("\n  {:>10}  {:>14}  {}", format_size(bytes), counted(files, "file"), use);
+  }
+  if (call.boolean("storage").value_or(false)) {
+    call.result = Result::of({optional_field(0, "use", Kind::String), optional_field(0, "files", Kind::Long),
+                              optional_field(0, "bytes", Kind::Long)},
+                             std::move(rows));
+    return {};
+  }
+  const auto kept = explain_retention(*table.metadata, table.runtime->clock->now());
+  const auto bytes = exclusive_bytes(table);
+  auto snapshots = all_snapshots(*table.metadata);
+  std::ranges::stable_sort(snapshots, {}, &Snapshot::timestamp);
+  rows.clear();
+  for (const Snapshot* snapshot : snapshots) {
+    const auto& [reasons, until] = kept.at(snapshot->id);
+    rows.push_back({snapshot->id, reasons.empty() ? "nothing: the next expiry removes it" : join(reasons, "; "),
+                    until && *until < INT64_MAX / 1000 ? Value(*until * 1000) : Value(), bytes.at(snapshot->id),
+                    snapshot->timestamp * 1000, snapshot->operation()});
+  }
+  call.footnote = report;
+  return rows;
+}
+
+}  // namespace
+
+std::vector<Procedure> health_procedures() {
+  constexpr Param kDeep = {"deep", Boolean, "Also read every file, and compare its row count and bounds"};
+  return {
+      {"bisect",
+       "Find the first snapshot at which a check turns false",
+       "'shop.orders', 'SELECT max(amount) < 20 FROM candidate'",
+       Effect::Reads,
+       {kTableParam,
+        {"check", Text, "A query that returns true for a good state; in it, `candidate` is the table at a snapshot",
+         true},
+        {"good", Point, "A snapshot id, a ref or a timestamp at which it is true; the oldest ancestor"},
+        {"bad", Point, "One at which it is false; the head of main"}},
+       {{"snapshot_id", Kind::Long}, {"committed_at", Kind::TimestampTz}, {"operation", Kind::String}},
+       run_bisect},
+      {"check_table",
+       "Check every snapshot against its files",
+       "'shop.orders', deep => true",
+       Effect::Reads,
+       {kTableParam, kDeep},
+       {{"severity", Kind::String},
+        {"problem", Kind::String},
+        {"path", Kind::String},
+        {"snapshots", Kind::List},
+        {"remedy", Kind::String},
+        {"newest_whole_snapshot_id", Kind::Long}},
+       run_check,
+       "check"},
+      {"repair_table",
+       "Mend what check_table finds",
+       "'shop.orders', dry_run => true",
+       Effect::Commits,
+       {kTableParam,
+        {"accept_data_loss", Boolean, "Also drop lost files, and the past snapshots that need them"},
+        kDeep},
+       {{"action", Kind::String}, {"path", Kind::String}, {"lost_rows", Kind::Long}, {"status", Kind::String}},
+       run_repair,
+       "repair"},
+      {"explain_retention",
+       "Say what keeps each snapshot, until when, and where the table's storage goes",
+       "'shop.orders'",
+       Effect::Reads,
+       {kTableParam, {"storage", Boolean, "Instead, return the `files` and `bytes` of each `use` of storage"}},
+       {{"snapshot_id", Kind::Long},
+        {"kept_because", Kind::String},
+        {"expires_at", Kind::TimestampTz},
+        {"exclusive_bytes", Kind::Long},
+        {"committed_at", Kind::TimestampTz},
+        {"operation", Kind::String}},
+       run_why,
+       "why"},
+  };
+}
+
+}  // namespace bergy

@@ -1,0 +1,25 @@
+// The data files whose rows may differ between two snapshots. Manifests that both list are not read, unless a delete
+// file that only one of them has may reach into them.
+#pragma once
+
+#include <vector>
+
+#include "scan/plan.h"
+
+namespace bergy {
+
+struct FileChanges {
+  SnapshotId from = 0, to = 0;          // only for messages
+  std::vector<FileTask> before, after;  // each with the deletes of its own snapshot
+  size_t shared = 0;                    // this many at the front of both are the same files, under other deletes
+
+  bool only_adds() const { return before.empty(); }
+};
+
+// Null stands for a table without rows. Files in which no row can pass `filter` may be left out, on either side.
+FileChanges files_between(const Table& table, const Snapshot* from, const Snapshot* to, const Expr& filter = {});
+
+// What one commit did. Throws NotFound if that cannot be told, because its parent has expired.
+FileChanges files_of_commit(const Table& table, const Snapshot& commit, const Expr& filter = {});
+
+}  // namespace bergy
