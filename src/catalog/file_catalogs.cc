@@ -52,6 +52,12 @@ std::string encode_metadata(std::string_view path, std::string json) {
   return path.ends_with(".gz.metadata.json") ? compress(Codec::Gzip, json) : std::move(json);
 }
 
+// The log of a registered table may name the metadata files of the table that it was made from.
+bool deletes_old_metadata(const Properties& properties) {
+  return boolean_property(properties, "write.metadata.delete-after-commit.enabled").value_or(false) &&
+         boolean_property(properties, "gc.enabled").value_or(true);
+}
+
 std::vector<std::string> extend_metadata_log(const Table& base, TableMetadata& next) {
   auto& log = next.metadata_log;
   if (!base.metadata_location.empty()) log.push_back({base.metadata->last_updated, base.metadata_location});
@@ -59,9 +65,7 @@ std::vector<std::string> extend_metadata_log(const Table& base, TableMetadata& n
       std::max<int64_t>(1, integer_property(next.properties, "write.metadata.previous-versions-max").value_or(100));
   const auto first_kept = log.end() - std::min<int64_t>(kept, std::ssize(log));
   std::vector<std::string> forgotten;
-  // The log of a registered table may name the metadata files of the table that it was made from.
-  if (boolean_property(next.properties, "write.metadata.delete-after-commit.enabled").value_or(false) &&
-      boolean_property(next.properties, "gc.enabled").value_or(true)) {
+  if (deletes_old_metadata(next.properties)) {
     std::transform(log.begin(), first_kept, std::back_inserter(forgotten),
                    [](const auto& entry) { return entry.file; });
   }

@@ -23,6 +23,7 @@ std::string folder_name(std::string_view name);
 std::string_view metadata_suffix(const Properties& properties);
 std::string encode_metadata(std::string_view path, std::string json);
 
+bool deletes_old_metadata(const Properties& properties);
 // Adds the base's file to the log. Returns the files that fell off it and are to be deleted.
 std::vector<std::string> extend_metadata_log(const Table& base, TableMetadata& next);
 

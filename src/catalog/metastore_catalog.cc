@@ -40,7 +40,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   void create_namespace(const Namespace& given, const Properties& properties) override {
     check_namespace(given);
     if (!can_hold(given))
-      fail(Unsupported, "{} has no nested namespaces, such as {}", traits_.product, to_string(given));
+      fail(Unsupported, "a namespace in {} has one level, unlike {}", traits_.product, to_string(given));
     Namespace space = given;
     for (std::string& level : space) level = store_->admit(level);
     if (namespace_properties(space) || !store_->create_namespace(space, properties))

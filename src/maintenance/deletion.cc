@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "catalog/hadoop.h"
 #include "format/properties.h"
 #include "maintenance/grace.h"
 #include "storage/paths.h"
@@ -128,7 +129,7 @@ Deletion purge_table(const Table& loaded) {
   add_held(reach, table, doom);
   files.erase_if(
       [&](const ReachedFile& file) { return file.kind == FileKind::Metadata && !table.storage->exists(file.path); });
-  table.catalog->drop(table.name);
+  drop_for_purge(table);
   return delete_files(table, files);
 }
 
