@@ -63,6 +63,8 @@ target_link_libraries(bergy_remote PRIVATE ${AWS_IDENTITY_LIBRARY} ${AWS_STS_LIB
 find_package(yaml-cpp REQUIRED)
 target_link_libraries(bergy_remote PRIVATE yaml-cpp::yaml-cpp)
 target_link_libraries(bergy_remote PRIVATE ${AZURE_IDENTITY_LIBRARY} ${AZURE_CORE_LIBRARY})
+find_library(PQ_LIBRARY pq REQUIRED)
+target_link_libraries(bergy_remote PRIVATE ${PQ_LIBRARY})
 target_precompile_headers(bergy_remote PRIVATE ${standard_headers})
 
 find_library(DUCKDB_LIBRARY duckdb REQUIRED)

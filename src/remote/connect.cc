@@ -5,8 +5,11 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "catalog/hadoop.h"
 #include "catalog/jdbc.h"
 #include "format/properties.h"
+#include "remote/metastores.h"
+#include "remote/settings.h"
 #include "remote/stores.h"
 #include "storage/paths.h"
 
@@ -30,17 +33,41 @@ std::optional<std::string> sqlite_file(std::string_view uri) {
   return std::nullopt;
 }
 
+// Without a warehouse, tables can still be read, changed, and created in a namespace that has a location.
+std::shared_ptr<Catalog> catalog_over(std::shared_ptr<Metastore> store, const Properties& properties,
+                                      std::shared_ptr<Runtime> runtime) {
+  const auto warehouse = first_property(properties, {"warehouse"});
+  auto storage = any_storage(properties, runtime);
+  return metastore_catalog(std::move(store), std::move(storage), warehouse ? absolute_location(*warehouse) : "",
+                           std::move(runtime));
+}
+
 std::shared_ptr<Catalog> connect_sql(const std::string& name, const Properties& properties,
                                      std::shared_ptr<Runtime> runtime) {
-  const auto file = sqlite_file(required(properties, "uri", "sqlite:///catalog.db"));
+  const std::string uri = required(properties, "uri", "sqlite:///catalog.db");
+  if (uri.starts_with("postgres") || uri.starts_with("jdbc:postgresql:"))
+    return catalog_over(jdbc_metastore(postgres_database(properties), name), properties, std::move(runtime));
+  const auto file = sqlite_file(uri);
   if (!file) {
     throw Error(Unsupported, "the database of the setting uri is not supported",
-                "write sqlite:///relative/path or sqlite:////absolute/path");
+                "write postgresql://host/database, sqlite:///relative/path or sqlite:////absolute/path");
   }
-  const std::string warehouse = absolute_location(required(properties, "warehouse", "s3://bucket/folder"));
+  required(properties, "warehouse", "s3://bucket/folder");
+  return catalog_over(jdbc_metastore(sqlite_database(*file), name), properties, std::move(runtime));
+}
+
+template <auto kMetastore>
+std::shared_ptr<Catalog> connect_metastore(const std::string& /*name*/, const Properties& properties,
+                                           std::shared_ptr<Runtime> runtime) {
+  auto store = kMetastore(properties, runtime);
+  return catalog_over(std::move(store), properties, std::move(runtime));
+}
+
+std::shared_ptr<Catalog> connect_hadoop(const std::string& /*name*/, const Properties& properties,
+                                        std::shared_ptr<Runtime> runtime) {
+  const std::string warehouse = absolute_location(required(properties, "warehouse", "hdfs://host:8020/folder"));
   auto storage = any_storage(properties, runtime);
-  return metastore_catalog(jdbc_metastore(sqlite_database(*file), name), std::move(storage), warehouse,
-                           std::move(runtime));
+  return hadoop_catalog(std::move(storage), warehouse, std::move(runtime));
 }
 
 struct CatalogType {
@@ -50,6 +77,10 @@ struct CatalogType {
 
 constexpr std::array kTypes = {
     CatalogType{"sql", connect_sql},
+    CatalogType{"hive", connect_metastore<hive_metastore>},
+    CatalogType{"glue", connect_metastore<glue_metastore>},
+    CatalogType{"nessie", connect_metastore<nessie_metastore>},
+    CatalogType{"hadoop", connect_hadoop},
 };
 
 std::string stated_type(const Properties& properties) {

@@ -1,0 +1,16 @@
+// The catalogs whose server keeps only pointers. Each checks its settings now, and connects at its first use.
+#pragma once
+
+#include <memory>
+
+#include "catalog/jdbc.h"
+
+namespace bergy {
+
+std::unique_ptr<SqlDatabase> postgres_database(const Properties& settings);
+
+std::shared_ptr<Metastore> hive_metastore(const Properties& settings, std::shared_ptr<Runtime> runtime);
+std::shared_ptr<Metastore> glue_metastore(const Properties& settings, std::shared_ptr<Runtime> runtime);
+std::shared_ptr<Metastore> nessie_metastore(const Properties& settings, std::shared_ptr<Runtime> runtime);
+
+}  // namespace bergy

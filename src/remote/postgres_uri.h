@@ -1,0 +1,18 @@
+// From the ways in which PyIceberg and Java name a PostgreSQL database to libpq's.
+#pragma once
+
+#include "bergy/runtime.h"
+#include "bergy/value.h"
+
+namespace bergy {
+
+struct PostgresAddress {
+  Properties keywords;  // libpq's
+  Millis reply_timeout = 60'000;
+};
+
+// Reads `uri`, as libpq, SQLAlchemy or JDBC spell it, and the driver's properties that start with `jdbc.`.
+// No error shows a value.
+PostgresAddress postgres_address(const Properties& settings);
+
+}  // namespace bergy
