@@ -4,6 +4,7 @@
 #include <arrow/ipc/dictionary.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -71,10 +72,10 @@ std::vector<int64_t> order_of(const arrow::BinaryArray& keys) {
 
 }  // namespace
 
-SpillFile::SpillFile() {
+SpillFile::SpillFile(Random& random) {
   const char* folder = std::getenv("TMPDIR");
-  std::string path = fmt::format("{}/bergy-XXXXXX", folder ? folder : "/tmp");
-  fd_ = mkstemp(path.data());
+  const std::string path = fmt::format("{}/bergy-{}", folder ? folder : "/tmp", random.uuid());
+  fd_ = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (fd_ < 0) fail_spill();
   unlink(path.c_str());
 }
@@ -127,7 +128,7 @@ BatchReader Sorter::drain(int64_t batch_bytes) {
 }
 
 void Sorter::spill() {
-  if (!file_) file_ = std::make_unique<SpillFile>();
+  if (!file_) file_ = std::make_unique<SpillFile>(*runtime_->random);
   const size_t first = file_->size();
   // The merge holds one batch of every run, so they are small.
   for (const BatchReader next = drain(std::clamp<int64_t>(budget_ / 512, 32 << 10, 512 << 10));

@@ -13,7 +13,7 @@ namespace bergy {
 // Batches in a temporary file, which has no name and so vanishes with the process.
 class SpillFile {
  public:
-  SpillFile();
+  explicit SpillFile(Random& random);
   SpillFile(const SpillFile&) = delete;
   SpillFile& operator=(const SpillFile&) = delete;
   ~SpillFile();
