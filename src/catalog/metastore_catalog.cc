@@ -92,10 +92,11 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
       try {
         return table(name, location, remember(location, read_table_metadata(*storage_, location)));
       } catch (const Error& error) {
+        constexpr const char* kHint = "restore it from a backup, or go back to an earlier one with repair_table";
+        if (error.kind == Corrupt) throw Error(Corrupt, error.message, kHint);
         if (error.kind != NotFound) throw;
         if (std::exchange(missing, location) != location) continue;
-        throw Error(Corrupt, fmt::format("the metadata file of {} is missing: {}", to_string(name), location),
-                    "restore it, or unregister the table and register an earlier metadata file");
+        throw Error(Corrupt, fmt::format("the metadata file of {} is missing: {}", to_string(name), location), kHint);
       }
     }
   }

@@ -242,8 +242,9 @@ class CommandLine {
             "--" + name, [&texts = given[param.name]](int64_t count) { texts = {count > 0 ? "true" : "false"}; }, help);
         continue;
       }
+      const bool positional = param.required || (param.type == ParamType::Point && name == "to");
       CLI::Option* option =
-          command->add_option(param.required ? fmt::format("{0},--{0}", name) : "--" + name, given[param.name], help);
+          command->add_option(positional ? fmt::format("{0},--{0}", name) : "--" + name, given[param.name], help);
       option->type_name(param.type == ParamType::Map ? "KEY=VALUE" : upper(to_string(param.type)))
           ->required(param.required)
           ->allow_extra_args(false);

@@ -15,6 +15,16 @@
 namespace bergy {
 namespace {
 
+// A hash of what an entry says about its file. After a repair, two manifests say different things.
+size_t description_of(const ContentFile& file) {
+  std::string text = fmt::format("{} {}", file.size, file.record_count);
+  for (const ColumnStats& stats : file.stats) {
+    text += fmt::format(" {} {} {} {}", stats.id, stats.nulls.value_or(-1), stats.lower.value_or(""),
+                        stats.upper.value_or(""));
+  }
+  return std::hash<std::string>()(text);
+}
+
 class Checker {
  public:
   Checker(const Table& table, const CheckOptions& options)
@@ -34,13 +44,11 @@ class Checker {
     }
     check_totals();
     check_repeats();
-    for (Finding& finding : findings_) {
-      const auto file = files_.find(finding.subject);
-      if (file == files_.end() || finding.problem == Problem::ListedTwice) continue;
-      for (const auto& [manifest, size] : file->second) {
-        if (finding.problem != Problem::WrongSize || size != finding.actual)
-          finding.snapshots.insert(manifest->snapshots.begin(), manifest->snapshots.end());
+    for (auto& [finding, description] : about_files_) {
+      for (const auto& [manifest, described] : files_.at(finding.subject)) {
+        if (described == description) finding.snapshots.insert(manifest->snapshots.begin(), manifest->snapshots.end());
       }
+      findings_.push_back(std::move(finding));
     }
     std::ranges::sort(findings_, {}, [](const Finding& f) { return std::tie(f.problem, f.path, f.what); });
     return std::move(findings_);
@@ -54,7 +62,7 @@ class Checker {
   };
   struct Listing {
     const Manifest* manifest;
-    int64_t size;
+    size_t description;
   };
 
   void report(Finding finding) {
@@ -138,8 +146,9 @@ class Checker {
       const std::lock_guard lock(mutex_);
       for (ContentFile& file : live) {
         std::vector<Listing>& listings = files_[file.identity()];
-        const bool known = std::ranges::count(listings, file.size, &Listing::size) > 0;
-        listings.push_back({manifests[i], file.size});
+        const size_t description = description_of(file);
+        const bool known = std::ranges::count(listings, description, &Listing::description) > 0;
+        listings.push_back({manifests[i], description});
         if (!known) unseen.push_back(std::move(file));
       }
     });
@@ -192,8 +201,9 @@ class Checker {
 
   void check_file(ContentFile file) {
     const std::string_view noun = file.content == Content::Data ? "data file" : "delete file";
-    const auto found = [&](Problem problem, std::string what, int64_t actual = 0) {
-      report({problem, std::move(what), file.path, {}, file.identity(), actual});
+    const auto found = [&, description = description_of(file)](Problem problem, std::string what, int64_t actual = 0) {
+      const std::lock_guard lock(findings_mutex_);
+      about_files_.emplace_back(Finding{problem, std::move(what), file.path, {}, file.identity(), actual}, description);
     };
     const int64_t recorded_size = file.size;
     std::optional<FileContents> contents;
@@ -265,6 +275,7 @@ class Checker {
   std::unordered_map<std::string, std::vector<Listing>> files_;  // by identity
   std::map<SnapshotId, std::optional<Totals>> totals_;           // nullopt if a manifest is lost
   std::vector<Finding> findings_;
+  std::vector<std::pair<Finding, size_t>> about_files_;  // for the snapshots that describe the file so
 };
 
 }  // namespace
