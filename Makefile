@@ -27,6 +27,8 @@ all: configure-release
 demo: all
 	rm -rf build/demo
 	build/bin/bergy --warehouse build/demo sql --echo -f examples/recover.sql
+	build/bin/bergy --warehouse build/demo sql --echo -f examples/revert.sql
+	build/bin/bergy --warehouse build/demo log shop.orders
 
 test: configure-release
 	$(RUN) cmake --build --preset release

@@ -3,7 +3,7 @@ CREATE NAMESPACE shop;
 
 USE shop;
 
-CREATE TABLE orders (order_id BIGINT, region STRING, amount DECIMAL(9, 2), placed_at TIMESTAMP)
+CREATE TABLE orders (order_id BIGINT NOT NULL, region STRING, amount DECIMAL(9, 2), placed_at TIMESTAMP)
   PARTITIONED BY (days(placed_at));
 
 INSERT INTO orders VALUES

@@ -56,6 +56,7 @@ def install(servers: list[str]) -> dict[str, str]:
         "PATH": f"{programs.peers()}/bin{os.pathsep}{variables.get('PATH', os.environ['PATH'])}",
         "PYTHONPATH": str(ROOT / "tests"),
         "ICEBERG_JARS": str(programs.spark_jars()),
+        "OLD_ICEBERG_JARS": str(programs.old_iceberg_jars()),
         "SERVER_PROGRAMS": json.dumps({name: list(map(str, programs.SERVERS[name]())) for name in servers}),
     }
 

@@ -69,6 +69,11 @@ def spark_jars() -> Path:
     )
 
 
+def old_iceberg_jars() -> Path:
+    """A version whose expiry still cleans up incrementally after a cherry-pick."""
+    return jars("org.apache.iceberg:iceberg-spark-runtime-3.5_2.13:1.9.2", "org.xerial:sqlite-jdbc:3.50.3.0")
+
+
 def toolchain(command: str, environment: str) -> Path:
     """The folder that holds the command: the machine's own, or else conda-forge's."""
     found = shutil.which(command)

@@ -36,11 +36,13 @@ def test_examples_in_an_empty_warehouse(bergy, page):
     run_examples(bergy, page)
 
 
-@pytest.mark.parametrize(("page", "rows"), [("docs/recovery.md", 11), ("docs/maintenance.md", 5)])
+@pytest.mark.parametrize(
+    ("page", "rows"), {"recovery": 8, "publishing": 7, "changes": 5, "damage": 5, "maintenance": 5}.items()
+)
 def test_examples_after_the_accident(bergy, page, rows):
     demo = (ROOT / "examples/recover.sql").read_text(encoding="utf-8")
     bergy.sql(demo[: demo.index(";", demo.index("DELETE FROM"))])
-    run_examples(bergy, page)
+    run_examples(bergy, f"docs/{page}.md")
     assert bergy.value("SELECT count(*) FROM shop.orders") == rows
 
 

@@ -63,3 +63,9 @@ def test_recovery_example_ends_with_every_order_and_a_tag_that_reads(bergy):
     assert column(bergy, "SELECT operation FROM shop.orders.snapshots") == ["append"] * 3
     needed = column(bergy, "SELECT DISTINCT parse_filename(file_path) FROM shop.orders.all_files")
     assert sorted(path.name for path in bergy.warehouse.rglob("*.parquet")) == sorted(needed)
+
+
+def test_second_act_keeps_the_later_loads(bergy):
+    bergy.run("sql", "-f", ROOT / "examples/recover.sql")
+    assert bergy.rows("sql", "-f", ROOT / "examples/revert.sql")[-1] == {"region": "west", "orders": [6, 10, 13]}
+    assert column(bergy, "SELECT order_id FROM shop.orders ORDER BY 1") == [1, 2, *range(4, 15)]

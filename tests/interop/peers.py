@@ -55,11 +55,11 @@ def read_manifests(snapshot):
     return [(listed, *read_avro(listed["manifest_path"])) for listed in read_avro(snapshot["manifest-list"])[1]]
 
 
-def java(*args):
-    """Runs JavaTables.java, and gives the JSON that it prints."""
-    folders = [os.environ["ICEBERG_JARS"], Path(pyspark.__file__).parent / "jars"]  # the second for Hadoop
+def java(*args, program="JavaTables.java", jars="ICEBERG_JARS"):
+    """Runs a program of this folder, and gives the JSON that it prints."""
+    folders = [os.environ[jars], Path(pyspark.__file__).parent / "jars"]  # the second for Hadoop
     classpath = os.pathsep.join(f"{folder}/*" for folder in folders)
-    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, Path(__file__).with_name("JavaTables.java"), *args]
+    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, Path(__file__).with_name(program), *args]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600)
     assert done.returncode == 0, done.stderr[-4000:]
     return json.loads(done.stdout.strip().split("\n")[-1], parse_float=Decimal)

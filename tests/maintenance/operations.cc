@@ -1,6 +1,9 @@
 #include "data/compact.h"
+#include "data/merge_branch.h"
 #include "data/relocate.h"
+#include "data/revert.h"
 #include "data/rewrite_deletes.h"
+#include "data/row_changes.h"
 #include "data/row_deletes.h"
 #include "data/statistics.h"
 #include "data/writes.h"
@@ -10,6 +13,7 @@
 #include "maintenance/manifests.h"
 #include "maintenance/orphans.h"
 #include "maintenance/world.h"
+#include "scan/history.h"
 
 namespace bergy::upkeep {
 namespace {
@@ -29,7 +33,8 @@ void write_rows(Client& client, bool upsert) {
   Batch batch = make_batch(client.table.metadata->schema().fields, rows);
   NewFiles files(client.table.storage);
   const auto prepare = upsert ? upsert_rows : append_rows;
-  commit(client.table, prepare(client.table, [&] { return std::exchange(batch, nullptr); }, {}, files).step, &files);
+  commit(client.table,
+         prepare(client.table, [&] { return std::exchange(batch, nullptr); }, {client.target}, files).step, &files);
 }
 
 void delete_rows(Client& client, bool merge_on_read) {
@@ -37,8 +42,8 @@ void delete_rows(Client& client, bool merge_on_read) {
   client.effect = [matches](Contents& contents) {
     std::erase_if(contents, [&](const auto& row) { return matches(row.second); });
   };
-  rerun_on_conflict(client.table, {}, [&](const Table& state) {
-    const Snapshot* head = state.metadata->head();
+  rerun_on_conflict(client.table, client.target, [&](const Table& state) {
+    const Snapshot* head = head_of(state, client.target);
     if (!head) return state;
     const ScanPlan plan = plan_scan(state, {head});
     TableReader reader(state, head->id, plan.tasks);
@@ -62,7 +67,7 @@ void delete_rows(Client& client, bool merge_on_read) {
       copy_without(state, reader, plan.tasks, deleted, writer, change);
       change.append(writer.finish());
     }
-    return commit(state, write(std::move(change)), &files);
+    return commit(state, write(std::move(change), client.target), &files);
   });
 }
 
@@ -105,6 +110,71 @@ void compute_statistics(Client& client) {
   }
 }
 
+// Makes the changes that lead from one state to another, and throws if they do not fit.
+std::function<void(Contents&)> replay(const Contents& from, const Contents& to) {
+  return [from, to](Contents& contents) {
+    const auto has = [](const Contents& rows, const auto& row) { return std::ranges::binary_search(rows, row); };
+    for (const auto& row : from) {
+      if (has(to, row)) continue;
+      if (!has(contents, row)) throw std::logic_error("it removed a row that was gone");
+      contents.erase(row.first);
+    }
+    for (const auto& row : to) {
+      if (!has(from, row) && !contents.insert(row).second) throw std::logic_error("it added an id that was in use");
+    }
+  };
+}
+
+const Snapshot* any_of(const Client& client, const std::vector<const Snapshot*>& snapshots) {
+  return snapshots.empty() ? nullptr : snapshots[client.dice.below(std::ssize(snapshots))];
+}
+
+void diff(Client& client) {
+  const auto all = all_snapshots(*client.table.metadata);
+  const Snapshot *from = any_of(client, all), *to = any_of(client, all);
+  if (!from) return;
+  const std::vector<Field>& fields = client.table.metadata->schema().fields;
+  std::multiset<std::pair<int64_t, int64_t>> rows(client.contents_of(from->id).begin(),
+                                                  client.contents_of(from->id).end());
+  const ChangeReader next = diff_rows(client.table, from, to, {fields});
+  for (RowChanges some = next(); some.rows; some = next()) {
+    for (auto type = some.types.begin(); const Row& row : rows_of(fields, some.rows)) {
+      const std::pair change(row[0].integer(), row[2].integer());
+      if ((*type++ == ChangeType::Delete) != rows.contains(change))
+        throw std::logic_error("it reported no real change");
+      rows.contains(change) ? void(rows.erase(change)) : void(rows.insert(change));
+    }
+  }
+  if (Contents(rows.begin(), rows.end()) != client.contents_of(to->id)) throw std::logic_error("it missed a change");
+}
+
+void revert(Client& client) {
+  auto line = ancestors(*client.table.metadata, client.table.metadata->head());
+  if (line.size() < 2) return;
+  line.resize(std::min<size_t>(line.size() - 1, 4));
+  const Snapshot& bad = *any_of(client, line);
+  client.effect = replay(client.contents_of(bad.id), client.contents_of(*bad.parent_id));
+  revert_snapshot(client.table, bad.id);
+}
+
+void merge(Client& client) {
+  if (!client.table.metadata->head()) return;
+  const std::string branch = client.target.branch = fmt::format("side{}", ++client.last_value);
+  client.table = commit(client.table, edit_ref({.name = branch}));
+  const SnapshotId base = client.table.metadata->head(branch)->id;
+  client.dice.one_in(3) ? delete_rows(client, client.dice.one_in(2)) : write_rows(client, client.dice.one_in(2));
+  const Table table = client.table.refreshed();
+  const SnapshotId source = table.metadata->head(branch)->id;
+  client.effect = replay(client.contents_of(base), client.contents_of(source));
+  try {
+    merge_branch(table, source);
+  } catch (const Error& error) {
+    if (error.kind != NotFound || error.message.find("expired") == std::string::npos) throw;
+  }
+  client.effect = nullptr;
+  commit(table, drop_ref(branch, RefType::Branch, false));
+}
+
 void append(Client& client) { write_rows(client, false); }
 void mark(Client& client) { delete_rows(client, true); }
 
@@ -128,6 +198,11 @@ std::span<const Operation> operations() {
                                   delete_rewrite_options(*client.table.metadata, {{"rewrite-all", "true"}}));
        }},
       {"convert_equality_deletes", [](Client& client) { convert_equality_deletes(client.table); }},
+      {"diff", diff},
+      {"revert_snapshot", revert},
+      {"revert_snapshot", revert},
+      {"merge_branch", merge},
+      {"merge_branch", merge},
       {"rewrite_manifests", [](Client& client) { rewrite_manifests(client.table); }},
       {"statistics", compute_statistics},
       {"expire_snapshots", expire},

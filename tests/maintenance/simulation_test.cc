@@ -22,9 +22,9 @@ TEST(MaintenanceSimulation, NoRowChangesAndNoNeededFileGoes) {
   if (chosen) return;  // perhaps too few to meet everything
 
   for (const Operation& operation : operations()) {
-    const char* proof = operation.name == "remove_orphan_files"  ? "deleted a file"
-                        : operation.name == "rewrite_table_path" ? "finished"
-                                                                 : "committed";
+    const char* proof = operation.name == "remove_orphan_files"                              ? "deleted a file"
+                        : operation.name == "rewrite_table_path" || operation.name == "diff" ? "finished"
+                                                                                             : "committed";
     EXPECT_GT(counters[fmt::format("{}: {}", operation.name, proof)], 0) << operation.name;
   }
 }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "catalog/layout.h"
+#include "data/row_patch.h"
 #include "data/table_reader.h"
 #include "format/types.h"
 #include "maintenance/grace.h"
@@ -52,6 +53,10 @@ class Model {
         needed.insert(known_[snapshot->id].files.begin(), known_[snapshot->id].files.end());
       }
     }
+    if (const Snapshot* head = table.metadata->head(); head && std::exchange(head_, head->id) != head->id) {
+      if (job.effect) job.effect(main_);
+      if (contents_of(head->id) != main_) throw std::logic_error("it moved main to a snapshot that lacks some changes");
+    }
     for (const StatisticsFile& file : table.metadata->statistics) needed.insert(file.path);
     for (const std::string& file : needed) {
       if (!storage_->exists(file)) throw std::logic_error("it committed with a missing file: " + file);
@@ -59,6 +64,7 @@ class Model {
     needed_ = std::move(needed);
   }
 
+  const Contents& contents_of(SnapshotId id) const { return known_.at(id).contents; }
   bool needs(const std::string& path) const { return needed_.contains(path); }
 
  private:
@@ -70,8 +76,15 @@ class Model {
   void learn(const Table& table, const Snapshot& snapshot, const Job& job) {
     Known& known = known_[snapshot.id];
     const auto restored = snapshot.count("restored-snapshot-id");
-    if (!restored && job.effect) job.effect(main_);
-    known.contents = restored ? known_.at(*restored).contents : main_;
+    const auto base = restored ? restored : snapshot.parent_id;
+    if (base) known.contents = contents_of(*base);
+    if (!restored && job.effect) job.effect(known.contents);
+    // A row that is restored, or brought over from a branch, is a new one with a lineage of its own.
+    for (const auto& [id, value] :
+         job.name == "revert_snapshot" || job.name == "merge_branch" ? known.contents : Contents()) {
+      const auto before = contents_of(*base).find(id);
+      if (before == contents_of(*base).end() || before->second != value) reissued_.insert(value);
+    }
     hooks_->before = [&](Call, const std::string& path) { known.files.insert(path); };
     const auto found = read(table, snapshot);
     *hooks_ = {};
@@ -90,7 +103,8 @@ class Model {
         for (const Row& row : rows_of(fields, batch)) {
           found.emplace(row[0].integer(), row[2].integer());
           const Row lineage(row.begin() + 3, row.end());
-          if (lineage_.try_emplace(row[2].integer(), lineage).first->second != lineage)
+          if (lineage_.try_emplace(row[2].integer(), lineage).first->second != lineage &&
+              !reissued_.contains(row[2].integer()))
             throw std::logic_error("it changed the lineage of a row");
         }
       }
@@ -107,8 +121,10 @@ class Model {
   std::shared_ptr<tiny::Hooks> hooks_ = std::make_shared<tiny::Hooks>();
   std::shared_ptr<Storage> storage_;
   Contents main_;
+  SnapshotId head_ = 0;
   std::map<SnapshotId, Known> known_;
   std::map<int64_t, Row> lineage_;  // by value
+  std::set<int64_t> reissued_;
   std::set<std::string> needed_;
 };
 
@@ -153,9 +169,12 @@ class World {
       const int64_t expiries = expiries_;
       try {
         const Millis oldest_start = std::ranges::find_if(jobs_, &Job::running)->start;
-        Client client{catalog_->load(kName), dice_, last_value_, oldest_start, job.effect};
+        Client client{catalog_->load(kName), dice_,      last_value_,
+                      oldest_start,          job.effect, std::bind_front(&Model::contents_of, &model_)};
         operation.run(client);
         record(job, "finished");
+      } catch (const RowConflict&) {
+        record(job, "refused");
       } catch (const Crash&) {
         record(job, "crashed");
       } catch (const Error& error) {

@@ -1,5 +1,5 @@
-// Maintenance racing with writers on a table of real Parquet files. Clients take turns at every catalog and storage
-// call, while calls fail, replies get lost and clients crash. The seed decides everything.
+// Maintenance, reverts and merges racing with writers on a table of real Parquet files. Clients take turns at every
+// catalog and storage call, while calls fail, replies get lost and clients crash. The seed decides everything.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "bergy/catalog.h"
+#include "commit/change.h"
 #include "simulation/world.h"
 
 namespace bergy::upkeep {
@@ -23,8 +23,10 @@ struct Client {
   Table table;  // freshly loaded
   const Dice& dice;
   int64_t& last_value;
-  Millis oldest_start;                     // of the operations that are running
-  std::function<void(Contents&)>& effect;  // of its commit on main; maintenance sets none
+  Millis oldest_start;                                     // of the operations that are running
+  std::function<void(Contents&)>& effect;                  // of its next commit; maintenance sets none
+  std::function<const Contents&(SnapshotId)> contents_of;  // by the model
+  Target target;
 };
 
 struct Operation {
