@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "base/time.h"
 #include "catalog/layout.h"
+#include "commit/requirements.h"
 #include "format/properties.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
@@ -13,46 +14,6 @@
 
 namespace bergy {
 namespace {
-
-// What must still be true of `base` for the updates to mean what they meant when they were made.
-std::vector<Requirement> requirements_for(const TableMetadata& base, const std::vector<Update>& updates) {
-  if (base.schemas.empty()) return {AssertCreate{}};
-  std::vector<Requirement> requirements = {AssertTableUuid{base.uuid}};
-  const auto assert_ref = [&](const std::string& name) {
-    const auto ref = base.refs.find(name);
-    requirements.emplace_back(
-        AssertRef{name, ref == base.refs.end() ? std::nullopt : std::optional(ref->second.snapshot_id)});
-  };
-  const auto assert_all_refs = [&] {
-    for (const auto& [name, ref] : base.refs) assert_ref(name);
-  };
-  for (const Update& update : updates) {
-    std::visit(
-        Overloaded{
-            [&](const SetRef& u) { assert_ref(u.name); },
-            [&](const RemoveRef& u) { assert_ref(u.name); },
-            [&](const RemoveSnapshots&) { assert_all_refs(); },
-            [&](const RemoveSchemas&) {
-              assert_all_refs();
-              requirements.emplace_back(AssertCurrentSchemaId{base.current_schema_id});
-            },
-            [&](const RemoveSpecs&) {
-              assert_all_refs();
-              requirements.emplace_back(AssertDefaultSpecId{base.default_spec_id});
-            },
-            [&](const AddSchema&) { requirements.emplace_back(AssertLastColumnId{base.last_column_id}); },
-            [&](const SetCurrentSchema&) { requirements.emplace_back(AssertCurrentSchemaId{base.current_schema_id}); },
-            [&](const AddSpec&) { requirements.emplace_back(AssertLastPartitionId{base.last_partition_id}); },
-            [&](const SetDefaultSpec&) { requirements.emplace_back(AssertDefaultSpecId{base.default_spec_id}); },
-            [&](const SetDefaultSortOrder&) {
-              requirements.emplace_back(AssertDefaultSortOrderId{base.default_sort_order_id});
-            },
-            [](const auto&) {},
-        },
-        update);
-  }
-  return requirements;
-}
 
 Table with_updates(Table table, const std::vector<Update>& updates) {
   if (updates.empty()) return table;

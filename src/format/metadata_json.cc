@@ -1,11 +1,11 @@
-// The table metadata file.
+#include "format/metadata_json.h"
+
 #include <algorithm>
 #include <unordered_map>
 
 #include "base/compression.h"
 #include "base/errors.h"
 #include "base/text.h"
-#include "bergy/metadata.h"
 #include "format/schema_json.h"
 #include "format/types.h"
 
@@ -27,6 +27,8 @@ Millis timestamp_of(const Json& json) {
   if (timestamp < -kFarthest || timestamp > kFarthest) fail(Corrupt, "the timestamp {} is out of range", timestamp);
   return timestamp;
 }
+
+}  // namespace
 
 Snapshot snapshot_from_json(const Json& json) {
   Snapshot snapshot{.id = json["snapshot-id"].integer(),
@@ -117,6 +119,8 @@ Json statistics_to_json(const StatisticsFile& file) {
       }));
 }
 
+namespace {
+
 void read_layout(const Json& json, TableMetadata& metadata) {
   for (const Json& item : json.elements("schemas")) metadata.schemas.push_back(schema_from_json(item));
   if (metadata.schemas.empty()) {
@@ -201,7 +205,11 @@ void refuse_encryption(const Json& json, const TableMetadata& metadata) {
 
 TableMetadata parse_table_metadata(std::string_view bytes) {
   Decompressor decompressor;
-  const Json json = Json::parse(decompressor.run(is_gzip(bytes) ? Codec::Gzip : Codec::None, bytes, kMaxMetadataBytes));
+  return table_metadata_from_json(
+      Json::parse(decompressor.run(is_gzip(bytes) ? Codec::Gzip : Codec::None, bytes, kMaxMetadataBytes)));
+}
+
+TableMetadata table_metadata_from_json(const Json& json) {
   TableMetadata metadata;
   metadata.format_version = json["format-version"].int32();
   if (metadata.format_version < 1 || metadata.format_version > 3) {

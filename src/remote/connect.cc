@@ -9,6 +9,7 @@
 #include "catalog/jdbc.h"
 #include "format/properties.h"
 #include "remote/metastores.h"
+#include "remote/rest_catalog.h"
 #include "remote/settings.h"
 #include "remote/stores.h"
 #include "storage/paths.h"
@@ -70,12 +71,18 @@ std::shared_ptr<Catalog> connect_hadoop(const std::string& /*name*/, const Prope
   return hadoop_catalog(std::move(storage), warehouse, std::move(runtime));
 }
 
+std::shared_ptr<Catalog> connect_rest(const std::string& /*name*/, const Properties& properties,
+                                      std::shared_ptr<Runtime> runtime) {
+  return std::make_shared<RestCatalog>(properties, std::move(runtime));
+}
+
 struct CatalogType {
   std::string_view name;
   std::shared_ptr<Catalog> (*connect)(const std::string& name, const Properties&, std::shared_ptr<Runtime>);
 };
 
 constexpr std::array kTypes = {
+    CatalogType{"rest", connect_rest},
     CatalogType{"sql", connect_sql},
     CatalogType{"hive", connect_metastore<hive_metastore>},
     CatalogType{"glue", connect_metastore<glue_metastore>},

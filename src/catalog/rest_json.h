@@ -1,0 +1,39 @@
+// The bodies of the REST protocol, to JSON and from it. What is malformed throws Corrupt, and an unknown requirement or
+// update Unsupported.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "bergy/catalog.h"
+
+namespace bergy {
+
+// ErrorModel, inside its wrapper.
+struct RestError {
+  int code = 0;
+  std::string type;  // such as NoSuchTableException
+  std::string message;
+
+  bool operator==(const RestError&) const = default;
+};
+
+Json to_json(const Name& name);
+Json to_json(const Requirement& requirement);
+Json to_json(const Update& update);
+Json to_json(const Commit& commit);
+Json to_json(const RestError& error);
+
+std::vector<std::string> strings_from_json(const Json& json);
+Name name_from_json(const Json& json);
+Requirement requirement_from_json(const Json& json);
+Update update_from_json(const Json& json);
+Commit commit_from_json(const Json& json);
+RestError error_from_json(const Json& json);
+
+// CreateViewRequest, and the CommitViewRequest that leads from one state of a view to the next.
+Json create_view_request(const std::string& name, const ViewMetadata& view);
+Json replace_view_request(const ViewMetadata& base, const ViewMetadata& next);
+
+}  // namespace bergy

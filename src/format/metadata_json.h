@@ -1,0 +1,20 @@
+// The JSON forms of table metadata and of its parts, which the REST protocol shares with the metadata file.
+#pragma once
+
+#include "base/json.h"
+#include "bergy/metadata.h"
+
+namespace bergy {
+
+Json snapshot_to_json(const Snapshot& snapshot, int format_version);
+Json ref_to_json(const SnapshotRef& ref);
+Json statistics_to_json(const StatisticsFile& file);
+Json partition_statistics_to_json(const StatisticsFile& file);
+
+TableMetadata table_metadata_from_json(const Json& json);
+Snapshot snapshot_from_json(const Json& json);
+SnapshotRef ref_from_json(const Json& json);
+// Reads both kinds.
+StatisticsFile statistics_from_json(const Json& json);
+
+}  // namespace bergy
