@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "cli/doctor.h"
 #include "cli/shell.h"
 #include "cli/terminal.h"
 #include "procedures/commands.h"
@@ -44,6 +45,7 @@ class CommandLine {
     add_load();
     add_plan();
     add_log();
+    app_.add_subcommand("doctor", "Try each catalog and its storage, and say what is wrong")->footer("");
     for (const Procedure& procedure : procedures()) add_procedure(procedure);
     add("reference", "Print the reference page of the procedures", [](Session&) { print(procedure_reference()); });
   }
@@ -68,6 +70,10 @@ class CommandLine {
     // So that `--warehouse warehouse` counts as a choice too.
     if (app_.count("--warehouse") > 0) options_.warehouse = absolute_location(options_.warehouse);
     attach_terminal(*options_.runtime);
+    if (app_.got_subcommand("doctor")) {  // it must run where no session can start
+      print_result(diagnose(options_), output_, TimeZone());
+      return 0;
+    }
     Session session(options_);
     actions_.at(app_.get_subcommands()[0])(session);
     if (session.in_transaction())
