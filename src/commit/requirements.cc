@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "catalog/layout.h"
+#include "scan/lineage.h"
 
 namespace bergy {
 namespace {
@@ -108,7 +109,7 @@ std::vector<Update> portable_updates(const TableMetadata& base, const std::vecto
   // A cherry-pick shares the files of a snapshot that may expire. No requirement says that a snapshot exists, but a
   // server refuses to tag one that does not.
   const auto require_source = [&](const Snapshot& snapshot) {
-    const auto source = snapshot.count("source-snapshot-id");
+    const auto source = snapshot.count(kSourceSnapshotKey);
     if (!source || !base.snapshots.find(*source)) return true;
     const std::string tag = fmt::format("bergy-source-of-{}", snapshot.id);
     portable.insert(portable.end(), {SetRef{tag, {*source, RefType::Tag}}, RemoveRef{tag}});

@@ -4,8 +4,10 @@
 #include <unordered_set>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "commit/refs.h"
+#include "commit/requirements.h"
 #include "format/properties.h"
 #include "format/types.h"
 #include "maintenance/grace.h"
@@ -102,6 +104,23 @@ Reach caught_up(const Reach& known, Table table) {
   }
 }
 
+// A REST server drops a ref that was made during the commit along with its snapshot. The files are then all that is
+// left.
+void require_no_ref_lost(const Table& before, const Expiry& done) {
+  for (const Table& state : states_between(before, done.table)) {
+    for (const auto& [name, ref] : state.metadata->refs) {
+      if (!done.plan.snapshots.contains(ref.snapshot_id) || std::ranges::count(done.plan.refs, name) > 0) continue;
+      throw Error(
+          Unavailable,
+          fmt::format("someone made the ref {} at snapshot {} while that expired, and the catalog dropped both; "
+                      "no file was deleted",
+                      name, ref.snapshot_id),
+          fmt::format("until remove_orphan_files runs, its rows are in  iceberg_scan({}) VERSION AS OF {}",
+                      quote(state.metadata_location, '\''), ref.snapshot_id));
+    }
+  }
+}
+
 Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now) {
   const Millis grace =
       options.grace_period.value_or(integer_property(table.metadata->properties, kGracePeriodProperty).value_or(0));
@@ -116,7 +135,9 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
 
   Expiry result;
   if (grace > 0) result.held_until = now + grace;
+  Table base;
   result.table = commit(table, [&](const Table& state, Attempt& attempt) {
+    base = state;
     require_gc_enabled(state, kAction);
     result.plan = plan_expiry(*state.metadata, options, now);
     std::erase_if(result.plan.snapshots, [&](SnapshotId id) { return !intended.snapshots.contains(id); });
@@ -135,6 +156,7 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
                         std::back_inserter(updates));
     return updates;
   });
+  if (!result.plan.snapshots.empty()) require_no_ref_lost(base, result);
   if (doomed.empty() || (result.plan.snapshots.empty() && ended.empty())) return result;
 
   try {

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "catalog/layout.h"
+#include "commit/requirements.h"
 #include "commit/snapshot_builder.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
@@ -83,6 +84,8 @@ void add_held(Reach& reach, const Table& table, const Reach::Visitor& visit) {
 
 SnapshotId restore_snapshot(const Table& table, SnapshotId id, const std::string& tag) {
   const SnapshotIdSlot new_id;
+  Table base;
+  std::string property;
   // The hold is looked up on every attempt, so a purge that commits first makes this fail.
   const Table after = commit(table, [&](const Table& state, Attempt& attempt) {
     if (state.metadata->refs.contains(tag)) fail(AlreadyExists, "{} already has a ref {}", to_string(state.name), tag);
@@ -97,6 +100,8 @@ SnapshotId restore_snapshot(const Table& table, SnapshotId id, const std::string
       const Snapshot* old = held.metadata->snapshots.find(id);
       if (!old) continue;
       require_files(held, *old);
+      base = state;
+      property = hold.property;
       SnapshotBuilder builder(state, attempt, new_id.get(state), nullptr);
       builder.stand_for(*old);
       std::vector<Update> updates = builder.finish(read_manifest_list(held, *old),
@@ -109,7 +114,16 @@ SnapshotId restore_snapshot(const Table& table, SnapshotId id, const std::string
                             others.empty() ? "" : "; it holds" + describe(others)),
                 "only a snapshot that expired with a grace period can be restored, until its files are deleted");
   });
-  return after.metadata->head(tag)->id;
+  const SnapshotId restored = after.metadata->head(tag)->id;
+  if (after.metadata->properties.contains(property)) return restored;
+  // A REST server lets the commit through even if a purge has just ended the hold, and is deleting its files.
+  for (const Table& state : states_between(base, after)) {
+    if (state.metadata->properties.contains(property) || state.metadata->snapshots.find(restored)) continue;
+    commit(after,
+           [&](const Table&, Attempt&) { return std::vector<Update>{RemoveRef{tag}, RemoveSnapshots{{restored}}}; });
+    fail(NotFound, "cannot restore snapshot {}: an expiry has just ended its grace period", id);
+  }
+  return restored;
 }
 
 }  // namespace bergy
