@@ -15,6 +15,7 @@ using enum ParamType;
 std::string undo_command(const Invocation& call, const Table& before, const BranchMove& move) {
   Workspace& workspace = call.workspace;
   std::string command = "bergy";
+  if (workspace.config) command += " --config " + shell_word(*workspace.config);
   if (workspace.warehouse != absolute_location("warehouse"))
     command += " --warehouse " + shell_word(workspace.warehouse);
   if (workspace.catalog_names().size() > 1)

@@ -1,5 +1,7 @@
 """Named catalogs: where their settings come from, and which of them is the default."""
 
+import shlex
+
 import pytest
 
 from cli.inspection import column
@@ -113,6 +115,15 @@ def test_one_statement_copies_between_catalogs_and_others_are_left_alone(bergy):
     bergy.sql("CREATE NAMESPACE b.db; CREATE TABLE b.db.t AS FROM a.db.t UNION ALL FROM lake.db.t")
     assert column(bergy, "SELECT id FROM b.db.t ORDER BY id") == [1, 2]
     assert "catalog broken: the type dynamodb is not supported" in bergy.fails("FROM broken.db.t").stderr
+
+
+def test_the_undo_command_of_a_rollback_names_the_configuration(plain):
+    options = "--config", put(plain, "c.yaml", catalogs("a", "b")), "--catalog", "b"
+    plain.run(*options, "sql", "-c", CREATE + "; INSERT INTO db.t VALUES (2)")
+    [first, _] = plain.rows(*options, "sql", "-c", "FROM db.t.snapshots ORDER BY committed_at")
+    undo = plain.run(*options, "rollback", "db.t", first["snapshot_id"]).stderr.partition("to undo, run")[2]
+    plain.run(*shlex.split(undo)[1:])
+    assert len(plain.rows(*options, "sql", "-c", "FROM db.t")) == 2
 
 
 @pytest.mark.parametrize(
