@@ -78,7 +78,7 @@ void Deletion::throw_if_incomplete() const {
   for (size_t i = 0; i < std::min<size_t>(failures.size(), 10); ++i)
     message += fmt::format("\n  {}: {}", failures[i].path, failures[i].reason);
   throw Error(Unavailable, message,
-              "the table is whole; once the cause is gone, remove_orphan_files deletes what is left");
+              "the table is whole; once the cause is gone, another expiry or remove_orphan_files deletes what is left");
 }
 
 Deletion delete_files(const Table& table, const FileList& files, int concurrency) {
@@ -93,7 +93,7 @@ Deletion delete_files(const Table& table, const FileList& files, int concurrency
   parallel_for(threads, (files.size() + kBatch - 1) / kBatch, [&](size_t batch) {
     if (table.runtime->interrupted) {
       throw Error(Interrupted, "interrupted while deleting files that are no longer needed",
-                  "the table is whole; remove_orphan_files deletes what is left");
+                  "the table is whole; another expiry or remove_orphan_files deletes what is left");
     }
     const size_t begin = batch * kBatch;
     std::vector<ReachedFile> chosen;

@@ -11,6 +11,7 @@
 #include "format/properties.h"
 #include "format/types.h"
 #include "maintenance/grace.h"
+#include "maintenance/journal.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
 
@@ -167,7 +168,7 @@ Expiry expire_once(const Table& table, const ExpireOptions& options, Millis now)
                 "the table is whole; remove_orphan_files deletes what is left");
   }
   doomed.erase_if([&](const ReachedFile& file) { return retained.contains(file.path); });
-  result.deletion = delete_files(result.table, doomed, options.concurrency);
+  result.deletion = delete_with_journal(result.table, doomed, options.concurrency);
   return result;
 }
 
@@ -227,7 +228,10 @@ Expiry expire_snapshots(const Table& table, const ExpireOptions& options) {
   Backoff backoff(table);
   for (Table base = options.dry_run ? rehearsal(table) : table;; base = base.refreshed()) {
     try {
-      return expire_once(base, options, now);
+      const auto failures = finish_journal(base, options.concurrency);
+      Expiry expiry = expire_once(base, options, now);
+      expiry.deletion.failures.insert(expiry.deletion.failures.end(), failures.begin(), failures.end());
+      return expiry;
     } catch (const SnapshotExpired&) {  // another expiry got there first
       if (!backoff.wait()) throw;
     }

@@ -65,6 +65,27 @@ TEST_F(Expire, DroppingAnAgedTagTakesNoLiveFile) {
   EXPECT_EQ(ids(), (Ids{1, 3}));
 }
 
+TEST_F(Expire, ASecondRunFinishesWhatAKilledOneLeft) {
+  append_ids({1});
+  append_ids({2});
+  const std::string dead = file_with(1);
+  remove(id_is(1));
+  struct Killed {};
+  hooks->before = [](Call call, const std::string&) {
+    if (call == Call::Remove) throw Killed{};
+  };
+  EXPECT_THROW(expire_all(), Killed);
+  *hooks = {};
+  ASSERT_TRUE(disk->exists(dead));
+
+  // Whatever a journal says, a file that is needed stays.
+  const std::string journal = "/w/db/t/metadata/bergy-expiry.journal";
+  disk->replace(journal, disk->read(journal) + file_with(2) + '\0');
+  expire_all();
+  EXPECT_EQ(files("data"), Paths{file_with(2)});
+  EXPECT_FALSE(disk->exists(journal));
+}
+
 TEST_F(Expire, AFileThatWasRemovedAndAddedAgainStays) {
   append({{1, 0}, {2, 1}});
   const auto both = entries();
