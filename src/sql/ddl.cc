@@ -119,18 +119,20 @@ void run_ddl(Workspace& workspace, const DropNamespace& statement) {
 
 void run_ddl(Workspace& workspace, const CreateTable& statement) {
   if (!check_mode(workspace, statement.name, statement.mode, EntryType::Table)) return;
-  const Table table =
-      workspace.type_of(statement.name) ? workspace.load(statement.name) : stage_table(workspace, statement.name);
-  TableDefinition definition = statement.definition;
-  Fill fill;
-  Engine::Rows rows;
-  if (!statement.query.empty()) {
-    const Sql query = "FROM (" + Planner(workspace).rewrite(statement.query) + ")";
-    rows = workspace.engine().query(query);
-    definition.columns = rows.columns;
-    fill = [&](const Table& defined, NewFiles& files) { return append_rows(defined, rows.next, {}, files); };
-  }
   try {
+    // A rival may have made the table since that check, and only a statement that says so may replace it.
+    const bool may_replace = statement.mode == CreateMode::Replace || statement.mode == CreateMode::CreateOrReplace;
+    const bool replaces = may_replace && workspace.type_of(statement.name);
+    const Table table = replaces ? workspace.load(statement.name) : stage_table(workspace, statement.name);
+    TableDefinition definition = statement.definition;
+    Fill fill;
+    Engine::Rows rows;
+    if (!statement.query.empty()) {
+      const Sql query = "FROM (" + Planner(workspace).rewrite(statement.query) + ")";
+      rows = workspace.engine().query(query);
+      definition.columns = rows.columns;
+      fill = [&](const Table& defined, NewFiles& files) { return append_rows(defined, rows.next, {}, files); };
+    }
     const int64_t count = create_table(table, definition, fill);
     if (fill) workspace.runtime->note("wrote " + counted(count, "row"));
   } catch (const Error& error) {

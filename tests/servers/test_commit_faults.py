@@ -1,7 +1,10 @@
 """A commit whose request or reply goes astray lands once or not at all, and bergy never says more than it knows."""
 
 import copy
+import functools
+import itertools
 import random
+import re
 
 import pytest
 
@@ -120,6 +123,22 @@ def test_expiry_whose_outcome_is_unknown_deletes_nothing(link):
 def test_rival_at_the_worst_moment_loses_nothing(link, when, reply):
     link.attempt(APPEND, when, reply, status=0, meanwhile=lambda: link.direct.sql("INSERT INTO t VALUES (4, 0)"))
     assert link.state() == ([1, 2, 3, 4], 4)
+
+
+@kinds("glue", "rest")
+@pytest.mark.parametrize("statement", ["CREATE TABLE", "CREATE TABLE IF NOT EXISTS"])
+def test_creation_never_replaces_a_table_that_a_rival_has_just_made(link, statement):
+    """The rival goes in before the first request, then before the second, and so on up to the commit."""
+    for moment in itertools.count():
+        link.proxy.heal()
+        link.proxy.requests.clear()
+        table = f"{link.lake.db}.u{moment}"
+        rival = functools.partial(link.direct.sql, f"CREATE TABLE {table} AS SELECT 1 AS id")
+        link.proxy.inject(ANYTHING, BEFORE, PASS, skip=moment, meanwhile=rival)
+        link.lake.run("sql", "-c", f"{statement} {table} AS SELECT 2 AS id", status=int(statement == "CREATE TABLE"))
+        if re.search(KINDS[link.lake.kind].commit, link.proxy.requests[moment].raw, re.S):
+            break
+    assert results(link.direct, "".join(f"FROM u{n};" for n in range(moment + 1))) == [[(1,)]] * (moment + 1)
 
 
 @over_tcp
