@@ -16,6 +16,7 @@ BIN := $(CURDIR)/.env/bin
 RUN := PATH="$(BIN):$$PATH"
 READY := .env/environment.stamp
 PYTEST := $(RUN) python -m pytest $(wildcard tests/cli) tests/scenarios tests/test_layout.py
+INTEROP := "$(BIN)/python" tools/interop.py
 CXX_FILES = $(shell find benchmarks include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow costs latency clean configure-release configure-debug
@@ -55,18 +56,20 @@ format: $(READY)
 	$(RUN) ruff check --select I --fix
 	$(RUN) ruff format
 
+# Each suite keeps about one core busy, so they run side by side.
 interop: all
-	"$(BIN)/python" tools/interop.py tests/interop tests/servers
+	$(INTEROP) tests/interop > build/interop.log 2>&1 & \
+	$(INTEROP) tests/servers; servers=$$?; wait $$!; engines=$$?; cat build/interop.log; exit $$((servers | engines))
 
 interop-slow: all
-	"$(BIN)/python" tools/interop.py --slow tests/servers
+	$(INTEROP) --slow tests/servers
 
 costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python benchmarks/costs.py
 
 latency: all
-	"$(BIN)/python" tools/interop.py --script benchmarks/latency.py
+	$(INTEROP) --script benchmarks/latency.py
 
 clean:
 	rm -rf build

@@ -38,7 +38,7 @@ def enter_namespace() -> None:
     """Leaves this process with loopback alone. Its own user namespace is what lets any user do so."""
     user, group = os.getuid(), os.getgid()
     try:
-        os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET)
+        os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET | os.CLONE_NEWIPC)  # the last, for what a killed server leaves
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
@@ -63,7 +63,16 @@ def install(servers: list[str]) -> dict[str, str]:
 
 def write_beside(variables: dict[str, str]) -> None:
     settings = [f"{name}={value}" for name, value in variables.items()]
-    enter = ["nsenter", f"--target={os.getpid()}", "--user", "--net", "--preserve-credentials", "env", *settings]
+    enter = [
+        "nsenter",
+        f"--target={os.getpid()}",
+        "--user",
+        "--net",
+        "--ipc",
+        "--preserve-credentials",
+        "env",
+        *settings,
+    ]
     BESIDE.parent.mkdir(exist_ok=True)
     BESIDE.write_text(f'#!/bin/sh\nexec {shlex.join(enter)} "$@"\n')
     BESIDE.chmod(0o755)

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("servers.lakes")
+pytest.register_assert_rewrite("cli.tables", "servers.lakes")
 
 from servers.lakes import Lake  # noqa: E402
 from servers.launch import Servers  # noqa: E402

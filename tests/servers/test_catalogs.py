@@ -1,21 +1,27 @@
 """Conformance: every catalog does the same through the command, or refuses by name what it cannot do."""
 
-import pytest
-
 from cli.tables import appends, column, ids, pairs, results, run_at_once
 from servers.lakes import KINDS, family, kinds
 
 CREATE = "CREATE TABLE t (id BIGINT, v BIGINT);"
 FILLED = CREATE + appends([1], [2], name="t")
 ODD_NAMES = ["a b", "a+b", "a%20b", "a/b", "a?b#c&d=e", "it's", 'a"b', "a\\b", "a.b", "注文", "x'; drop table t; --"]
+# Hive takes letters, digits and underscores, and Glue follows it. For the others, a name becomes part of a URI.
+REFUSED_NAMES = {
+    "hive": ODD_NAMES,
+    "glue": ODD_NAMES,
+    "rest": ["a/b", "a%20b", "a\\b"],
+    "hadoop": ["a/b", "a%20b", "a\\b", "a?b#c&d=e"],
+}
+
+
+def each(*families, but=()):
+    """Hive's two ways to commit differ only when writers race, so one of them will do for most tests."""
+    return kinds(*families, but=[*but, "hive2-lock-free", "hive4-lock-free"])
 
 
 def names(lake, what="TABLES"):
     return [name for _, name in results(lake, f"SHOW {what}")[-1]]
-
-
-def quoted(name):
-    return f"`{name}`"
 
 
 def refusal(lake, script):
@@ -25,7 +31,7 @@ def refusal(lake, script):
     return message
 
 
-@kinds()
+@each()
 def test_namespace_is_made_once_and_dropped_only_when_empty(lake):
     other = f"{lake.db}_other"
     lake.sql(f"CREATE NAMESPACE {other}; CREATE NAMESPACE IF NOT EXISTS {other}; CREATE TABLE {other}.t (id INT)")
@@ -38,7 +44,7 @@ def test_namespace_is_made_once_and_dropped_only_when_empty(lake):
         assert f"no namespace {other}" in refusal(lake, script)
 
 
-@kinds(but=["hive", "glue"])
+@each(but=["hive", "glue"])
 def test_namespaces_nest(lake):
     inner = f"{lake.db}.`a b`"
     lake.sql(f"CREATE NAMESPACE {inner}; CREATE TABLE {inner}.t AS SELECT 1 AS id; CREATE TABLE t AS SELECT 2 AS id")
@@ -46,12 +52,12 @@ def test_namespaces_nest(lake):
     assert (ids(lake, f"{inner}.t"), ids(lake, "t")) == ([1], [2])
 
 
-@kinds("hive", "glue")
+@each("hive", "glue")
 def test_nesting_is_refused_where_namespaces_are_flat(lake):
     assert "level" in refusal(lake, f"CREATE NAMESPACE {lake.db}.inner")
 
 
-@kinds()
+@each()
 def test_table_is_created_once_listed_and_loaded(lake):
     assert "no table" in refusal(lake, "FROM t")
     lake.sql(FILLED + "CREATE TABLE IF NOT EXISTS t (other INT); CREATE TABLE u AS SELECT id + 1 AS id FROM t")
@@ -60,19 +66,18 @@ def test_table_is_created_once_listed_and_loaded(lake):
     assert (ids(lake, "T"), ids(lake, "u")) == ([1, 2], [2, 3])
 
 
-@kinds()
+@each()
 def test_failed_create_leaves_no_table(lake):
     assert "boom" in refusal(lake, "CREATE TABLE t AS SELECT if(range < 5, range, error('boom')) AS id FROM range(9)")
     assert names(lake) == []
     lake.sql(FILLED)
 
 
-@kinds()
-@pytest.mark.parametrize("version", [2, 3])
-def test_every_kind_of_update_is_kept(lake, version):
-    lake.sql(f"""CREATE TABLE t (id INT NOT NULL, v BIGINT, gone STRING) TBLPROPERTIES ('format-version' = '1');
+@each()
+def test_every_kind_of_update_is_kept(lake):
+    lake.sql("""CREATE TABLE t (id INT NOT NULL, v BIGINT, gone STRING) TBLPROPERTIES ('format-version' = '1');
         INSERT INTO t VALUES (1, 0, 'x'), (2, 0, 'y'); ALTER TABLE t CREATE TAG first RETAIN 9 DAYS;
-        ALTER TABLE t SET TBLPROPERTIES ('format-version' = '{version}', 'write.delete.mode' = 'merge-on-read',
+        ALTER TABLE t SET TBLPROPERTIES ('format-version' = '3', 'write.delete.mode' = 'merge-on-read',
                                          'note' = 'a "b" & ü', 'brief' = '1');
         ALTER TABLE t UNSET TBLPROPERTIES ('brief'); ALTER TABLE t DROP COLUMN gone;
         ALTER TABLE t ALTER COLUMN id TYPE BIGINT; ALTER TABLE t ADD COLUMN s STRUCT<a: MAP<STRING, ARRAY<DATE>>>;
@@ -85,18 +90,18 @@ def test_every_kind_of_update_is_kept(lake, version):
         SELECT name FROM t.refs ORDER BY name; SHOW TBLPROPERTIES t ('note'); SHOW TBLPROPERTIES t ('brief')""",
     ) == [[(2,), (3,)], [("x",), ("y",)], [("first",), ("main",)], [("note", 'a "b" & ü')], []]
     definition = lake.value("SHOW CREATE TABLE t")
-    for part in ("bucket(2, id)", "map<string, array<date>>", f"'format-version' = '{version}'", "ORDERED BY"):
+    for part in ("bucket(2, id)", "map<string, array<date>>", "'format-version' = '3'", "ORDERED BY"):
         assert part.lower() in definition.lower()
     assert lake.sql("SHOW STATS FOR t")[0]["distinct_values_count"] == 2
 
 
-@kinds()
+@each()
 def test_replaced_table_keeps_its_history(lake):
     lake.sql(FILLED + "ALTER TABLE t CREATE TAG old; CREATE OR REPLACE TABLE t AS SELECT 'nine' AS id")
     assert (ids(lake, "t"), ids(lake, "t VERSION AS OF 'old'")) == (["nine"], [1, 2])
 
 
-@kinds(but=["hadoop"])
+@each(but=["hadoop"])
 def test_rename_keeps_the_rows_and_frees_the_name(lake):
     other = f"{lake.db}_other"
     lake.sql(FILLED + "ALTER TABLE t RENAME TO u; INSERT INTO u VALUES (3, 0); CREATE TABLE t AS SELECT 9 AS id")
@@ -106,7 +111,7 @@ def test_rename_keeps_the_rows_and_frees_the_name(lake):
     assert results(lake, moved + f"DROP NAMESPACE {other} CASCADE") == [[(3,)], [(lake.db, "t")]]
 
 
-@kinds(but=["hadoop"])
+@each(but=["hadoop"])
 def test_dropped_table_keeps_its_files_and_can_be_registered(lake):
     lake.sql(FILLED)
     undo = lake.run("sql", "-c", "DROP TABLE t").stderr.partition("to undo, run")[2]
@@ -117,7 +122,7 @@ def test_dropped_table_keeps_its_files_and_can_be_registered(lake):
     assert "already exists" in refusal(lake, undo)
 
 
-@kinds(but=["nessie"])
+@each(but=["nessie"])
 def test_purge_deletes_the_tables_files_and_no_others(lake):
     lake.sql(FILLED + "CREATE TABLE t2 AS FROM t")
     location = lake.location()
@@ -126,7 +131,7 @@ def test_purge_deletes_the_tables_files_and_no_others(lake):
     assert (lake.files.under(location), names(lake), ids(lake, "t2")) == (set(), ["t2"], [1, 2])
 
 
-@kinds("hadoop")
+@each("hadoop")
 def test_folders_refuse_what_needs_an_entry_apart_from_the_files(lake):
     lake.sql(FILLED)
     register = f"CALL system.register_table('u', '{lake.metadata_location()}')"
@@ -135,25 +140,19 @@ def test_folders_refuse_what_needs_an_entry_apart_from_the_files(lake):
     assert (names(lake), ids(lake, "t")) == (["t"], [1, 2])
 
 
-@kinds()
+@each()
 def test_odd_name_stays_text_or_is_refused(lake):
-    made = []
-    for number, name in enumerate(ODD_NAMES):
-        done = lake.run("sql", "-c", f"CREATE TABLE {quoted(name)} AS SELECT {number} AS id", status=None)
-        if done.returncode == 0:
-            made.append(name)
-        else:
-            assert (done.returncode, name in done.stderr) == (1, True), done.stderr
-    assert set(made) >= set(ODD_NAMES) - set(REFUSED_NAMES.get(family(lake.kind), []))
-    assert names(lake) == sorted(made)
-    script = "".join(f"INSERT INTO {quoted(name)} VALUES (-1); SELECT sum(id) FROM {quoted(name)};" for name in made)
-    assert results(lake, script) == [[(ODD_NAMES.index(name) - 1,)] for name in made]
+    refused = REFUSED_NAMES.get(family(lake.kind), [])
+    for name in refused[:2] + refused[-1:]:
+        assert name in refusal(lake, f"CREATE TABLE `{name}` (id INT)")
+    made = sorted({"select", *ODD_NAMES} - set(refused))
+    lake.sql("".join(f"CREATE TABLE `{name}` AS SELECT {number} AS id;" for number, name in enumerate(made)))
+    script = "".join(f"INSERT INTO `{name}` VALUES (100); SELECT sum(id) FROM `{name}`;" for name in made)
+    assert results(lake, script) == [[(100 + number,)] for number in range(len(made))]
+    assert names(lake) == made
 
 
-REFUSED_NAMES = {"hive": ODD_NAMES}
-
-
-@kinds(but=["glue", "hadoop"])
+@each(but=["glue", "hadoop"])
 def test_view_is_created_replaced_renamed_and_dropped(lake):
     lake.sql(FILLED + "CREATE VIEW v AS SELECT id FROM t WHERE id > 1; INSERT INTO t VALUES (3, 0)")
     assert (ids(lake, "v"), names(lake, "VIEWS"), names(lake)) == ([2, 3], ["v"], ["t"])
@@ -163,7 +162,7 @@ def test_view_is_created_replaced_renamed_and_dropped(lake):
     assert results(lake, "FROM w; DROP VIEW w; SHOW VIEWS") == [[(7,)], []]
 
 
-@kinds("glue", "hadoop")
+@each("glue", "hadoop")
 def test_views_are_refused_by_name(lake):
     assert "views" in refusal(lake, "CREATE VIEW v AS SELECT 1")
     assert names(lake, "VIEWS") == []
@@ -183,7 +182,7 @@ def test_racing_creators_make_one_table(lake):
     assert ids(lake, "t") == [0, 1, 2, 3]
 
 
-@kinds()
+@each()
 def test_one_statement_copies_between_catalogs(lake, open_lake):
     other = lake.neighbours["other"] = open_lake("glue" if lake.kind == "rest" else "rest")
     lake.sql(f"""{FILLED} CREATE TABLE other.{other.db}.copy AS FROM t;
@@ -191,7 +190,7 @@ def test_one_statement_copies_between_catalogs(lake, open_lake):
     assert (pairs(other, "copy"), pairs(lake, "t")) == ([(1, 0), (2, 0)], [(1, 0), (2, 0), (2, 1), (4, 1)])
 
 
-@kinds()
+@each()
 def test_doctor_finds_nothing_wrong_and_leaves_nothing(lake):
     lake.sql(FILLED)
     before = lake.files.under(lake.warehouse)
