@@ -92,6 +92,8 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(bergy ${cli_sources})
+# The loader seeks each symbol in the libraries in this order, so those with the most symbols come first.
+target_link_options(bergy PRIVATE ${DUCKDB_LIBRARY} -lstdc++ $<TARGET_FILE:Arrow::arrow_shared> ${ORC_LIBRARY})
 target_link_libraries(bergy PRIVATE bergy_sql CLI11::CLI11 ${EDIT_LIBRARY} ${UTF8PROC_LIBRARY})
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # only parses options, and is slow to compile
 

@@ -15,7 +15,7 @@ export CCACHE_COMPILERCHECK := %compiler% --version
 BIN := $(CURDIR)/.env/bin
 RUN := PATH="$(BIN):$$PATH"
 READY := .env/environment.stamp
-PYTEST := $(RUN) python -m pytest $(wildcard tests/cli) tests/scenarios tests/test_layout.py
+PYTEST := $(RUN) python -m pytest --numprocesses auto tests/cli tests/scenarios tests/test_layout.py
 INTEROP := "$(BIN)/python" tools/interop.py
 CXX_FILES = $(shell find benchmarks include src tests -name '*.cc' -o -name '*.h')
 
@@ -33,7 +33,7 @@ demo: all
 
 test: configure-release
 	$(RUN) cmake --build --preset release
-	$(RUN) ctest --preset release
+	$(RUN) ctest --preset release --parallel
 	$(PYTEST)
 
 # A sanitizer's usual exit status, 1, would pass for an orderly failure.

@@ -40,5 +40,6 @@ dependencies:
   - python=3.12
   - pip
   - pytest
+  - pytest-xdist
   - ruff
   - mypy
