@@ -35,7 +35,9 @@ std::set<std::string> refs_relied_on(const TableMetadata& base, const std::vecto
   for (const Update& update : updates) {
     const auto* add = std::get_if<AddSnapshot>(&update);
     const std::string* keeper = add ? keeper_of(base, add->snapshot->parent_id) : nullptr;
-    const auto keeps_it = [&](const std::string& name) { return base.head(name) == base.head(*keeper); };
+    const auto keeps_it = [&](const std::string& name) {
+      return base.refs.contains(name) && base.refs.at(name).snapshot_id == add->snapshot->parent_id;
+    };
     if (keeper && std::ranges::none_of(names, keeps_it)) names.insert(*keeper);
   }
   return names;

@@ -167,6 +167,13 @@ def test_a_dangling_ref_and_lost_statistics(bergy, history):
     assert (snapshots(bergy), check(bergy, status=0)) == (history, [])
 
 
+def test_several_kinds_of_damage_at_once(bergy, history):
+    file_of(bergy, 4).unlink()
+    edit_metadata(bergy, lambda document: document["refs"].update({"gone": {"snapshot-id": 42, "type": "tag"}}))
+    repair(bergy, "--accept-data-loss")
+    assert (ids(bergy), check(bergy, status=0)) == ([1, 2, 3], [])
+
+
 @pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("{")])
 def test_the_catalog_is_pointed_back_when_the_metadata_file_is_lost(bergy, history, damage):
     damage(metadata_file(bergy))
