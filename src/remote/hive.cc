@@ -1,4 +1,5 @@
 // Iceberg's tables and views in a Hive Metastore. Arguments and exceptions are numbered as its service declares them.
+#include <atomic>
 #include <functional>
 #include <set>
 
@@ -30,6 +31,7 @@ class HiveMetastore final : public Metastore {
         table_options_(settings),
         lock_options_(settings),
         locks_(boolean_property(settings, "iceberg.engine.hive.lock-enabled").value_or(true)),
+        checks_(boolean_property(settings, "hive.conditional-writes").value_or(true)),
         warehouse_(string_property(settings, "warehouse").value_or("")),
         runtime_(std::move(runtime)) {}
 
@@ -171,31 +173,50 @@ class HiveMetastore final : public Metastore {
     return true;
   }
 
-  // Writes back the record, if it still names `expected`: under a lock, or else on a condition that the server checks.
+  // Writes back the record, if it still names `expected`. Without a lock, only the server's check of that keeps rivals
+  // out. With one, the check stops a request of ours that arrives after we have given up and released the lock.
   bool alter(const Name& name, bool locked, const std::string& expected,
              const std::function<Thrift(const Thrift&)>& change) {
-    constexpr int kInvalidOperation = 1;
+    constexpr int kMetaException = 2;
     std::optional<HiveLock> lock;
     if (locked) lock.emplace(client_, name, lock_options_, *runtime_);
-    const auto table = get_table(name);
-    if (!table || entry_from(parameters_of(*table)).metadata_location != expected) return false;
-    Properties context = {{"DO_NOT_UPDATE_STATS", "true"}};
-    if (!locked)
-      context.insert({{"expected_parameter_key", "metadata_location"}, {"expected_parameter_value", expected}});
-    const Thrift arguments =
-        Thrift::of({{1, name.space[0]}, {2, name.name}, {3, change(*table)}, {4, Thrift::of({{1, context}})}});
-    if (lock && !lock->is_held()) return false;
+    for (bool checked = !locked || checks_;; checked = false) {
+      const auto table = get_table(name);
+      if (!table || entry_from(parameters_of(*table)).metadata_location != expected) return false;
+      Properties context = {{"DO_NOT_UPDATE_STATS", "true"}};
+      if (checked)
+        context.insert({{"expected_parameter_key", "metadata_location"}, {"expected_parameter_value", expected}});
+      const Thrift arguments =
+          Thrift::of({{1, name.space[0]}, {2, name.name}, {3, change(*table)}, {4, Thrift::of({{1, context}})}});
+      if (lock && !lock->is_held()) return false;
 
-    const HiveReply reply = client_.write("alter_table_with_environment_context", arguments);
-    if (reply.says("The table has been modified")) return false;
+      const HiveReply reply = client_.write("alter_table_with_environment_context", arguments);
+      if (reply.says("The table has been modified")) return false;
+      // Not every database behind a metastore can make the check. The server is done, and the record shows the outcome.
+      if (locked && checked && reply.exception == kMetaException) continue;
+      require_altered(reply, name);
+      if (!checked && checks_.exchange(false)) {
+        warn_after_commit(*runtime_,
+                          "the Hive Metastore failed a conditional write, so only the lock guards commits; "
+                          "to skip the attempt, set hive.conditional-writes to false");
+      }
+      if (lock) require_still_held(*lock, name);
+      return true;
+    }
+  }
+
+  void require_altered(const HiveReply& reply, const Name& name) const {
+    constexpr int kInvalidOperation = 1;
     if (reply.says("types incompatible")) {
       throw Error(
           Unsupported, fmt::format("the Hive Metastore refuses this change to the columns of {}", to_string(name)),
           "it compares them by position; set hive.metastore.disallow.incompatible.col.type.changes to false there");
     }
+    if (reply.says("Comparisons between 'CLOB")) {
+      throw Error(Unsupported, "this Hive Metastore keeps its records in Derby, where it cannot commit without locks",
+                  "set iceberg.engine.hive.lock-enabled, or the table's engine.hive.lock-enabled, to true");
+    }
     client_.check(reply, reply.exception == kInvalidOperation ? InvalidInput : CommitUnknown);
-    if (lock) require_still_held(*lock, name);
-    return true;
   }
 
   // Once the lock has lapsed, a rival may have read the old record, and may yet write over ours.
@@ -212,6 +233,7 @@ class HiveMetastore final : public Metastore {
   HiveTableOptions table_options_;
   HiveLockOptions lock_options_;
   bool locks_;
+  std::atomic<bool> checks_;
   std::string warehouse_;
   std::shared_ptr<Runtime> runtime_;
 };

@@ -194,6 +194,23 @@ def test_lock_that_has_lapsed_is_noticed_before_the_write(lake, hive):
     assert (fault.struck, ids(lake, "t")) == (1, [1, 2, 3])
 
 
+def test_write_that_arrives_after_its_lock_was_released_undoes_no_commit(lake, hive):
+    proxy = lake.interpose(lake.server)
+    proxy.inject(rb"alter_table", LATE, RESET)
+    lake.run("sql", "-c", APPEND, status=5)
+    lake.sql("INSERT INTO t VALUES (3)")
+    proxy.deliver_late()
+    assert ids(lake, "t") == [1, 3]
+
+
+def test_condition_can_be_left_to_the_lock(lake, hive):
+    lake.overrides["hive.conditional-writes"] = "false"
+    proxy = lake.interpose(lake.server)
+    lake.sql(APPEND)
+    assert "lock" in methods(proxy)
+    assert not any(b"expected_parameter" in request.raw for request in proxy.requests)
+
+
 def test_table_chooses_the_lock_free_commit_from_its_next_commit_on(lake, hive):
     proxy = lake.interpose(lake.server)
     lake.sql("ALTER TABLE t SET TBLPROPERTIES ('engine.hive.lock-enabled' = 'false')")
