@@ -88,7 +88,8 @@ Error error_of(const Refusal& refusal) {
   const std::string message = fmt::format("{} answered {}{}{}", refusal.origin, status, line.empty() ? "" : ", ",
                                           first_code_points(line, kLongestDetail));
   if (status == 401 || status == 403) {
-    return {Denied, message, fmt::format("check {}, and what they are allowed to do", refusal.sign_in)};
+    return {Denied, message,
+            fmt::format("check {}; they may be wrong, expired or short of a permission", refusal.sign_in)};
   }
   if (status == 429 || status >= 500) return {Unavailable, message, "try again later"};
   if (status / 100 == 3)

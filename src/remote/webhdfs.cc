@@ -82,8 +82,10 @@ class WebHdfsStore final : public Store, public std::enable_shared_from_this<Web
       query.insert(query.end(), {{"offset", std::to_string(span->offset)}, {"length", std::to_string(span->size)}});
     WebHdfsResponse response = client_.send(path, query, {.largest_body = kLargestRead});
     if (response.status == 200) return std::move(response.body);
-    // Hadoop has no exception of its own for an offset past the end.
-    if (span && response.exception.ends_with("IOException") && span->offset >= size(path)) return {};
+    // An offset past the end has no exception of its own.
+    if (span && (response.exception == "IOException" || response.exception == "EOFException") &&
+        span->offset >= size(path))
+      return {};
     throw response.error();
   }
 

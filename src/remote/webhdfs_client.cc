@@ -104,8 +104,9 @@ Error WebHdfsResponse::error() const {
   // Hadoop answers 403 for most of its faults, whatever they have to do with permission.
   const bool denied = exception.empty() || exception == "AccessControlException" || exception == "SecurityException" ||
                       exception == "InvalidToken";
-  Error error = error_of({origin, status, exception.empty() ? "" : fmt::format("{}: {}", exception, message),
-                          "hdfs.user, hdfs.delegation-token or hdfs.authentication", kAddress});
+  Error error =
+      error_of({origin, status, exception.empty() ? "" : fmt::format("{}: {}", exception, message),
+                "hdfs.user, hdfs.delegation-token, or hdfs.authentication and your Kerberos ticket", kAddress});
   return error.kind == Denied && !denied ? Error(Unavailable, error.message) : error;
 }
 

@@ -11,8 +11,13 @@ namespace bergy {
 namespace {
 
 using Entity = std::pair<char, std::string_view>;
-constexpr std::array<Entity, 5> kEntities = {
-    {{'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&apos;"}}};
+constexpr std::array<Entity, 7> kEntities = {{{'&', "&amp;"},
+                                              {'<', "&lt;"},
+                                              {'>', "&gt;"},
+                                              {'"', "&quot;"},
+                                              {'\'', "&apos;"},
+                                              {'\n', "&#xA;"},
+                                              {'\r', "&#xD;"}}};
 
 // The SDK gives text in its escaped form. Its own decoder makes several passes, and so decodes some text twice.
 std::string unescape(std::string_view text) {
