@@ -91,7 +91,8 @@ Table open_table_at(const std::string& location, const std::shared_ptr<Storage>&
   // The file's place tells where the table is now, unless it lies in a folder that the table's properties chose.
   const std::string recorded = metadata_folder(metadata->location, metadata->properties);
   std::string root = metadata->location;
-  if (normal_path(parent_of(file)) != normal_path(recorded) || split_uri(file).scheme != split_uri(recorded).scheme) {
+  if (normal_path(parent_of(file)) != normal_path(recorded) || split_uri(file).scheme != split_uri(recorded).scheme ||
+      split_uri(file).authority != split_uri(recorded).authority) {
     const std::string inside =
         is_within(recorded, root) ? normal_path(recorded).substr(normal_path(root).size()) : "/metadata";
     const std::string_view folder = parent_of(file);

@@ -3,12 +3,12 @@
 #include <mutex>
 
 #include "base/errors.h"
-#include "base/parallel.h"
 #include "commit/change.h"
 #include "expr/pruner.h"
 #include "format/partition.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -185,8 +185,7 @@ History read_history(const Table& table, const Snapshot* head, const Change& cha
     if (head ? head->id == read : !read) return history;
     if (!history.connected) rivals.clear();
     std::vector<std::vector<ManifestEntry>> changes(rivals.size());
-    parallel_for(*table.runtime, rivals.size(),
-                 [&](size_t i) { changes[i] = read_changes(table, *rivals[i], kAllStats); });
+    parallel_requests(table, rivals.size(), [&](size_t i) { changes[i] = read_changes(table, *rivals[i], kAllStats); });
     for (size_t i = 0; i < rivals.size(); ++i) {
       for (ManifestEntry& entry : changes[i]) history.events.push_back({rivals[i], std::move(entry)});
     }

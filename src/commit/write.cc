@@ -10,6 +10,7 @@
 #include "format/properties.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -94,15 +95,19 @@ class ChangeWriter {
   void remove(Removal& removal, bool deletes) {
     std::vector<std::vector<ManifestFile>> rewritten(carried_.size());
     std::vector<std::vector<std::string>> removed(carried_.size());
+    const auto may_touch = [&](const ManifestFile& m) { return m.holds_deletes == deletes && removal.may_touch(m); };
+    std::vector<ManifestFile> touched;
+    std::ranges::copy_if(carried_, std::back_inserter(touched), may_touch);
+    const Table ahead = reading_ahead(table_, touched);
     parallel_for(*table_.runtime, carried_.size(), [&](size_t i) {
       const ManifestFile& manifest = carried_[i];
-      if (manifest.holds_deletes != deletes || !removal.may_touch(manifest)) return;
-      read_manifest(table_, *parent_, manifest, removal.stats(), [&](const ManifestEntry& entry) {
+      if (!may_touch(manifest)) return;
+      read_manifest(ahead, *parent_, manifest, removal.stats(), [&](const ManifestEntry& entry) {
         if (entry.is_live() && removal.takes(entry.file)) removed[i].push_back(entry.file.path);
       });
       if (removed[i].empty()) return;
       SnapshotBuilder::Manifests writer(builder_, manifest.spec_id, deletes);
-      read_manifest(table_, *parent_, manifest, kAllStats, [&](const ManifestEntry& entry) {
+      read_manifest(ahead, *parent_, manifest, kAllStats, [&](const ManifestEntry& entry) {
         if (entry.is_live()) removal.takes(entry.file) ? writer.deleted(entry) : writer.existing(entry);
       });
       rewritten[i] = std::move(writer).finish();
@@ -132,8 +137,9 @@ class ChangeWriter {
         return !is_small(m) || ManifestKind(m.holds_deletes, m.spec_id) != kind;
       });
       SnapshotBuilder::Manifests writer(builder_, kind.second, kind.first);
+      const Table ahead = reading_ahead(table_, merged);
       for (const ManifestFile& manifest : merged) {
-        read_manifest(table_, *parent_, manifest, kAllStats, [&](const ManifestEntry& entry) {
+        read_manifest(ahead, *parent_, manifest, kAllStats, [&](const ManifestEntry& entry) {
           if (entry.is_live()) writer.existing(entry);
         });
       }

@@ -12,6 +12,7 @@
 #include "format/values.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -179,6 +180,12 @@ ContentFile describe_file(const Table& table, const SourceFile& source, const Na
           facts.split_offsets};
 }
 
+// Of a Parquet file only the footer is read; the others are decoded whole.
+void inspect_each(const Table& table, const std::vector<SourceFile>& files, const std::function<void(size_t)>& work) {
+  const bool footers = std::ranges::count(files, FileFormat::Parquet, &SourceFile::format) == std::ssize(files);
+  footers ? parallel_requests(table, files.size(), work) : parallel_for(*table.runtime, files.size(), work);
+}
+
 void refuse_known_paths(const Table& table, const Snapshot* head, const Change& change, bool refuse_duplicates) {
   std::unordered_set<std::string> paths;
   for (const NewFile& added : change.add) paths.insert(normal_path(added.file.path));
@@ -238,7 +245,7 @@ std::vector<SourceFile> list_source_files(Storage& storage, const std::string& l
 
 TableDefinition define_for_files(const Table& staged, const std::vector<SourceFile>& files) {
   std::vector<std::vector<Field>> schemas(files.size());
-  parallel_for(*staged.runtime, files.size(),
+  inspect_each(staged, files,
                [&](size_t i) { schemas[i] = inspect_file(*staged.storage, files[i].path, files[i].format).fields; });
   TableDefinition definition;
   for (const auto& fields : schemas) merge_fields(definition.columns, fields, true);
@@ -262,8 +269,7 @@ PreparedWrite import_files(const Table& table, const std::vector<SourceFile>& fi
   update_name_mapping(mapping, metadata.schema().fields);
   const MetricsConfig metrics(metadata, metadata.schema().fields);
   Change change{.add = std::vector<NewFile>(files.size())};
-  parallel_for(*table.runtime, files.size(),
-               [&](size_t i) { change.add[i].file = describe_file(table, files[i], mapping, metrics); });
+  inspect_each(table, files, [&](size_t i) { change.add[i].file = describe_file(table, files[i], mapping, metrics); });
   int64_t rows = 0;
   for (const NewFile& added : change.add) rows += added.file.record_count;
 

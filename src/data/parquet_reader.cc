@@ -15,6 +15,7 @@
 #include "expr/pruner.h"
 #include "format/types.h"
 #include "format/values.h"
+#include "storage/ranges.h"
 
 namespace bergy {
 namespace {
@@ -54,6 +55,9 @@ class ArrowInput final : public arrow::io::RandomAccessFile {
   arrow::Result<int64_t> GetSize() override { return file_->size(); }
   arrow::Status Close() override { return {}; }
   bool closed() const override { return false; }
+
+  bool is_remote() const { return file_->is_remote(); }
+  void expect(std::vector<ExpectedRange> ranges) { file_ = expecting_ranges(file_, std::move(ranges)); }
 
   std::exception_ptr failure;
 
@@ -179,6 +183,7 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
     guarded([&] {
       choose_groups(request);
       choose_leaves(places, request.dictionaries);
+      if (input_->is_remote()) input_->expect(chosen_ranges());
       reader_ = check(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file_), options_));
     });
     return [self = shared_from_this()] {
@@ -262,6 +267,21 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
       }
       first += count;
     }
+  }
+
+  std::vector<ExpectedRange> chosen_ranges() const {
+    std::vector<ExpectedRange> ranges;
+    for (const Group& group : groups_) {
+      const auto metadata = footer_->RowGroup(group.index);
+      for (const int leaf : leaves_) {
+        const auto chunk = metadata->ColumnChunk(leaf);
+        const int64_t dictionary = chunk->has_dictionary_page() ? chunk->dictionary_page_offset() : 0;
+        const int64_t data = chunk->data_page_offset();
+        ranges.push_back(
+            {dictionary > 0 ? std::min(dictionary, data) : data, chunk->total_compressed_size(), group.index});
+      }
+    }
+    return ranges;
   }
 
   void start(const Group& group) {

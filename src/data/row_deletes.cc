@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "data/arrow.h"
 #include "format/types.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -75,8 +76,8 @@ std::vector<ContentFile> write_position_deletes(const Table& table, std::span<co
                                                 NewFiles& files) {
   if (table.metadata->format_version >= 3) return write_vectors(table, deletes, files);
   std::vector<ContentFile> written(deletes.size());
-  parallel_for(*table.runtime, deletes.size(),
-               [&](size_t i) { written[i] = write_position_file(table, deletes[i], files); });
+  parallel_requests(table, deletes.size(),
+                    [&](size_t i) { written[i] = write_position_file(table, deletes[i], files); });
   return written;
 }
 

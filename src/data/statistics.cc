@@ -17,6 +17,7 @@
 #include "format/values.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -150,12 +151,14 @@ std::optional<std::string> compute_partition_stats(const Table& table, const Sna
     throw Error(InvalidInput, to_string(table.name) + " is not partitioned", "use compute_table_stats");
   std::map<std::string, PartitionCounts> partitions;  // in the order that the spec asks for
   bool has_global_deletes = false;
-  for (const ManifestFile& manifest : read_manifest_list(table, snapshot)) {
+  const std::vector<ManifestFile> manifests = read_manifest_list(table, snapshot);
+  const Table ahead = reading_ahead(table, manifests);
+  for (const ManifestFile& manifest : manifests) {
     table.runtime->throw_if_interrupted();
     const PartitionSpec& spec = metadata.spec(manifest.spec_id);
     has_global_deletes =
         has_global_deletes || (manifest.holds_deletes && manifest.may_have_live_files() && spec.is_unpartitioned());
-    read_manifest(table, snapshot, manifest, kNoStats, [&](const ManifestEntry& entry) {
+    read_manifest(ahead, snapshot, manifest, kNoStats, [&](const ManifestEntry& entry) {
       const Row partition = unify_partition(unified, spec, entry.file.partition);
       partitions.try_emplace(key_of(partition) + std::to_string(spec.id), PartitionCounts{partition, spec.id})
           .first->second.add(entry, metadata);

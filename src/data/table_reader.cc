@@ -8,6 +8,7 @@
 #include "format/partition.h"
 #include "format/types.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -143,10 +144,10 @@ std::vector<Field> row_columns(const TableMetadata& metadata) {
 }
 
 TableReader::TableReader(const Table& table, SnapshotId snapshot_id, std::span<const FileTask> tasks)
-    : table_(table),
+    : table_(reading_ahead(table, tasks)),
       snapshot_id_(snapshot_id),
       mapping_(name_mapping_of(table.metadata->properties)),
-      deletes_(table, tasks) {}
+      deletes_(table_, tasks) {}
 
 BatchReader TableReader::read(const FileTask& task, TaskRead request) {
   std::shared_ptr<TaskCursor> cursor;

@@ -14,6 +14,7 @@
 #include "data/sorter.h"
 #include "format/partition.h"
 #include "format/properties.h"
+#include "scan/overlap.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -105,7 +106,7 @@ class TableWriter::State {
     std::vector<Stream> streams;
     streams.reserve(open_.size());
     for (auto& [key, stream] : open_) streams.push_back(std::move(stream));
-    parallel_for(*table_.runtime, streams.size(), [&](size_t i) { close(streams[i]); });
+    parallel_requests(table_, streams.size(), [&](size_t i) { close(streams[i]); });
     keep(streams);
     write_deferred();
     return std::move(done_);

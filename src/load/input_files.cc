@@ -110,8 +110,9 @@ class Files final : public InputFiles {
       format = choice_of("--input-format", *options.format, {"csv", "tsv", "json", "jsonl", "parquet"});
     if (std::ranges::count(paths, "-") > 1) throw Error(InvalidInput, "standard input can be loaded only once");
     for (const std::string& path : paths) {
-      ends_.push_back(ends_.back() +
-                      static_cast<double>(sources_.emplace_back(path, context.runtime).stored_size() + 1));
+      ends_.push_back(
+          ends_.back() +
+          static_cast<double>(sources_.emplace_back(path, context.runtime, context.storage.get()).stored_size() + 1));
     }
     Shape all;
     for (Source& source : sources_) {

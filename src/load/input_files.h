@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bergy/runtime.h"
+#include "bergy/storage.h"
 #include "data/batch.h"
 
 namespace bergy {
@@ -29,6 +30,8 @@ struct InputContext {
   std::function<int64_t(int64_t)> local_to_utc;
   // Is told the fraction that has been read. May be empty.
   std::function<void(double)> progress;
+  // For paths such as s3://bucket/file. Without it, they are refused.
+  std::shared_ptr<Storage> storage;
 };
 
 class InputFiles {
@@ -45,7 +48,8 @@ class InputFiles {
 };
 
 // "-" is standard input. `table_columns` is empty if the table is yet to be created.
-std::unique_ptr<InputFiles> open_input_files(const std::vector<std::string>& paths, const std::vector<Field>& table_columns,
-                                             const InputOptions& options, const InputContext& context);
+std::unique_ptr<InputFiles> open_input_files(const std::vector<std::string>& paths,
+                                             const std::vector<Field>& table_columns, const InputOptions& options,
+                                             const InputContext& context);
 
 }  // namespace bergy

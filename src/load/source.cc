@@ -15,6 +15,8 @@
 
 #include "base/compression.h"
 #include "base/errors.h"
+#include "storage/paths.h"
+#include "storage/ranges.h"
 
 namespace bergy::load {
 namespace {
@@ -81,6 +83,21 @@ std::shared_ptr<InputFile> spool(int descriptor, const std::string& name, const 
     if (count < 0 && errno != EINTR) fail_with_errno("read", name);
     runtime.throw_if_interrupted();
     if (count > 0) copy->append({buffer.data(), static_cast<size_t>(count)});
+  }
+  return copy;
+}
+
+std::shared_ptr<InputFile> download(const std::shared_ptr<InputFile>& remote, const std::string& name,
+                                    const Runtime& runtime) {
+  const int64_t size = remote->size();
+  const auto file = expecting_ranges(remote, {{0, size}});
+  auto copy = temporary_copy_of(name);
+  std::string buffer;
+  for (int64_t at = 0; at < size; at += std::ssize(buffer)) {
+    runtime.throw_if_interrupted();
+    buffer.resize(std::min<int64_t>(kCopySize, size - at));
+    file->read(at, buffer);
+    copy->append(buffer);
   }
   return copy;
 }
@@ -157,12 +174,15 @@ class Content final : public ByteStream {
 
 }  // namespace
 
-Source::Source(std::string path, std::shared_ptr<Runtime> runtime)
+Source::Source(std::string path, std::shared_ptr<Runtime> runtime, Storage* storage)
     : name_(std::move(path)), runtime_(std::move(runtime)) {
   struct stat status{};
   if (name_ == "-") {
     name_ = "standard input";
     copy_ = spool(STDIN_FILENO, name_, *runtime_);
+  } else if (const std::string_view scheme = split_uri(name_).scheme;
+             storage && !scheme.empty() && !scheme.starts_with("http")) {
+    copy_ = download(storage->open(name_), name_, *runtime_);
   } else if (stat(name_.c_str(), &status) != 0) {
     fail_with_errno("open", name_, name_.find("://") != std::string::npos ? "download it, or pipe it to '-'" : "");
   } else if (S_ISDIR(status.st_mode)) {

@@ -21,8 +21,8 @@ class ByteStream {
 
 class Source {
  public:
-  // Standard input ("-") and pipes are copied to a temporary file.
-  Source(std::string path, std::shared_ptr<Runtime> runtime);
+  // Standard input ("-"), pipes and remote files are copied to a temporary file.
+  Source(std::string path, std::shared_ptr<Runtime> runtime, Storage* storage = nullptr);
 
   // For messages.
   const std::string& name() const { return name_; }

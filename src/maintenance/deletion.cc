@@ -63,7 +63,7 @@ std::vector<Table> require_sole_ownership(const Table& table, std::string_view a
   std::vector<Table> others = other_tables(table);
   for (const Table& other : others) {
     const bool same_uuid = !metadata.uuid.empty() && other.metadata->uuid == metadata.uuid;
-    if (!same_uuid && normal_path(other.metadata->location) != normal_path(metadata.location)) continue;
+    if (!same_uuid && !may_be_same_place(other.metadata->location, metadata.location)) continue;
     throw Error(InvalidInput,
                 fmt::format("cannot {} {}: {} has the same {}, and may need its files", action, to_string(table.name),
                             to_string(other.name), same_uuid ? "UUID" : "location"),
@@ -82,27 +82,26 @@ void Deletion::throw_if_incomplete() const {
 }
 
 Deletion delete_files(const Table& table, const FileList& files, int concurrency) {
-  constexpr size_t kBatch = 250;
   Deletion result;
   std::mutex mutex;
   size_t done = 0;
   // Deleting waits on the disk or the network, so it gains from more threads than there are cores.
-  const int threads = concurrency > 0               ? std::min(concurrency, 256)
-                      : table.runtime->threads == 1 ? 1
-                                                    : 4 * table.runtime->threads;
-  parallel_for(threads, (files.size() + kBatch - 1) / kBatch, [&](size_t batch) {
+  int threads = table.runtime->threads == 1 ? 1 : 4 * table.runtime->threads;
+  // A remote store overlaps the requests of one large batch by itself.
+  const int requests = concurrency > 0 ? 0 : table.storage->requests_in_flight(table.metadata->location);
+  const size_t batch_size = requests > 0 ? 4000 : 250;
+  if (concurrency > 0 || requests > 0) threads = std::clamp(concurrency, 1, 256);
+  parallel_for(threads, (files.size() + batch_size - 1) / batch_size, [&](size_t batch) {
     if (table.runtime->interrupted) {
       throw Error(Interrupted, "interrupted while deleting files that are no longer needed",
                   "the table is whole; another expiry or remove_orphan_files deletes what is left");
     }
-    const size_t begin = batch * kBatch;
+    const size_t begin = batch * batch_size;
     std::vector<ReachedFile> chosen;
     std::vector<std::string> paths;
-    for (size_t i = begin; i < std::min(files.size(), begin + kBatch); ++i) {
-      ReachedFile& file = chosen.emplace_back(files[i]);
-      file.size = size_of(*table.storage, file);
-      paths.push_back(std::move(file.path));
-    }
+    for (size_t i = begin; i < std::min(files.size(), begin + batch_size); ++i) chosen.push_back(files[i]);
+    parallel_for(requests, chosen.size(), [&](size_t i) { chosen[i].size = size_of(*table.storage, chosen[i]); });
+    for (ReachedFile& file : chosen) paths.push_back(std::move(file.path));
     const auto failures = table.storage->remove(paths);
     const std::lock_guard lock(mutex);
     done += paths.size();

@@ -7,6 +7,7 @@
 #include "commit/snapshot_builder.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -15,10 +16,14 @@ constexpr std::string_view kPrefix = "bergy.held.";
 
 // Another engine's expiry or orphan removal knows nothing of the hold, and may have deleted them.
 void require_files(const Table& held, const Snapshot& snapshot) {
+  std::vector<std::string> paths;
   Reach().add(held, std::vector{&snapshot}, [&](const ReachedFile& file) {
-    if (file.kind == FileKind::Statistics || held.storage->exists(file.path)) return;
+    if (file.kind != FileKind::Statistics) paths.push_back(file.path);
+  });
+  parallel_requests(held, paths.size(), [&](size_t i) {
+    if (held.storage->exists(paths[i])) return;
     fail(NotFound, "cannot restore snapshot {}: {} has been deleted, perhaps by another engine's maintenance",
-         snapshot.id, file.path);
+         snapshot.id, paths[i]);
   });
 }
 

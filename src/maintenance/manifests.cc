@@ -9,6 +9,7 @@
 #include "commit/snapshot_builder.h"
 #include "format/values.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -33,7 +34,7 @@ class Clusterer {
  public:
   Clusterer(const Table& table, const Snapshot& head, const std::vector<ManifestFile>& manifests,
             std::vector<size_t> places)
-      : table_(table), head_(head), manifests_(manifests), places_(std::move(places)) {}
+      : table_(reading_ahead(table, manifests)), head_(head), manifests_(manifests), places_(std::move(places)) {}
 
   // In passes over ranges of keys. A range of one key is written as it is read.
   int64_t write(SnapshotBuilder::Manifests& writer) {
@@ -82,7 +83,7 @@ class Clusterer {
     });
   }
 
-  const Table& table_;
+  Table table_;
   const Snapshot& head_;
   const std::vector<ManifestFile>& manifests_;
   std::vector<size_t> places_;

@@ -31,17 +31,29 @@ std::string canonical(std::string_view spelling, const Properties& equals) {
   return std::string(spelling);
 }
 
+// A path's scheme and authority, each under one name for all its aliases.
+using Prefix = std::pair<std::string, std::string>;
+Prefix prefix_of(std::string_view path, const OrphanOptions& options) {
+  static const Properties known = {{"s3a,s3n", "s3"}, {"gcs", "gs"}, {"abfs,wasb,wasbs", "abfss"}};
+  const Uri uri = split_uri(path);
+  return {canonical(canonical(uri.scheme, options.equal_schemes), known),
+          canonical(uri.authority, options.equal_authorities)};
+}
+
+bool agree(const Prefix& a, const Prefix& b) {
+  const auto same = [](const std::string& x, const std::string& y) { return x.empty() || y.empty() || x == y; };
+  return same(a.first, b.first) && same(a.second, b.second);
+}
+
 // What the table refers to, under whatever spelling.
 class Referenced {
  public:
-  explicit Referenced(const OrphanOptions& options)
-      : schemes_(options.equal_schemes), authorities_(options.equal_authorities) {
-    schemes_.emplace("s3a,s3n", "s3");
-  }
+  explicit Referenced(const OrphanOptions& options) : options_(options) {}
 
   void add(const Table& table) {
     const Reach::Visitor note = [&](const ReachedFile& file) {
-      by_name_[std::hash<std::string_view>()(file_name_of(file.path))] = &*prefixes_.insert(prefix_of(file.path)).first;
+      by_name_[std::hash<std::string_view>()(file_name_of(file.path))] =
+          &*prefixes_.insert(prefix_of(file.path, options_)).first;
     };
     reach_.add_table(table, note);
     add_held(reach_, table, note);
@@ -52,21 +64,13 @@ class Referenced {
     const auto named = by_name_.find(std::hash<std::string_view>()(file_name_of(path)));
     if (!reach_.contains(path)) return named == by_name_.end() ? Verdict::Orphan : Verdict::Namesake;
     if (named == by_name_.end()) return Verdict::Referenced;
-    const auto agree = [](const std::string& a, const std::string& b) { return a.empty() || b.empty() || a == b; };
-    const Prefix listed = prefix_of(path);
-    if (agree(listed.first, named->second->first) && agree(listed.second, named->second->second))
-      return Verdict::Referenced;
+    if (agree(prefix_of(path, options_), *named->second)) return Verdict::Referenced;
     other_prefix = named->second->first + "://" + named->second->second;
     return Verdict::OtherPrefix;
   }
 
  private:
-  using Prefix = std::pair<std::string, std::string>;
-  Prefix prefix_of(std::string_view path) const {
-    return {canonical(split_uri(path).scheme, schemes_), canonical(split_uri(path).authority, authorities_)};
-  }
-
-  Properties schemes_, authorities_;
+  const OrphanOptions& options_;
   Reach reach_;
   std::set<Prefix> prefixes_;
   std::unordered_map<size_t, const Prefix*> by_name_;
@@ -93,11 +97,17 @@ class OrphanFinder {
   }
 
  private:
+  // The same path in another bucket or cluster is another place.
+  bool lies_in(std::string_view path, std::string_view folder) const {
+    return is_within(path, folder) && agree(prefix_of(path, options_), prefix_of(folder, options_));
+  }
+
   void note_foreign(const std::string& folder, const std::string& owner) {
-    if (std::ranges::any_of(own_, [&](const std::string& own) { return normal_path(own) == normal_path(folder); })) {
+    if (std::ranges::any_of(own_, [&](const std::string& own) { return may_be_same_place(own, folder); })) {
       fail(InvalidInput, "cannot {} {}: {} also keeps files in {}", kAction, to_string(table_.name), owner, folder);
     }
-    if (std::ranges::any_of(own_, [&](const std::string& own) { return is_within(folder, own); }))
+    if (std::ranges::any_of(
+            own_, [&](const std::string& own) { return is_within(folder, own) && !in_different_buckets(folder, own); }))
       foreign_.insert(normal_path(folder));
   }
 
@@ -112,7 +122,7 @@ class OrphanFinder {
     const std::string root = options_.location ? absolute_location(*options_.location) : own_[0];
     // The whole of the table's folder is listed, since the signs of another table or of newer commits may lie outside
     // `root`, and a listing that began at a link would follow it.
-    const auto folder = std::ranges::find_if(own_, [&](const std::string& own) { return is_within(root, own); });
+    const auto folder = std::ranges::find_if(own_, [&](const std::string& own) { return lies_in(root, own); });
     if (folder == own_.end()) {
       throw Error(InvalidInput,
                   fmt::format("cannot look for orphans in {}: it is outside the table's folder, {}", root, own_[0]),
@@ -180,7 +190,7 @@ class OrphanFinder {
 
   std::deque<ReachedFile> sift(const Table& table) const {
     require_gc_enabled(table, kAction);
-    if (!is_within(table.metadata_location, table.metadata->location) && !is_within(table.metadata_location, own_[2])) {
+    if (!lies_in(table.metadata_location, table.metadata->location) && !lies_in(table.metadata_location, own_[2])) {
       fail(InvalidInput, "cannot {} {}: it is a copy, whose metadata still names the original's folder, {}", kAction,
            to_string(table.name), table.metadata->location);
     }

@@ -85,7 +85,8 @@ std::vector<Row> run_snapshot(Invocation& call) {
   const Source source = parse_source(*call.text("source_table"));
   const Table staged = stage_table(call.workspace, parse_name(*call.text("table")));
   const std::string location = absolute_location(call.text("location").value_or(staged.metadata->location));
-  if (is_within(location, source.location) || is_within(source.location, location)) {
+  if ((is_within(location, source.location) || is_within(source.location, location)) &&
+      !in_different_buckets(location, source.location)) {
     throw Error(InvalidInput,
                 fmt::format("the new table's folder {} overlaps the source's, which is to stay untouched", location),
                 "choose another location");

@@ -23,7 +23,8 @@ class Loader {
         [zone = workspace_.time_zone()](int64_t micros) { return zone.to_utc(micros, kMicrosPerSecond); },
         [&](double done) {
           if (workspace_.runtime->progress) workspace_.runtime->progress("loading", done);
-        }};
+        },
+        workspace_.storage()};
     input_ = open_input_files(request_.files,
                               exists ? workspace_.load(name_).metadata->schema().fields : std::vector<Field>(),
                               request_.input, context);

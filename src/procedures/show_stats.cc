@@ -6,6 +6,7 @@
 #include "format/values.h"
 #include "procedures/show.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -50,11 +51,12 @@ Result show_statistics(const Table& table, const TableState& state) {
   const std::vector<Field>& columns = state.schema->fields;
   std::vector<ColumnTotals> totals(columns.size());
   int64_t records = 0;
-  for (const ManifestFile& manifest :
-       state.snapshot ? read_manifest_list(table, *state.snapshot) : std::vector<ManifestFile>()) {
-    if (manifest.holds_deletes) continue;
+  auto manifests = state.snapshot ? read_manifest_list(table, *state.snapshot) : std::vector<ManifestFile>();
+  std::erase_if(manifests, [](const ManifestFile& manifest) { return manifest.holds_deletes; });
+  const Table ahead = reading_ahead(table, manifests);
+  for (const ManifestFile& manifest : manifests) {
     table.runtime->throw_if_interrupted();
-    read_manifest(table, *state.snapshot, manifest, kAllStats, [&](const ManifestEntry& entry) {
+    read_manifest(ahead, *state.snapshot, manifest, kAllStats, [&](const ManifestEntry& entry) {
       if (!entry.is_live()) return;
       records += entry.file.record_count;
       for (size_t i = 0; i < columns.size(); ++i) totals[i].add(columns[i], entry.file);

@@ -12,6 +12,7 @@
 #include "format/values.h"
 #include "scan/manifests.h"
 #include "scan/metadata_tables.h"
+#include "scan/overlap.h"
 #include "scan/reach.h"
 
 namespace bergy {
@@ -25,9 +26,11 @@ std::vector<Listed> manifests_of(const Table& table, std::vector<const Snapshot*
   std::erase(snapshots, nullptr);
   std::vector<Listed> all;
   std::unordered_set<std::string> seen;
+  const Table ahead =
+      reading_ahead(table, snapshots, Expect::Read, [](const Snapshot* s) { return ExpectedFile{s->manifest_list}; });
   for (const Snapshot* snapshot : snapshots) {
     table.runtime->throw_if_interrupted();
-    for (ManifestFile& manifest : read_manifest_list(table, *snapshot)) {
+    for (ManifestFile& manifest : read_manifest_list(ahead, *snapshot)) {
       if (seen.insert(manifest.path).second) all.emplace_back(std::move(manifest), snapshot);
     }
   }
@@ -161,13 +164,16 @@ struct PartitionTotals {
   }
 };
 
+ExpectedFile expected_file(const Listed& listed) { return expected_manifest(listed.first); }
+
 std::map<std::string, PartitionTotals> total_partitions(const Table& table, const Snapshot* snapshot,
                                                         const Type& unified, const std::vector<Field>& measured) {
   const auto manifests = manifests_of(table, {snapshot});
   std::map<std::string, PartitionTotals> all;
   std::mutex mutex;
+  const Table ahead = reading_ahead(table, manifests, Expect::Read, expected_file);
   parallel_for(*table.runtime, manifests.size(), [&](size_t i) {
-    read_manifest(table, *snapshot, manifests[i].first, measured.empty() ? kNoStats : kAllStats,
+    read_manifest(ahead, *snapshot, manifests[i].first, measured.empty() ? kNoStats : kAllStats,
                   [&](const Entry& entry) {
                     if (!entry.is_live()) return;
                     const ContentFile& file = entry.file;
@@ -210,8 +216,9 @@ MetadataTable files_table(const Table& table, const Snapshot* snapshot, std::str
     add_struct(columns, "data_file", file);
   }
   if (!trino) add_struct(columns, "readable_metrics", readable_metrics(table.metadata->schema()));
+  const Table ahead = reading_ahead(table, manifests, Expect::Read, expected_file);
   return columns.over(manifests.size(), [=](size_t part, const auto& visit) {
-    read_manifest(table, *manifests[part].second, manifests[part].first, kAllStats, [&](const Entry& entry) {
+    read_manifest(ahead, *manifests[part].second, manifests[part].first, kAllStats, [&](const Entry& entry) {
       if (entries || entry.is_live()) visit(entry);
     });
   });

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/parallel.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -24,8 +25,9 @@ std::vector<ManifestEntry> collect(const Table& table, const Snapshot& snapshot,
   std::vector<ManifestFile> manifests = read_manifest_list(table, snapshot);
   std::erase_if(manifests, std::not_fn(in_manifest));
   std::vector<std::vector<ManifestEntry>> parts(manifests.size());
+  const Table ahead = reading_ahead(table, manifests);
   parallel_for(*table.runtime, manifests.size(), [&](size_t i) {
-    read_manifest(table, snapshot, manifests[i], stats, [&](const ManifestEntry& entry) {
+    read_manifest(ahead, snapshot, manifests[i], stats, [&](const ManifestEntry& entry) {
       if (wanted(entry)) parts[i].push_back(entry);
     });
   });

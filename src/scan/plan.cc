@@ -8,20 +8,22 @@
 #include "base/parallel.h"
 #include "expr/pruner.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
 
 class Planner {
  public:
-  Planner(const Table& table, const Scan& scan, bool keep_tasks)
-      : table_(table), scan_(scan), pruner_(scan.filter, *table.metadata), keep_tasks_(keep_tasks) {}
+  Planner(Table table, const Scan& scan, bool keep_tasks)
+      : table_(std::move(table)), scan_(scan), pruner_(scan.filter, *table_.metadata), keep_tasks_(keep_tasks) {}
 
   ScanPlan run() && {
     plan_.read.region.filter = scan_.filter;
     if (!scan_.snapshot) return std::move(plan_);
     plan_.read.snapshot = scan_.snapshot->id;
     choose_manifests();
+    table_ = reading_ahead(reading_ahead(table_, data_), deletes_);
     const DeleteIndex index = index_deletes();
     StatsSelection stats = scan_.stats;
     if (stats) {
@@ -96,7 +98,7 @@ class Planner {
     return tasks;
   }
 
-  const Table& table_;
+  Table table_;
   const Scan& scan_;
   Pruner pruner_;
   bool keep_tasks_;

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -31,7 +32,7 @@ void Reach::add(const Table& table, std::span<const Snapshot* const> snapshots, 
     if (snapshot->manifest_list.empty() || walked_.insert(snapshot->manifest_list).second) fresh.push_back(snapshot);
   }
   std::vector<std::pair<ManifestFile, const Snapshot*>> manifests;
-  parallel_for(*table.runtime, fresh.size(), [&](size_t i) {
+  parallel_requests(table, fresh.size(), [&](size_t i) {
     std::vector<ManifestFile> listed = read_manifest_list(table, *fresh[i]);
     const std::lock_guard lock(mutex);
     if (!fresh[i]->manifest_list.empty()) take(fresh[i]->manifest_list, FileKind::ManifestList, 0);
@@ -42,6 +43,8 @@ void Reach::add(const Table& table, std::span<const Snapshot* const> snapshots, 
       manifests.emplace_back(std::move(manifest), fresh[i]);
     }
   });
+  const Table ahead =
+      reading_ahead(table, manifests, Expect::Read, [](const auto& listed) { return expected_manifest(listed.first); });
   parallel_for(*table.runtime, manifests.size(), [&](size_t i) {
     std::vector<std::pair<uint64_t, ReachedFile>> files;
     const auto flush = [&] {
@@ -51,7 +54,7 @@ void Reach::add(const Table& table, std::span<const Snapshot* const> snapshots, 
       }
       files.clear();
     };
-    read_manifest(table, *manifests[i].second, manifests[i].first, kNoStats, [&](const ManifestEntry& entry) {
+    read_manifest(ahead, *manifests[i].second, manifests[i].first, kNoStats, [&](const ManifestEntry& entry) {
       if (!entry.is_live()) return;
       const ContentFile& file = entry.file;
       files.emplace_back(

@@ -45,8 +45,11 @@ Error translate(const duckdb::ErrorData& error) {
       return {Unavailable, "the query needs more memory than it may use", "raise --memory-limit, or lower --threads"};
     case Type::IO: return {message.starts_with("No files found") ? NotFound : Unavailable, message};
     case Type::PERMISSION: return {Denied, message};
-    case Type::NOT_IMPLEMENTED:
-    case Type::MISSING_EXTENSION: return {Unsupported, message};
+    case Type::NOT_IMPLEMENTED: return {Unsupported, message};
+    case Type::MISSING_EXTENSION:
+      if (!message.starts_with("File ") || message.find("://") == std::string::npos) return {Unsupported, message};
+      return {Unsupported, "DuckDB's file functions and COPY reach only local files",
+              "bring a remote file in with `bergy load` or add_files, and read a remote table with iceberg_scan()"};
     default: break;
   }
   const auto& facts = error.ExtraInfo();

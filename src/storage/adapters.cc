@@ -31,7 +31,8 @@ class Relocated final : public Storage {
   [[noreturn]] static void refuse() { fail(Denied, "a table that is in no catalog is read-only"); }
 
   std::string moved(const std::string& path) const {
-    return is_within(path, from_) ? to_ + normal_path(path).substr(normal_path(from_).size()) : path;
+    if (from_ == to_ || !is_within(path, from_) || in_different_buckets(path, from_)) return path;
+    return to_ + normal_path(path).substr(normal_path(from_).size());
   }
 
   std::shared_ptr<Storage> base_;

@@ -1,6 +1,7 @@
 #include "storage/paths.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 namespace bergy {
@@ -34,6 +35,20 @@ std::string normal_path(std::string_view uri) {
 
 bool is_within(std::string_view path, std::string_view folder) {
   return (normal_path(path) + "/").starts_with(normal_path(folder) + "/");
+}
+
+bool in_different_buckets(std::string_view a, std::string_view b) {
+  const auto has_buckets = [](const Uri& uri) {
+    constexpr std::array kSchemes = {"s3", "s3a", "s3n", "gs", "gcs", "abfs", "abfss", "wasb", "wasbs"};
+    return std::ranges::count(kSchemes, uri.scheme) > 0;
+  };
+  // Azure's is container@account, and the account may go without saying.
+  const auto bucket = [](const Uri& uri) { return uri.authority.substr(0, uri.authority.find('@')); };
+  return has_buckets(split_uri(a)) && has_buckets(split_uri(b)) && bucket(split_uri(a)) != bucket(split_uri(b));
+}
+
+bool may_be_same_place(std::string_view a, std::string_view b) {
+  return normal_path(a) == normal_path(b) && !in_different_buckets(a, b);
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {

@@ -17,6 +17,10 @@ Uri split_uri(std::string_view uri);
 std::string normal_path(std::string_view uri);
 // Whether `path` is `folder` or lies under it, going by normal_path().
 bool is_within(std::string_view path, std::string_view folder);
+// Whether the two lie in different buckets of object stores, and so apart whatever their paths are. Of the authorities
+// of other stores that cannot be told: a cluster has several names.
+bool in_different_buckets(std::string_view a, std::string_view b);
+bool may_be_same_place(std::string_view a, std::string_view b);
 
 std::string join_path(std::string_view folder, std::string_view name);
 std::string_view parent_of(std::string_view path);

@@ -93,6 +93,21 @@ TEST(StorageAdapters, AMovedTableIsReadFromItsNewPlaceAndNeverChanged) {
   EXPECT_REFUSED(moved->remove(std::array{std::string("/new/f")}), Denied, "read-only");
 }
 
+TEST(StorageAdapters, AKeyIsNotTidiedAndAnotherBucketIsNotMoved) {
+  const auto base = memory_storage();
+  base->write("s3://bucket/t//f", "as written");
+  base->write("s3://other/t/f", "elsewhere");
+  EXPECT_EQ(relocated_storage(base, "s3://bucket/t", "s3://bucket/t")->read("s3://bucket/t//f"), "as written");
+  EXPECT_EQ(relocated_storage(base, "s3://bucket/t", "/new")->read("s3://other/t/f"), "elsewhere");
+}
+
+TEST(StoragePaths, OnlyBucketsAreKnownToDiffer) {
+  EXPECT_FALSE(may_be_same_place("s3://a/t", "s3a://b/t"));
+  EXPECT_TRUE(may_be_same_place("s3://a/t", "s3a://a/t/"));
+  EXPECT_TRUE(may_be_same_place("abfs://a/t", "abfss://a@account.dfs.core.windows.net/t"));
+  EXPECT_TRUE(may_be_same_place("hdfs://cluster/t", "hdfs://host:8020/t"));
+}
+
 TEST(StorageAdapters, ARehearsalLeavesNoTrace) {
   const auto base = memory_storage();
   base->write("/t/old", "x");

@@ -1,0 +1,35 @@
+// Letting the requests for a remote table's files overlap. For a local table, all of this changes nothing.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "bergy/catalog.h"
+#include "scan/plan.h"
+#include "storage/read_ahead.h"
+
+namespace bergy {
+
+// Each gives the table with a read_ahead_storage(), to read those files through, in that order.
+
+// `describe` gives the ExpectedFile of an item.
+template <class Items, class Describe>
+Table reading_ahead(Table table, const Items& items, Expect expect, Describe&& describe) {
+  if (std::empty(items) || table.storage->requests_in_flight(describe(*std::begin(items)).path) == 0) return table;
+  std::vector<ExpectedFile> files;
+  for (const auto& item : items) files.push_back(describe(item));
+  table.storage = read_ahead_storage(table.storage, std::move(files), expect);
+  return table;
+}
+
+inline ExpectedFile expected_manifest(const ManifestFile& manifest) { return {manifest.path, manifest.length}; }
+
+Table reading_ahead(const Table& table, std::span<const ManifestFile> manifests);
+// Their data files and their delete files.
+Table reading_ahead(const Table& table, std::span<const FileTask> tasks);
+
+// parallel_for() on the runtime, for small pieces of work that mostly wait for storage.
+void parallel_requests(const Table& table, size_t count, const std::function<void(size_t)>& work);
+
+}  // namespace bergy
