@@ -19,7 +19,7 @@ PYTEST := $(RUN) python -m pytest --numprocesses auto tests/cli tests/scenarios 
 INTEROP := "$(BIN)/python" tools/interop.py
 CXX_FILES = $(shell find benchmarks include src tests -name '*.cc' -o -name '*.h')
 
-.PHONY: all demo test sanitize lint format interop interop-slow costs latency clean configure-release configure-debug
+.PHONY: all demo test sanitize lint format interop interop-slow storage-suite costs latency clean configure-release configure-debug
 .NOTPARALLEL:
 
 all: configure-release
@@ -57,12 +57,15 @@ format: $(READY)
 	$(RUN) ruff format
 
 # Each suite keeps about one core busy, so they run side by side.
-interop: all
+interop: all storage-suite
 	$(INTEROP) tests/interop > build/interop.log 2>&1 & \
 	$(INTEROP) tests/servers; servers=$$?; wait $$!; engines=$$?; cat build/interop.log; exit $$((servers | engines))
 
-interop-slow: all
+interop-slow: all storage-suite
 	$(INTEROP) --slow tests/servers
+
+storage-suite: configure-release
+	$(RUN) cmake --build --preset release --target storage_tests
 
 costs: all
 	$(RUN) cmake --build --preset release --target many_files
