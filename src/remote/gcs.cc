@@ -104,8 +104,13 @@ class ResumableUpload final : public Upload {
   }
 
   Written finish(int /*part*/, int64_t offset, std::string_view bytes) override {
-    const GcsResponse response = deliver(offset, bytes, std::to_string(offset + std::ssize(bytes)));
-    return response.repeated && response.status == 404 ? Written::Unsure : outcome_of(response, path_);
+    const std::string total = std::to_string(offset + std::ssize(bytes));
+    const GcsResponse response = deliver(offset, bytes, total);
+    if (response.repeated && response.status == 404) return Written::Unsure;
+    if (outcome_of(response, path_) != Written::Done) return turned_away(response);
+    const std::string size = response.read([](const Json& object) { return object["size"].string(); });
+    if (size != total) fail(Unavailable, "{} has made {} bytes of the {} sent", response.origin, size, total);
+    return Written::Done;
   }
 
   void abort() override { send(context_, path_, session_, {.method = "DELETE", .repeatable = true}); }

@@ -88,7 +88,7 @@ HttpResponse HttpClient::send(const HttpRequest& request) const {
     Millis least_wait = 0;
     if (auto* response = std::get_if<HttpResponse>(&outcome)) {
       const bool again = response->status == 429 || (repeatable && is_transient(response->status));
-      response->repeated = repeated;
+      repeated = response->repeated = repeated || response->repeated;
       least_wait = retry_after(*response);
       if (!again || attempt >= options_.attempts || least_wait > kLongestRetryAfter) return std::move(*response);
       repeated = repeated || response->status != 429;

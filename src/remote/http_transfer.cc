@@ -63,7 +63,9 @@ struct Exchange {
 };
 
 int on_connected(void* state, char* /*address*/, char* /*local_address*/, int /*port*/, int /*local_port*/) {
-  static_cast<Exchange*>(state)->sent = true;
+  auto& exchange = *static_cast<Exchange*>(state);
+  // A second call is libcurl's own retry, after a reused connection died in silence.
+  exchange.response.repeated = std::exchange(exchange.sent, true) && is_repeatable(exchange.request);
   return CURL_PREREQFUNC_OK;
 }
 
