@@ -27,8 +27,16 @@ void refuse_repeat(const Table& table, const Snapshot& picked) {
            wap_id ? "the write " + *wap_id : fmt::format("snapshot {}", picked.id), describe(*ancestor));
     }
   }
-  if (merged_into(*table.metadata, table.metadata->head()).contains(picked.id))
-    fail(AlreadyExists, "snapshot {} is on main already, through a merge", picked.id);
+  const auto behind_it = merged_into(*table.metadata, &picked);
+  for (const SnapshotId id : merged_into(*table.metadata, table.metadata->head())) {
+    if (original_of(*table.metadata, id) == original)
+      fail(AlreadyExists, "snapshot {} is on main already, through a merge", picked.id);
+    const Snapshot* own = behind_it.contains(id) ? nullptr : table.metadata->snapshots.find(id);
+    const auto undone = picked.count(kRevertedSnapshotKey);
+    if (own && undone && std::ranges::count(reverted_by(*own), *undone) > 0)
+      fail(AlreadyExists, "snapshot {} reverts {}, as main has done itself, by\n  {}", picked.id, *undone,
+           describe(*own));
+  }
 }
 
 }  // namespace
@@ -46,6 +54,8 @@ void refuse_live_files(const Table& table, const Snapshot* head, std::span<const
 }
 
 Change copy_of(const Table& table, const Snapshot& picked) {
+  const std::string hint = fmt::format("merge its changes by rows, with  bergy merge {} --source {}",
+                                       shell_word(to_string(table.name)), picked.id);
   const bool replaces_partitions =
       picked.operation() == "overwrite" && string_property(picked.summary, "replace-partitions") == "true";
   if (picked.operation() != "append" && !replaces_partitions) {
@@ -53,12 +63,12 @@ Change copy_of(const Table& table, const Snapshot& picked) {
                 fmt::format("cannot cherry-pick snapshot {}: main has moved since its parent, and it is neither an "
                             "append nor a dynamic overwrite\n  {}",
                             picked.id, describe(picked)),
-                fmt::format("merge its changes by rows, with  bergy merge {} --source {}",
-                            shell_word(to_string(table.name)), picked.id));
+                hint);
   }
-  Change change{.summary = {{kSourceSnapshotKey, std::to_string(picked.id)}}};
-  if (const auto undone = string_property(picked.summary, kRevertedSnapshotKey))
-    change.summary[kRevertedSnapshotKey] = *undone;
+  if (picked.count(kMergedSnapshotKey) && !picked.count(kSourceSnapshotKey))
+    throw Error(InvalidInput,
+                fmt::format("cannot cherry-pick snapshot {}: it is a merge\n  {}", picked.id, describe(picked)), hint);
+  Change change{.summary = summary_of_copy(*table.metadata, picked)};
   if (const auto wap_id = string_property(picked.summary, "wap.id")) change.summary["published-wap-id"] = *wap_id;
   std::set<std::string> partitions;
   for (ManifestEntry& entry : read_changes(table, picked, kAllStats)) {

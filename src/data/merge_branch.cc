@@ -46,14 +46,16 @@ class Merger {
         fields_(table.metadata->schema().fields),
         key_ids_(identifier_ids(table.metadata->schema(), options.identifier_columns)),
         commits_(unmerged_commits(table, source, head)),
+        both_reverted_(have_both_reverted()),
         tally_(table.runtime, fields_, key_ids_, table.runtime->memory_limit / 4),
         bounds_(fields_, key_ids_) {}
 
   Merged run() {
     if (commits_.empty()) return nothing_new();
+    warn_of_dropped_columns(table_, {&source_});
     const bool just_appended = std::ranges::all_of(commits_, [](const auto* c) { return c->operation() == "append"; });
     if (!just_appended) return merge_rows();
-    if (!key_ids_.empty()) compare([](const Batch&, int) {});
+    if (additions_clash()) compare([](const Batch&, int) {});
     return pick_all();
   }
 
@@ -86,11 +88,11 @@ class Merger {
   // changes; so it need not be a snapshot.
   void compare(const std::function<void(const Batch&, int sign)>& apply) {
     const std::vector<RowSource> theirs = their_rows();
-    const bool may_clash = !key_ids_.empty() || std::ranges::count(theirs, -1, &RowSource::sign) > 0;
+    const bool may_clash = additions_clash() || std::ranges::count(theirs, -1, &RowSource::sign) > 0;
     read_sources(*table_.runtime, theirs, [&](const Batch& rows, int sign) {
       tally_.add(rows, sign, Theirs);
       if (may_clash) tally_.add(rows, sign, Ours);
-      if (!key_ids_.empty() || sign < 0) bounds_.include(rows);
+      if (additions_clash() || sign < 0) bounds_.include(rows);
     });
     if (may_clash) {
       read_sources(*table_.runtime,
@@ -114,11 +116,22 @@ class Merger {
     if (clashes.count() > 0) refuse(clashes);
   }
 
-  // Without identifiers, two equal rows that came are simply two rows.
+  bool have_both_reverted() const {
+    const auto reverts = [](const Snapshot* commit) { return commit && !reverted_by(*commit).empty(); };
+    const auto shared = merged_into(*table_.metadata, &source_);
+    return std::ranges::any_of(commits_, reverts) &&
+           std::ranges::any_of(merged_into(*table_.metadata, &head_), [&](SnapshotId id) {
+             return !shared.contains(id) && reverts(table_.metadata->snapshots.find(id));
+           });
+  }
+
+  // Without identifiers, two equal rows that came are simply two rows, unless both may be one row that was restored.
+  bool additions_clash() const { return !key_ids_.empty() || both_reverted_; }
+
   bool clash(std::span<const Tallied::Count> group) const {
     const auto changed = [&](Side side) {
       return std::ranges::any_of(group,
-                                 [&](const auto& c) { return c.side == side && (!key_ids_.empty() || c.count < 0); });
+                                 [&](const auto& c) { return c.side == side && (additions_clash() || c.count < 0); });
     };
     return changed(Theirs) && changed(Ours);
   }
@@ -183,6 +196,7 @@ class Merger {
   const std::vector<Field>& fields_;
   std::vector<int> key_ids_;
   std::vector<const Snapshot*> commits_;
+  bool both_reverted_;
   RowTally tally_;
   RowBounds bounds_;
 };

@@ -14,8 +14,11 @@
 namespace bergy {
 namespace {
 
+// Without sequence numbers, any metadata file between the table's creation and the snapshot may have held another.
 bool is_first(const TableMetadata& metadata, const Snapshot& snapshot) {
+  const auto is_older = [&](const MetadataLogEntry& entry) { return entry.timestamp < snapshot.timestamp; };
   return snapshot.sequence_number <= 1 &&
+         (snapshot.sequence_number == 1 || std::ranges::count_if(metadata.metadata_log, is_older) < 2) &&
          std::ranges::none_of(metadata.snapshots, [&](const auto& s) { return s->timestamp < snapshot.timestamp; });
 }
 
@@ -37,7 +40,7 @@ void require_revertible(const Table& table, const Snapshot& snapshot, const Snap
            "if the parent is in a grace period, bring it back with restore_snapshot, and copy the rows from there");
   }
   if (!snapshot.parent_id && !is_first(*table.metadata, snapshot)) {
-    refuse(InvalidInput, "it replaced the table, so it has no parent to compare with",
+    refuse(InvalidInput, "it has no parent and is not known to be the first, so it may have replaced the table",
            fmt::format("find the last good snapshot with  bergy log {}, and go there with set_current_snapshot", name));
   }
 }
@@ -60,6 +63,24 @@ std::vector<const Snapshot*> with_reverts(const Table& table, const Snapshot& sn
     family.push_back(commit);
   }
   return family;
+}
+
+// Reverting the revert of a revert of X does what reverting X does, and someone may have done that since.
+void refuse_same_work(const Table& table, const Snapshot& snapshot, const Snapshot& head) {
+  const auto reverted = [&](const Snapshot* commit) {
+    return commit ? commit->count(kRevertedSnapshotKey) : std::nullopt;
+  };
+  const auto find = [&](std::optional<SnapshotId> id) { return id ? table.metadata->snapshots.find(*id) : nullptr; };
+  const auto later = commits_between(table, snapshot.id, &head);
+  std::set<SnapshotId> alike;
+  for (auto id = reverted(find(reverted(&snapshot))); id && alike.insert(*id).second;)
+    id = reverted(find(reverted(find(id))));
+  for (const Snapshot* commit : later) {
+    if (std::ranges::none_of(reverted_by(*commit), [&](SnapshotId id) { return alike.contains(id); })) continue;
+    throw RowConflict(
+        fmt::format("what snapshot {} did again has been reverted already, by\n  {}", snapshot.id, describe(*commit)),
+        "nothing was changed; revert the original commit, to undo what is left of it");
+  }
 }
 
 class Reverter {
@@ -212,6 +233,8 @@ Patched revert_snapshot(const Table& table, SnapshotId id, const RevertOptions& 
   return patch_branch(table, options.branch, options.guard, [&](const Table& state, const Snapshot* head) {
     const Snapshot& snapshot = require_snapshot(state, id);
     require_revertible(state, snapshot, head, options.branch);
+    refuse_same_work(state, snapshot, *head);
+    warn_of_dropped_columns(state, {&snapshot});
     return Reverter(state, *head, snapshot, options).run();
   });
 }

@@ -12,6 +12,7 @@
 #include "format/partition.h"
 #include "format/types.h"
 #include "format/values.h"
+#include "scan/history.h"
 
 namespace bergy {
 namespace {
@@ -226,6 +227,19 @@ ChangeReader diff_rows(const Table& table, const Snapshot* from, const Snapshot*
     return changed_rows(table, files_between(table, from, to, filter), fields);
   };
   return net_changes(table, std::move(netting), 1, sources);
+}
+
+void warn_of_dropped_columns(const Table& table, std::initializer_list<const Snapshot*> snapshots) {
+  std::set<std::string> dropped;
+  for (const Snapshot* snapshot : snapshots) {
+    if (!snapshot) continue;
+    for (const Field& field : schema_of(*table.metadata, *snapshot).fields) {
+      if (!find_field(table.metadata->schema().fields, field.id)) dropped.insert(field.name);
+    }
+  }
+  if (!dropped.empty())
+    table.runtime->warn("columns that have been dropped are neither compared nor copied: " +
+                        join(std::vector(dropped.begin(), dropped.end()), ", "));
 }
 
 std::vector<int> identifier_ids(const Schema& schema, std::span<const std::string> names) {

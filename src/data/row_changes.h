@@ -55,6 +55,9 @@ ChangeReader net_changes(const Table& table, Netting netting, int steps,
 ChangeReader diff_rows(const Table& table, const Snapshot* from, const Snapshot* to, Netting netting,
                        const Expr& filter = {});
 
+// Rows are read in the current schema. Says so if one of the snapshots, which may be null, had more columns.
+void warn_of_dropped_columns(const Table& table, std::initializer_list<const Snapshot*> snapshots);
+
 // The ids of the named columns, or without names the table's identifier fields.
 std::vector<int> identifier_ids(const Schema& schema, std::span<const std::string> names);
 

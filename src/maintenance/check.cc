@@ -169,7 +169,7 @@ class Checker {
     const auto fault = try_reading("manifest", first.path, [&] {
       const std::string bytes = table_.storage->read(first.path);
       length = std::ssize(bytes);
-      decode_manifest(bytes, first, metadata_, options_.deep ? kAllStats : kNoStats, [&](const ManifestEntry& entry) {
+      decode_manifest(bytes, first, metadata_, kAllStats, [&](const ManifestEntry& entry) {
         ++entries.at(static_cast<size_t>(entry.status));
         if (!entry.is_live()) return;
         lowest = std::min(lowest, entry.sequence_number);
@@ -210,8 +210,9 @@ class Checker {
     const auto fault = try_reading(noun, file.path, [&] {
       file.size = table_.storage->open(file.path)->size();
       if (options_.deep || file.size != recorded_size) contents = options_.read_file(file);
-      if (contents && file.size < recorded_size && contents->rows < file.record_count)
-        fail(Corrupt, "it was cut short");
+      if (file.size != recorded_size &&
+          (contents->wrong_bounds || (file.record_count >= 0 && contents->rows != file.record_count)))
+        fail(Corrupt, "it holds other rows than were committed");
     });
     const std::string sizes = fmt::format("size is {} bytes, not {}", file.size, recorded_size);
     if (fault) return found(Problem::LostFile, file.size == recorded_size ? *fault : *fault + "; its " + sizes);

@@ -77,9 +77,9 @@ class Mender {
       const auto rows = manifest.added_rows && manifest.existing_rows
                             ? std::optional(*manifest.added_rows + *manifest.existing_rows)
                             : std::nullopt;
-      return manifest.holds_deletes
-                 ? did("drop a lost manifest of deletes, so that the rows which they deleted return", *lost)
-                 : did("drop a lost manifest", *lost, rows);
+      return manifest.holds_deletes ? did("drop a lost manifest of deletes, so that the rows which they deleted return",
+                                          *lost, std::nullopt)
+                                    : did("drop a lost manifest", *lost, rows);
     }
     const size_t before = actions_.size();
     for (const Problem problem : {Problem::WrongSize, Problem::WrongManifestCounts, Problem::WrongSequenceNumber}) {
@@ -108,13 +108,9 @@ class Mender {
       did("correct the file's size", *wrong);
     }
     if (const Finding* wrong = damage_.find(Problem::WrongRowCount, identity)) {
-      const int64_t missing =
-          file.content == Content::Data ? std::max<int64_t>(0, file.record_count - wrong->actual) : 0;
+      did(fmt::format("correct the file's row count from {} to {}", file.record_count, wrong->actual), *wrong);
       file.record_count = wrong->actual;
       if (file.content == Content::Data) file.stats.clear();
-      did(missing > 0 ? fmt::format("correct the file's row count, which was too high by {}", with_commas(missing))
-                      : "correct the file's row count",
-          *wrong);
     }
     if (const Finding* wrong = damage_.find(Problem::WrongBounds, identity)) {
       file.stats.clear();
@@ -127,7 +123,7 @@ class Mender {
       } else {
         did(fmt::format("drop a lost delete file, so that the rows of its {} return",
                         counted(file.record_count, "delete")),
-            *lost);
+            *lost, std::nullopt);
       }
     }
     totals_.add(file);
@@ -205,21 +201,41 @@ class Repairer {
     const Snapshot* head = table_.metadata->snapshots.find(id);
     if (!head) return;
     const std::string prefix = join(refs, ", ") + ": ";
+    if (const Snapshot* same = whole_with_same_rows(*head)) {
+      for (const std::string& name : refs) move_ref(name, same->id);
+      actions.push_back(
+          {fmt::format("{}go back to snapshot {}, which has the same rows in other files", prefix, same->id),
+           head->manifest_list});
+      return mend_head(same->id, refs);
+    }
     const Snapshot* base = head;
     for (const Snapshot* ancestor : ancestors(*table_.metadata, head)) {
       base = Damage(findings_, ancestor->id).has(Problem::LostManifestList) ? nullptr : ancestor;
       if (base) break;
     }
     if (base != head) {
-      const auto had = head->count("total-records"), left = base ? base->count("total-records") : 0;
+      const bool one_append = base && head->parent_id == base->id && head->operation() == "append";
       actions.push_back({prefix + (base ? fmt::format("go back to snapshot {}", base->id) : "drop the ref") +
                              ", since the manifest list is lost",
-                         head->manifest_list, had && left && *had >= *left ? std::optional(*had - *left) : std::nullopt,
-                         consent()});
+                         head->manifest_list, one_append ? head->count("added-records") : std::nullopt, consent()});
       if (!accept_) return;
     }
     const auto mended = base ? mend_snapshot(*base, prefix) : std::nullopt;
     for (const std::string& name : mended == id ? std::vector<std::string>() : refs) move_ref(name, mended);
+  }
+
+  // What a compaction wrote may be lost while what it read is still there.
+  const Snapshot* whole_with_same_rows(const Snapshot& head) {
+    std::set<SnapshotId> rewrites;
+    for (const Snapshot* ancestor : ancestors(*table_.metadata, &head)) {
+      if (!Damage(findings_, ancestor->id).any(loses_rows)) {
+        needless_.merge(rewrites);
+        return ancestor == &head ? nullptr : ancestor;
+      }
+      if (ancestor->operation() != "replace") break;
+      rewrites.insert(ancestor->id);
+    }
+    return nullptr;
   }
 
   // Returns the snapshot that the refs are to name.
@@ -252,10 +268,11 @@ class Repairer {
     for (const auto& [name, ref] : table_.metadata->refs) lost.erase(ref.snapshot_id);
     std::erase_if(lost, [&](SnapshotId id) { return !table_.metadata->snapshots.find(id); });
     if (lost.empty()) return;
-    if (accept_) update({RemoveSnapshots{{lost.begin(), lost.end()}}});
+    const bool allowed = accept_ || std::ranges::includes(needless_, lost);
+    if (allowed) update({RemoveSnapshots{{lost.begin(), lost.end()}}});
     actions.push_back(
         {fmt::format("remove {} that cannot be read from the history", counted(std::ssize(lost), "snapshot")), "", 0,
-         consent()});
+         allowed ? RepairAction::Done : RepairAction::NeedsConsent});
   }
 
   RepairAction::State consent() const { return accept_ ? RepairAction::Done : RepairAction::NeedsConsent; }
@@ -264,6 +281,7 @@ class Repairer {
   Attempt& attempt_;
   const std::vector<Finding>& findings_;
   bool accept_;
+  std::set<SnapshotId> needless_;  // damaged, but an ancestor has their rows
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ struct RepairAction {
 
   std::string what;
   std::string path;
-  std::optional<int64_t> lost_rows = 0;  // nullopt if that cannot be known
+  std::optional<int64_t> lost_rows = 0;  // nullopt if that cannot be known, or if deleted rows return
   State state = Done;
 };
 

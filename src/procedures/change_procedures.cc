@@ -162,7 +162,7 @@ std::vector<Row> run_merge(Invocation& call) {
   constexpr std::array kMethods = {"nothing new", "fast-forward", "cherry-pick", "rows"};
   const char* method = kMethods.at(static_cast<size_t>(merged.method));
   call.report(merged.method == MergeMethod::NothingNew
-                  ? fmt::format("{} has all the changes of {} already", merged.move.branch, *call.text("source"))
+                  ? fmt::format("{} has merged all the commits of {} already", merged.move.branch, *call.text("source"))
                   : fmt::format("merging {} into {} by {} adds {} and removes {}", *call.text("source"),
                                 merged.move.branch, method, counted(merged.added_rows, "row"),
                                 counted(merged.removed_rows, "row")));

@@ -19,6 +19,21 @@ namespace {
 
 using enum ParamType;
 
+// A check such as "every region has rows" is also false while a table is young. These are the places at which to look
+// for a time when it held: back from the end in growing steps, and then ever more closely.
+std::vector<int64_t> probes_among(int64_t count) {
+  constexpr size_t kMostProbes = 64;
+  std::vector<int64_t> places = {0};
+  const auto add = [&](int64_t place) {
+    if (places.size() < kMostProbes && std::ranges::count(places, place) == 0) places.push_back(place);
+  };
+  for (int64_t back = 1; back < count; back *= 2) add(count - back);
+  for (int64_t step = count / 2; step > 0 && places.size() < kMostProbes; step /= 2) {
+    for (int64_t place = count - step; place > 0; place -= step) add(place);
+  }
+  return places;
+}
+
 std::vector<Row> run_bisect(Invocation& call) {
   const Table table = call.table();
   const Snapshot* bad = call.text("bad") ? call.snapshot(table, "bad") : table.metadata->head();
@@ -26,40 +41,41 @@ std::vector<Row> run_bisect(Invocation& call) {
   if (!bad) fail(InvalidInput, "{} has no snapshot to check", to_string(table.name));
   auto line = commits_between(table, good ? std::optional(good->id) : std::nullopt, bad);
   if (good) line.insert(line.begin(), good);
-  int64_t runs = 0;
+  std::map<int64_t, bool> verdicts;
   const auto holds = [&](int64_t place) {
-    ++runs;
-    return !failure_of_check(call.workspace, *call.text("check"), table, *line[place]);
+    if (!verdicts.contains(place))
+      verdicts[place] = !failure_of_check(call.workspace, *call.text("check"), table, *line[place]);
+    return verdicts[place];
   };
-  int64_t low = 0, high = std::ssize(line) - 1;
-  if (holds(high)) {
+  const auto row_of = [](const Snapshot& s) { return std::vector<Row>{{s.id, s.timestamp * 1000, s.operation()}}; };
+  if (holds(std::ssize(line) - 1)) {
     throw Error(InvalidInput,
                 "the check is true at the newest snapshot, so there is no failure to trace\n  " + describe(*bad),
                 "write a check that is true of a good state and false of a bad one, or name the bad one");
   }
-  if (high == 0 || !holds(0)) {
-    if (good)
-      fail(InvalidInput, "the check is not true at the snapshot that is said to be good\n  {}", describe(*good));
-    // A check such as "every region has rows" is also false while a table is young. Look back in growing steps.
-    int64_t step = 1;
-    for (; high - step > 0 && !holds(high - step); step *= 2) {
+  if (good && !holds(0))
+    fail(InvalidInput, "the check is not true at the snapshot that is said to be good\n  {}", describe(*good));
+  const std::vector<int64_t> probes = probes_among(std::ssize(line) - 1);
+  const auto start = std::ranges::find_if(probes, holds);
+  if (start == probes.end()) {
+    if (verdicts.size() < line.size() || line[0]->parent_id) {
+      throw Error(NotFound,
+                  fmt::format("the check holds at none of the {} that were tried, of {}{}",
+                              counted(std::ssize(verdicts), "snapshot"), line.size(),
+                              line[0]->parent_id ? "; older ones have expired" : ""),
+                  "if it holds at one, name that as good");
     }
-    low = high - step > 0 ? high - step : -1;
-    high = low < 0 ? 0 : high - step / 2;
+    call.report("the check is false at every snapshot, from the table's first on");
+    return row_of(*line[0]);
   }
-  while (high - low > 1) (holds((low + high) / 2) ? low : high) = (low + high) / 2;
-  const Snapshot& first = *line[high];
-  if (low < 0 && first.parent_id) {
-    throw Error(NotFound,
-                "the check fails already at the oldest snapshot that is left, and those before it have expired\n  " +
-                    describe(first),
-                "if it holds at a later one, name that as good");
+  int64_t low = *start, high = verdicts.upper_bound(low)->first;
+  while (high - low > 1) {
+    const int64_t middle = (low + high) / 2;
+    (holds(middle) ? low : high) = middle;
   }
-  call.report(
-      low < 0 ? "the check is false from the table's first snapshot on; if it holds at a later one, name that as good"
-              : fmt::format("after {} over {}: the check last holds at {}", counted(runs, "run"),
-                            counted(std::ssize(line), "snapshot"), line[low]->id));
-  return {{first.id, first.timestamp * 1000, first.operation()}};
+  call.report(fmt::format("after {} over {}: the check last holds at {}", counted(std::ssize(verdicts), "run"),
+                          counted(std::ssize(line), "snapshot"), line[low]->id));
+  return row_of(*line[high]);
 }
 
 // A table whose metadata file is lost stands at the newest earlier one.
@@ -85,13 +101,17 @@ std::vector<Finding> examine(const Invocation& call, const Table& table) {
   return check_table(table, {std::bind_front(read_whole_file, table), call.boolean("deep").value_or(false)});
 }
 
+bool is_mendable(const Finding& finding, bool at_a_ref) {
+  return at_a_ref || finding.snapshots.empty() || loses_rows(finding.problem) ||
+         finding.problem == Problem::LostStatistics;
+}
+
 std::string remedy_for(const Finding& finding, bool at_a_ref) {
   if (loses_rows(finding.problem))
-    return "restore the file from a backup, or else run repair_table with accept_data_loss";
+    return "restore the file from a backup, go back to a whole snapshot, or give it up with repair_table";
   if (finding.problem == Problem::WrongSequenceNumber && finding.subject.empty())
     return "go back to a whole snapshot, and expire this one";
-  if (!at_a_ref && !finding.snapshots.empty() && finding.problem != Problem::LostStatistics)
-    return "only past snapshots have this, and it goes when they expire";
+  if (!is_mendable(finding, at_a_ref)) return "only past snapshots have this, and it goes when they expire";
   const bool needs_deep = finding.problem == Problem::WrongBounds || finding.problem == Problem::WrongRowCount;
   return needs_deep ? "run repair_table with deep" : "run repair_table";
 }
@@ -109,14 +129,14 @@ std::vector<Row> run_check(Invocation& call) {
   }
   std::set<SnapshotId> heads;
   for (const auto& [name, ref] : table.metadata->refs) heads.insert(ref.snapshot_id);
-  int64_t faults = std::ssize(rows);
+  bool mendable = lost_file.has_value();
   for (const Finding& finding : findings) {
     Value::List ids;
     for (const auto& snapshot : table.metadata->snapshots) {
       if (finding.snapshots.contains(snapshot->id)) ids.emplace_back(snapshot->id);
     }
     const bool at_a_ref = std::ranges::any_of(heads, [&](SnapshotId id) { return finding.snapshots.contains(id); });
-    faults += breaks_reads(finding.problem) || at_a_ref || finding.problem == Problem::LostStatistics ? 1 : 0;
+    mendable = mendable || is_mendable(finding, at_a_ref);
     rows.push_back({breaks_reads(finding.problem) ? "error" : "warning", finding.what, finding.path, std::move(ids),
                     remedy_for(finding, at_a_ref), whole_id});
   }
@@ -124,12 +144,13 @@ std::vector<Row> run_check(Invocation& call) {
   if (rows.empty())
     call.report(
         fmt::format("{} is whole: no problem in {}", name, counted(std::ssize(table.metadata->snapshots), "snapshot")));
-  if (faults > 0) {
+  if (mendable || (!findings.empty() && breaks_reads(findings[0].problem))) {
     call.failure = Error(
         CheckFailed,
         fmt::format("{} has {}, and {}", name, counted(std::ssize(rows), "problem"),
                     whole ? "the newest snapshot that is whole is\n  " + describe(*whole) : "no snapshot is whole"),
-        fmt::format("see what can be mended with  bergy repair-table {} --dry-run", shell_word(name)));
+        mendable ? fmt::format("see what can be mended with  bergy repair-table {} --dry-run", shell_word(name))
+                 : "every branch and tag is whole; the problems go when their snapshots expire");
   }
   return rows;
 }
@@ -153,6 +174,7 @@ std::vector<Row> run_repair(Invocation& call) {
   std::vector<Row> rows;
   std::set<std::string> lost_paths;
   int64_t lost_rows = 0;
+  bool uncounted = false;
   RepairAction::State worst = RepairAction::Done;
   for (const auto& [what, path, lost, state] : actions) {
     rows.push_back({what, path.empty() ? Value() : path, lost,
@@ -160,20 +182,22 @@ std::vector<Row> run_repair(Invocation& call) {
                     : state == RepairAction::NeedsConsent ? "needs accept_data_loss"
                                                           : "cannot be repaired"});
     if (lost_paths.insert(path).second) lost_rows += lost.value_or(0);
+    uncounted = uncounted || !lost;
     worst = std::max(worst, state);
   }
   const std::string name = to_string(table.name);
+  const std::string cost = !uncounted ? "loses " + counted(lost_rows, "row")
+                                      : (lost_rows > 0 ? "loses " + counted(lost_rows, "row") + ", and " : "") +
+                                            "loses or brings back rows that cannot be counted";
   if (worst == RepairAction::NeedsConsent) {
-    call.failure = Error(CheckFailed,
-                         fmt::format("{} has lost files, and giving them up would lose {} that its refs hold", name,
-                                     counted(lost_rows, "row")),
-                         "restore them from a backup if you can; if not, run this again with accept_data_loss");
+    call.failure =
+        Error(CheckFailed, fmt::format("{} has lost files; for its branches and tags, giving them up {}", name, cost),
+              "restore them from a backup if you can; if not, run this again with accept_data_loss");
   } else if (worst == RepairAction::Impossible) {
     call.failure = Error(CheckFailed, name + " has damage that cannot be repaired",
                          "go back to the snapshot that check_table names as whole");
   } else {
-    call.report(rows.empty() ? name + " has nothing to repair"
-                             : fmt::format("repairing {} gives up {}", name, counted(lost_rows, "row")));
+    call.report(rows.empty() ? name + " has nothing to repair" : fmt::format("repairing {} {}", name, cost));
   }
   return rows;
 }

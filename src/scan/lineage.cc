@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/properties.h"
 #include "scan/history.h"
+#include "scan/reach.h"
 
 namespace bergy {
 namespace {
@@ -17,19 +18,17 @@ namespace {
               "nothing was changed; see how the two differ with  bergy diff, and apply what you want with MERGE");
 }
 
-}  // namespace
-
-SnapshotId original_of(const TableMetadata& metadata, SnapshotId id) {
-  for (size_t left = metadata.snapshots.size(); left > 0; --left) {
-    const Snapshot* snapshot = metadata.snapshots.find(id);
-    const auto source = snapshot ? snapshot->count(kSourceSnapshotKey) : std::nullopt;
-    if (!source) break;
-    id = *source;
-  }
-  return id;
+// Sequence numbers are table-wide. Version 1 has only times.
+std::pair<int64_t, Millis> order_of(const Snapshot* snapshot) {
+  return {snapshot->sequence_number, snapshot->timestamp};
 }
 
-std::unordered_set<SnapshotId> merged_into(const TableMetadata& metadata, const Snapshot* head) {
+// What a merge by rows merged. A merge by cherry-picks names each commit as well.
+std::optional<SnapshotId> merged_by_rows(const Snapshot& commit) {
+  return commit.count(kSourceSnapshotKey) ? std::nullopt : commit.count(kMergedSnapshotKey);
+}
+
+std::unordered_set<SnapshotId> closure(const TableMetadata& metadata, const Snapshot* head, bool through_picks) {
   std::unordered_set<SnapshotId> ids;
   std::vector<SnapshotId> open;
   if (head) open.push_back(head->id);
@@ -38,45 +37,103 @@ std::unordered_set<SnapshotId> merged_into(const TableMetadata& metadata, const 
     open.pop_back();
     const Snapshot* snapshot = metadata.snapshots.find(id);
     if (!ids.insert(id).second || !snapshot) continue;
-    for (const auto next : {snapshot->parent_id, snapshot->count(kMergedSnapshotKey)}) {
+    for (const auto next :
+         {snapshot->parent_id, through_picks ? snapshot->count(kMergedSnapshotKey) : merged_by_rows(*snapshot)}) {
       if (next) open.push_back(*next);
     }
   }
   return ids;
 }
 
+// An expired snapshot of the target may have had any commit that is older than it. So each commit must be known to
+// be newer, or to descend from it.
+void require_unknown_to(const Table& table, SnapshotId expired, const std::vector<const Snapshot*>& commits) {
+  const TableMetadata& metadata = *table.metadata;
+  std::vector<const Snapshot*> all = all_snapshots(metadata);
+  std::ranges::sort(all, {}, order_of);
+  std::unordered_set<SnapshotId> descendants = {expired};
+  const Snapshot* first = nullptr;
+  for (const Snapshot* snapshot : all) {
+    const auto descends = [&](std::optional<SnapshotId> id) { return id && descendants.contains(*id); };
+    if (!descends(snapshot->parent_id) && !descends(snapshot->count(kMergedSnapshotKey))) continue;
+    descendants.insert(snapshot->id);
+    if (!first) first = snapshot;
+  }
+  for (const Snapshot* commit : commits) {
+    const Snapshot* original = metadata.snapshots.find(original_of(metadata, commit->id));
+    if (!descendants.contains(commit->id) && !(original && order_of(original) > order_of(first)))
+      fail_expired(table, *first);
+  }
+}
+
+// Another engine may have picked a merge. The copy does not say which commits it holds.
+void refuse_copied_merge(const Table& table, SnapshotId id) {
+  const Snapshot* original = table.metadata->snapshots.find(original_of(*table.metadata, id));
+  if (!original || original->id == id || !merged_by_rows(*original)) return;
+  throw Error(Unsupported,
+              fmt::format("cannot tell exactly what is left to merge: snapshot {} is a cherry-pick of a merge", id),
+              "nothing was changed; see how the two differ with  bergy diff, and apply what you want with MERGE");
+}
+
+}  // namespace
+
+SnapshotId original_of(const TableMetadata& metadata, SnapshotId id) {
+  for (size_t left = metadata.snapshots.size(); left > 0; --left) {
+    const Snapshot* snapshot = metadata.snapshots.find(id);
+    if (const auto original = snapshot ? snapshot->count(kOriginalSnapshotKey) : std::nullopt) return *original;
+    const auto source = snapshot ? snapshot->count(kSourceSnapshotKey) : std::nullopt;
+    if (!source) break;
+    id = *source;
+  }
+  return id;
+}
+
+Properties summary_of_copy(const TableMetadata& metadata, const Snapshot& picked) {
+  Properties summary = {{kSourceSnapshotKey, std::to_string(picked.id)}};
+  if (const SnapshotId original = original_of(metadata, picked.id); original != picked.id)
+    summary[kOriginalSnapshotKey] = std::to_string(original);
+  if (const auto undone = string_property(picked.summary, kRevertedSnapshotKey))
+    summary[kRevertedSnapshotKey] = *undone;
+  return summary;
+}
+
+std::unordered_set<SnapshotId> merged_into(const TableMetadata& metadata, const Snapshot* head) {
+  return closure(metadata, head, true);
+}
+
 // A merge never alters a change, so a branch's rows are the sum of the changes of its plain commits, each taken once.
 std::vector<const Snapshot*> unmerged_commits(const Table& table, const Snapshot& source, const Snapshot& target) {
   const TableMetadata& metadata = *table.metadata;
   std::unordered_set<SnapshotId> seen = merged_into(metadata, &target);
+  if (seen.contains(source.id)) return {};
   std::unordered_set<SnapshotId> originals;
-  for (const SnapshotId id : seen) originals.insert(original_of(metadata, id));
+  for (const SnapshotId id : seen) {
+    if (!seen.contains(*originals.insert(original_of(metadata, id)).first)) refuse_copied_merge(table, id);
+  }
 
   std::vector<const Snapshot*> commits;
-  std::vector<const Snapshot*> open;
-  if (seen.insert(source.id).second) open.push_back(&source);
-  while (!open.empty()) {
+  for (std::vector<const Snapshot*> open = {&source}; !open.empty();) {
     const Snapshot& commit = *open.back();
     open.pop_back();
-    const auto merged = commit.count(kSourceSnapshotKey) ? std::nullopt : commit.count(kMergedSnapshotKey);
+    if (!commit.parent_id) {
+      throw Error(InvalidInput,
+                  fmt::format("the two have no common ancestor that is left, as after an expiry or CREATE OR REPLACE; "
+                              "one starts at\n  {}",
+                              describe(commit)),
+                  "nothing was changed; copy the rows that you want with INSERT or MERGE");
+    }
+    refuse_copied_merge(table, commit.id);
+    const auto merged = merged_by_rows(commit);
     if (!merged && originals.insert(original_of(metadata, commit.id)).second) commits.push_back(&commit);
     for (const auto next : {commit.parent_id, merged}) {
       if (!next || !seen.insert(*next).second) continue;
       if (!open.emplace_back(metadata.snapshots.find(*next))) fail_expired(table, commit);
     }
-    if (commit.parent_id || ancestors(metadata, &target).back()->parent_id) continue;
-    throw Error(InvalidInput,
-                fmt::format("the two have no common ancestor, as when {} was replaced: one starts at\n  {}",
-                            to_string(table.name), describe(commit)),
-                "copy the rows that you want with INSERT or MERGE");
   }
-  std::ranges::sort(commits, {}, [](const Snapshot* s) { return std::pair(s->sequence_number, s->timestamp); });
-
-  // A commit of the target that has expired may have picked one of these, unless it is older than all of them.
-  const Snapshot& oldest = *ancestors(metadata, &target).back();
-  const bool shared = merged_into(metadata, &source).contains(oldest.parent_id.value_or(oldest.id));
-  if (oldest.parent_id && !shared && !commits.empty() && commits[0]->timestamp < oldest.timestamp)
-    fail_expired(table, oldest);
+  for (const SnapshotId id : closure(metadata, &target, false)) {
+    if (!metadata.snapshots.find(id)) require_unknown_to(table, id, commits);
+  }
+  std::ranges::sort(commits, {}, order_of);
   return commits;
 }
 

@@ -11,6 +11,8 @@ namespace bergy {
 
 // The snapshot of which this one is a copy. Java's key.
 inline constexpr const char* kSourceSnapshotKey = "source-snapshot-id";
+// On a copy of a copy: the first of the chain, whose links may expire.
+inline constexpr const char* kOriginalSnapshotKey = "original-snapshot-id";
 // The head of the branch that was merged. It acts as a second parent.
 inline constexpr const char* kMergedSnapshotKey = "merged-snapshot-id";
 // The snapshot that this one undoes, in whole or in part.
@@ -20,6 +22,9 @@ inline constexpr const char* kMergedRevertsKey = "merged-reverts";
 
 // The first of a chain of copies, as far as they have been kept.
 SnapshotId original_of(const TableMetadata& metadata, SnapshotId id);
+
+// What a copy of the snapshot says about where it came from.
+Properties summary_of_copy(const TableMetadata& metadata, const Snapshot& picked);
 
 // `head`, and all that it descends from or has merged, also the ids of those that have expired.
 std::unordered_set<SnapshotId> merged_into(const TableMetadata& metadata, const Snapshot* head);

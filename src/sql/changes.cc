@@ -40,19 +40,6 @@ Expr on_table_columns(Expr filter) {
   return filter;
 }
 
-void warn_of_dropped_columns(const Table& table, std::initializer_list<const Snapshot*> snapshots) {
-  std::set<std::string> dropped;
-  for (const Snapshot* snapshot : snapshots) {
-    if (!snapshot) continue;
-    for (const Field& field : schema_of(*table.metadata, *snapshot).fields) {
-      if (!find_field(table.metadata->schema().fields, field.id)) dropped.insert(field.name);
-    }
-  }
-  if (!dropped.empty())
-    table.runtime->warn("columns that have been dropped are not compared: " +
-                        join(std::vector(dropped.begin(), dropped.end()), ", "));
-}
-
 class DiffRelation final : public Relation {
  public:
   DiffRelation(Table table, const Snapshot* from, const Snapshot* to, std::vector<int> key_ids)

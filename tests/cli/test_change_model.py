@@ -215,7 +215,7 @@ class History:
         keys_then = Counter(row[0] for row in self.states[target.tag].elements())
         keys_now = Counter(row[0] for row in main.rows.elements())
         reused = self.keyed and any(keys_now[row[0]] > keys_then[row[0]] for row in -left)
-        if gone or reused or (not left and len(family) > 1):
+        if gone or reused or (not left and len(family) > 1) or self.was_undone_again(target):
             self.expect_refusal(sql, "revert")
             return
         counts = {"restored_rows": (-left).total(), "removed_rows": (+left).total()}
@@ -223,6 +223,14 @@ class History:
         if left:
             self.commit("main", negated(left), reverts=target.tag)
             self.outcomes["revert done"] += 1
+
+    def was_undone_again(self, target):
+        own = self.branches["main"].own
+        reverts = {commit.tag: commit.reverts for commit in own}
+        alike = [target.tag]
+        while alike[-1]:
+            alike.append(reverts.get(reverts[alike[-1]]))
+        return any(commit.reverts in alike[1:-1] for commit in own[own.index(target) :])
 
     def merge(self, name):
         other = "side" if name == "main" else "main"

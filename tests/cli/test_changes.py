@@ -83,7 +83,7 @@ def test_diff_reads_both_sides_in_the_current_schema(bergy):
         ALTER TABLE db.t ADD COLUMN w STRING; UPDATE db.t SET w = 'x' WHERE key = 2"""
     )
     assert diff(bergy, "old") == [(2, None, "DELETE"), (2, "x", "INSERT")]
-    assert "not compared: v" in bergy.run("diff", "db.t", "old").stderr
+    assert "compared nor copied: v" in bergy.run("diff", "db.t", "old").stderr
 
 
 def test_a_diff_larger_than_memory_is_exact(bergy):

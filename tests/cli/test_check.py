@@ -5,6 +5,7 @@ import json
 import pytest
 
 from cli.tables import (
+    COMPACT,
     EXPIRE,
     appends,
     column,
@@ -107,21 +108,50 @@ def test_a_lost_delete_file_says_that_rows_return(bergy, mode):
     bergy.sql(create(mode) + appends([1, 2]) + "DELETE FROM db.t WHERE id = 1")
     local(column(bergy, "SELECT file_path FROM db.t.delete_files")[0]).unlink()
     assert [finding["problem"] for finding in check(bergy)] == ["the delete file is missing"]
+    assert "cannot be counted" in bergy.run("repair", "db.t", status=4).stderr
     assert "rows of its 1 delete return" in repair(bergy, "--accept-data-loss")[0]["action"]
     assert ids(bergy) == [1, 2]
 
 
-def test_wrong_sizes_row_counts_and_bounds_are_mended_without_loss(bergy, history):
-    bergy.sql("CREATE TABLE db.other (id BIGINT, v BIGINT); INSERT INTO db.other SELECT range, 0 FROM range(4, 99)")
-    file_of(bergy, 4).write_bytes(local(column(bergy, "SELECT file_path FROM db.other.files")[0]).read_bytes())
-    assert any("size is" in finding["problem"] for finding in check(bergy))
-    problems = [finding["problem"] for finding in check(bergy, "--deep")]
-    assert ["size is" in problems[0], "count is 95, not 3" in problems[1], "column id" in problems[2]] == [True] * 3
-    assert {row["lost_rows"] for row in repair(bergy, "--deep")} == {0}
-    assert (bergy.value("SELECT count(*) FROM db.t"), ids(bergy, "db.t WHERE id = 50")) == (98, [50])
-    assert [finding["snapshots"] for finding in check(bergy, "--deep")] == [history[2:]] * 3
+def avro_long(number):
+    number, encoded = 2 * number, b""
+    while number > 127:
+        number, encoded = number >> 7, encoded + bytes([number & 127 | 128])
+    return encoded + bytes([number])
+
+
+@pytest.mark.parametrize("words", ["size is", "row count is 3, not 5", "column id"])
+def test_a_wrong_size_row_count_or_bound_is_mended_without_loss(bergy, history, words):
+    size, manifest = file_of(bergy, 4).stat().st_size, newest_manifest(bergy)
+    right, wrong = {
+        "size is": (avro_long(3) + avro_long(size), avro_long(3) + avro_long(size + 1)),
+        "row count is 3, not 5": (avro_long(3) + avro_long(size), avro_long(5) + avro_long(size)),
+        "column id": ((6).to_bytes(8, "little"), (5).to_bytes(8, "little")),
+    }[words]
+    manifest.write_bytes(manifest.read_bytes().replace(right, wrong))
+    deep = [] if words == "size is" else ["--deep"]
+    assert words in check(bergy, *deep)[0]["problem"]
+    assert {row["lost_rows"] for row in repair(bergy, *deep)} == {0}
+    assert (bergy.value("SELECT count(*) FROM db.t"), ids(bergy, "db.t WHERE id = 6")) == (6, [6])
+    assert {tuple(finding["snapshots"]) for finding in check(bergy, "--deep")} == {(history[2],)}
+    assert "snapshots expire" in bergy.run("check", "db.t", "--deep", status=4).stderr
     bergy.sql(EXPIRE)
     assert check(bergy, "--deep", status=0) == []
+
+
+@pytest.mark.parametrize("rows", ["range(4, 99)", "range(1000000, 4000000, 1000000)"])
+def test_a_file_that_was_overwritten_by_another_is_lost(bergy, history, rows):
+    bergy.sql(f"CREATE TABLE db.other (id BIGINT, v BIGINT); INSERT INTO db.other SELECT range, range FROM {rows}")
+    file_of(bergy, 4).write_bytes(local(column(bergy, "SELECT file_path FROM db.other.files")[0]).read_bytes())
+    assert "other rows" in check(bergy)[0]["problem"]
+    assert [(row["lost_rows"], row["status"]) for row in repair(bergy, status=4)] == [(3, "needs accept_data_loss")]
+
+
+def test_a_compaction_whose_output_is_lost_is_undone(bergy, history):
+    bergy.sql(COMPACT)
+    file_of(bergy, 1).unlink()
+    assert {row["lost_rows"] for row in repair(bergy)} == {0}
+    assert (ids(bergy), snapshots(bergy)) == ([1, 2, 3, 4, 5, 6], history)
 
 
 def test_only_deep_sees_damage_inside_a_file(bergy, history):

@@ -79,6 +79,7 @@ def test_bisect_finds_each_snapshot_in_few_runs(bergy):
         assert int(re.search(r"after (\d+) runs", note)[1]) == 2 + 5
     assert bisect(bergy, "max(id) < 0")[0] == line[0]
     assert bisect(bergy, "max(id) BETWEEN 5 AND 20")[0] == line[21]
+    assert bisect(bergy, "max(id) BETWEEN 1 AND 2")[0] == line[3]
     assert bisect(bergy, "max(id) NOT IN (3, 4, 32)", "--good", line[1], "--bad", line[4])[0] == line[3]
     assert "true at the newest" in bisect(bergy, "max(id) < 99", status=1)[1]
     assert "said to be good" in bisect(bergy, "max(id) < 3", "--good", line[5], status=1)[1]

@@ -104,6 +104,20 @@ def test_a_revert_that_was_merged_is_not_made_again(bergy):
     assert "reverted already" in bergy.run("revert", "db.t", bad, status=3).stderr
 
 
+def test_a_commit_that_both_sides_reverted_is_not_restored_twice(bergy):
+    bergy.sql(create() + appends([1, 2]) + "DELETE FROM db.t WHERE id = 2; ALTER TABLE db.t CREATE BRANCH fix")
+    bad = snapshots(bergy)[-1]
+    bergy.sql(f"CALL system.revert_snapshot('db.t', {bad}, 'fix'); CALL system.revert_snapshot('db.t', {bad})")
+    assert "id=2" in refused(bergy)
+    assert "as main has done" in bergy.run("cherrypick-snapshot", "db.t", snapshots(bergy)[-2], status=1).stderr
+
+
+def test_a_merge_by_rows_cannot_be_picked(bergy):
+    forked(bergy, "ALTER TABLE db.t CREATE BRANCH b;" + appends([4], name=FIX) + f"UPDATE {FIX} SET v = 1 WHERE id = 4")
+    bergy.sql(appends([5], name="db.t.branch_b") + appends([6]) + "CALL system.merge_branch('db.t', 'fix', 'b')")
+    assert "it is a merge" in bergy.run("cherrypick-snapshot", "db.t", snapshots(bergy)[-1], status=1).stderr
+
+
 def test_expired_history_refuses_unless_the_merge_is_still_exact(bergy):
     forked(bergy, appends([4], name=FIX) + appends([5]) + MERGE + appends([6], name=FIX))
     bergy.run("expire", "db.t", "--older-than", "now", "--retain-last", 2)

@@ -81,6 +81,7 @@ def test_parts_can_be_reverted_in_turn_but_none_twice(bergy):
     assert ids(bergy) == [1, 2, 3, 4]
     assert revert(bergy, snapshots(bergy)[-1]) == (0, 2)
     assert revert(bergy, bad) == (2, 0)
+    assert "reverted already" in refused(bergy, snapshots(bergy)[-2])
     bergy.run("rollback", "db.t", bad)
     assert revert(bergy, bad) == (3, 0)
 
