@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,10 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
 
   RestClient client_;
   std::shared_ptr<Runtime> runtime_;
+
+  std::mutex mutex_;
+  std::string conflicted_at_;  // the metadata file on which the latest commits that met a 409 were built
+  int conflicts_ = 0;
 };
 
 }  // namespace bergy

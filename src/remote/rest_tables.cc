@@ -13,6 +13,8 @@
 namespace bergy {
 namespace {
 
+constexpr int kMostConflictsWithNoRival = 6;
+
 RestRequest loading(const Name& name) {
   return {"GET", "namespaces/{namespace}/tables/{table}", name, "load " + to_string(name)};
 }
@@ -193,8 +195,15 @@ CommitOutcome RestCatalog::offer(const Table& base, const Commit& commit, const 
     if (error.kind != CommitUnknown && !reply.ok()) throw;
     return OutcomeUnknown{error.message};
   }
-  if (reply.taken()) return Stale{reply.error.message};
-  throw client_.refusal(request, reply);
+  Error refusal = client_.refusal(request, reply);
+  if (!reply.taken()) throw refusal;
+  // A conflict with no rival may pass, but one that goes on is a refusal, and would be retried for half an hour.
+  const std::lock_guard lock(mutex_);
+  const bool again = std::exchange(conflicted_at_, base.metadata_location) == base.metadata_location;
+  conflicts_ = again && !base.metadata_location.empty() ? conflicts_ + 1 : 1;
+  if (conflicts_ < kMostConflictsWithNoRival) return Stale{refusal.message};
+  conflicted_at_.clear();
+  throw Error(Unavailable, refusal.message, "the table has not changed, so the cause is in the server");
 }
 
 }  // namespace bergy

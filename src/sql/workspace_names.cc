@@ -70,6 +70,12 @@ struct Suffixed {
     return trino || suffix.starts_with("branch_") || suffix.starts_with("tag_") ||
            match_name(suffix, metadata_table_names());
   }
+
+  // Looks the whole name up. One who may read db.t need not be allowed to ask about a namespace db.t.
+  template <class Find>
+  std::invoke_result_t<Find> as_whole(Find find) const {
+    return is_plausible() ? if_permitted(find) : find();
+  }
 };
 
 [[noreturn]] void fail_at(const DottedName& name, Error error) { throw SqlError(std::move(error), name.offset); }
@@ -145,8 +151,8 @@ EntryRef Workspace::place_entry(const DottedName& name) {
 
 std::optional<EntryType> Workspace::type_of(const DottedName& name) {
   const EntryRef spelled = spelled_entry(name);
-  if (const auto type = type_of(spelled)) return type;
   const Suffixed other(name);
+  if (const auto type = other.as_whole([&] { return type_of(spelled); })) return type;
   if (other.is_plausible() && !other.table.parts.empty() && type_of(spelled_entry(other.table))) return std::nullopt;
   const EntryRef entry = place_entry(name);
   return entry.name() == spelled.name() ? std::nullopt : type_of(entry);
@@ -192,8 +198,8 @@ Table Workspace::load(const DottedName& name) {
 }
 
 TableRef Workspace::load_with_suffix(const DottedName& name) {
-  if (const Table* table = try_load(spelled_entry(name))) return {*table};
   const Suffixed other(name);
+  if (const Table* table = other.as_whole([&] { return try_load(spelled_entry(name)); })) return {*table};
   if (type_of(name) || other.table.parts.empty()) return {load(name)};
   // For a missing table, the error should be about the part that was meant as the table.
   const bool meant_as_suffix = other.trino || (other.is_plausible() && other.table.parts.size() > 1);

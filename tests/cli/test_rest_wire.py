@@ -121,6 +121,13 @@ def test_table_is_usable_where_listing_is_denied(bergy, rest):
     assert "there is no table db.u" in rest.fails("FROM db.u")[1]
 
 
+def test_metadata_table_is_readable_where_all_but_its_table_is_denied(bergy, rest):
+    rest.serve_table()
+    rest.gate = lambda request: request.path not in ("/v1/config", TABLE) and refusal(403)
+    assert bergy.value("SELECT count(*) FROM db.t.snapshots") == 0
+    assert "403" in rest.fails("FROM db.u")[1]
+
+
 def test_glues_400_means_missing(bergy, rest):
     rest.config["endpoints"] = [
         f"{m} /v1/{{prefix}}/namespaces/{{namespace}}/tables/{{table}}" for m in ("HEAD", "GET")
@@ -161,6 +168,14 @@ def test_commit_is_sent_once_and_its_files_go_only_after_a_refusal(bergy, rest, 
     assert rest.fails("INSERT INTO db.t VALUES (1)")[0] == status
     assert len(rest.sent("POST")) == 1
     assert len(list(bergy.warehouse.rglob("*.parquet"))) == (status == 5)
+
+
+def test_conflict_that_has_no_rival_is_not_retried_for_long(bergy, rest):
+    rest.serve_table()
+    rest.routes[f"POST {TABLE}"] = refusal(409, "CommitFailedException", "frozen")
+    assert "409: frozen" in rest.fails("INSERT INTO db.t VALUES (1)")[1]
+    assert 1 < len(rest.sent("POST")) < 10
+    assert list(bergy.warehouse.rglob("*.parquet")) == []
 
 
 def test_a_tables_own_token_signs_its_commit(bergy, rest):
