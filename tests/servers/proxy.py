@@ -97,6 +97,7 @@ class Link:
         self.server = socket.create_connection((HOST, proxy.server_port))
         for end in (self.client, self.server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.ended = False  # the server has hung up, as some do after an error
         self.answered = threading.Event()
         self.open = threading.Event()  # clear while the server's answer is held back
         self.open.set()
@@ -105,18 +106,20 @@ class Link:
 
     def carry_answers(self):
         with suppress(OSError):
-            while True:
-                data = self.server.recv(1 << 16)
+            while data := self.server.recv(1 << 16):
                 self.answered.set()
                 self.open.wait()
-                if not data:
-                    return self.client.shutdown(socket.SHUT_WR)
                 self.client.sendall(data)
+        self.ended = True
+        self.answered.set()
+        self.open.wait()
+        with suppress(OSError):
+            self.client.shutdown(socket.SHUT_WR)
 
     def carry_requests(self):
         with suppress(OSError), self.client, self.client.makefile("rb") as stream:
             while request := self.proxy.read(stream, self.client):
-                if not self.carry(request, self.proxy.admit(request)):
+                if self.ended or not self.carry(request, self.proxy.admit(request)):
                     break
         if self not in self.proxy.late:
             self.close()
@@ -141,7 +144,7 @@ class Link:
     def apply(self, request):
         self.answered.clear()
         self.server.sendall(request.raw)
-        assert self.answered.wait(120), f"the server did not answer {request}"
+        assert self.ended or self.answered.wait(120), f"the server did not answer {request}"
 
     def refuse(self, fault):
         if fault.reply == RESET:
@@ -191,9 +194,9 @@ class Proxy:
         self.faults.append(fault := Fault(pattern, when, reply, **details))
         return fault
 
-    def black_out(self):
-        """Resets every request from now on."""
-        self.inject(ANYTHING, BEFORE, RESET, times=float("inf"))
+    def black_out(self, reply=RESET):
+        """No request gets through from now on."""
+        self.inject(ANYTHING, BEFORE, reply, times=float("inf"))
 
     def heal(self):
         self.faults.clear()

@@ -51,6 +51,10 @@ class Link:
         assert fault.struck, f"no commit among {self.proxy.requests}"
         return done
 
+    def shut_out(self):
+        """Over HTTP with a 403, since a client that meets resets spends many seconds on its retries."""
+        self.proxy.black_out(403 if self.proxy.http else RESET)
+
     def state(self, table="t"):
         """Reads every manifest of every snapshot too."""
         script = f"SELECT id FROM {table} ORDER BY id; SELECT count(*) FROM {table}.snapshots; FROM {table}.all_entries"
@@ -64,8 +68,16 @@ def link(lake):
 
 
 @over_tcp
-@pytest.mark.parametrize("write", WRITES)
+@pytest.mark.parametrize("write", ["append", "create"])
 def test_lost_reply_is_found_to_be_a_success(link, write):
+    script, table, expected = WRITES[write]
+    link.attempt(script, AFTER, RESET, status=0)
+    assert link.state(table) == expected
+
+
+@kinds("postgres", "rest")  # the other catalogs are sent the same for every kind of write: a file's name
+@pytest.mark.parametrize("write", ["delete", "rewrite", "rollback"])
+def test_lost_reply_is_found_to_be_a_success_for_other_writes(link, write):
     script, table, expected = WRITES[write]
     link.attempt(script, AFTER, RESET, status=0)
     assert link.state(table) == expected
@@ -83,9 +95,15 @@ def test_commit_that_landed_is_not_believed_to_have_failed(link, reply):
 @pytest.mark.parametrize("write", ["append", "create"])
 def test_lost_reply_that_cannot_be_checked_is_unknown_and_deletes_nothing(link, write):
     script, table, expected = WRITES[write]
-    done = link.attempt(script, AFTER, RESET, status=UNKNOWN, meanwhile=link.proxy.black_out)
+    done = link.attempt(script, AFTER, RESET, status=UNKNOWN, meanwhile=link.shut_out)
     assert "not known" in done.stderr
     assert link.state(table) == expected
+
+
+@kinds("rest")
+def test_catalog_that_goes_away_after_the_commit_leaves_it_unknown(link):
+    link.attempt(APPEND, AFTER, RESET, status=UNKNOWN, meanwhile=link.proxy.black_out)
+    assert link.state() == APPENDED
 
 
 @over_tcp
@@ -113,7 +131,7 @@ def test_commit_that_met_503_is_not_called_a_failure(link):
 def test_expiry_whose_outcome_is_unknown_deletes_nothing(link):
     location = link.lake.location()
     before = link.lake.files.under(location)
-    link.attempt(EXPIRE, BEFORE, RESET, status=UNKNOWN, meanwhile=link.proxy.black_out)
+    link.attempt(EXPIRE, BEFORE, RESET, status=UNKNOWN, meanwhile=link.shut_out)
     assert link.lake.files.under(location) >= before
     assert link.state() == UNCHANGED
 
@@ -144,7 +162,7 @@ def test_creation_never_replaces_a_table_that_a_rival_has_just_made(link, statem
 @over_tcp
 def test_trouble_after_the_commit_is_no_failure(link):
     """What follows a commit, such as releasing a lock or writing a hint, cannot undo it."""
-    link.attempt(APPEND, AFTER, PASS, status=0, meanwhile=link.proxy.black_out)
+    link.attempt(APPEND, AFTER, PASS, status=0, meanwhile=link.shut_out)
     assert link.state() == APPENDED
 
 

@@ -42,7 +42,7 @@ def test_store_refuses_the_connection(open_lake, closed_port, store, setting):
     assert_refused(lake, WRITE, HOST, closed_port, setting)
 
 
-@kinds(but=["sqlite", "hadoop"], locking=False)
+@kinds("postgres", "rest", "glue", "nessie")
 def test_address_is_that_of_another_kind_of_server(lake, servers):
     servers.start("s3")
     lake.ports[lake.server] = PORTS["s3"]

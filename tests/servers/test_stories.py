@@ -102,7 +102,7 @@ def test_nothing_is_deleted_on_nessie(lake):
     location = lake.location("orders")
     before = lake.files.under(location)
     for script in (EXPIRE, REMOVE_ORPHANS, "DROP TABLE orders PURGE"):
-        assert "reference" in lake.fails(script).stderr
+        assert "Nessie, whose other branches" in lake.fails(script).stderr
     lake.sql("CALL system.maintain('orders')")
     assert lake.files.under(location) >= before
     assert orders(lake, "'before_accident'") == EVERY_ORDER[:8]
