@@ -91,7 +91,7 @@ HttpResponse HttpClient::send(const HttpRequest& request) const {
       repeated = response->repeated = repeated || response->repeated;
       least_wait = retry_after(*response);
       if (!again || attempt >= options_.attempts || least_wait > kLongestRetryAfter) return std::move(*response);
-      repeated = repeated || response->status != 429;
+      repeated = true;  // even after 429, which a gateway may say of a request that it has passed on
     } else {
       const auto& failure = std::get<NoResponse>(outcome);
       if ((failure.sent && !repeatable) || attempt >= attempts_for(failure.cause, options_)) {

@@ -98,7 +98,8 @@ class RemoteStorage final : public Storage {
   bool publish(const std::string& path, std::string_view bytes) override {
     return trying_to("create", path, [&] {
       try {
-        return store_->put(path, bytes, WriteMode::Commit) == Written::Done;
+        const Written written = store_->put(path, bytes, WriteMode::Commit);
+        if (written != Written::Unsure) return written == Written::Done;
       } catch (const Error& error) {
         if (error.kind != CommitUnknown) throw;
       }

@@ -29,8 +29,8 @@ struct Span {
 enum class WriteMode {
   Replace,
   Create,
-  // As Create, but the request that makes the file appear is sent only once, and CommitUnknown is thrown if it may
-  // have been applied. It is refused where the store cannot be trusted to turn away a second writer.
+  // As Create, but the request that makes the file appear is sent again only after 429, and CommitUnknown is thrown if
+  // it may have been applied. It is refused where the store cannot be trusted to turn away a second writer.
   Commit,
 };
 

@@ -107,7 +107,7 @@ class WebHdfsStore final : public Store, public std::enable_shared_from_this<Web
           client_.send(draft, query, {.method = "PUT", .repeatable = mode != WriteMode::Commit});
       // A gateway ignores the options, and answers with a boolean.
       if (response.ok() && response.body.find("false") == std::string::npos) return Written::Done;
-      if (response.repeated && response.exception == "FileNotFoundException") return Written::Unsure;
+      if (response.exception == "FileNotFoundException") return Written::Unsure;  // the draft has moved
       if (!response.ok() && response.exception != "FileAlreadyExistsException") throw response.error();
       discard(draft);
       return turned_away(response);
