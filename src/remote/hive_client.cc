@@ -133,10 +133,13 @@ void HiveClient::connect() {
 }
 
 ThriftMessage HiveClient::exchange(const std::string& method, const Thrift& arguments) {
-  socket_->send(encode({ThriftMessage::Call, method, ++sequence_, arguments}));
+  // One call is under way at a time, so any number serves. This one reads as an empty line to an HTTP server, which
+  // then objects at once instead of waiting for more.
+  constexpr int32_t kSequence = 0x0d0a0d0a;
+  socket_->send(encode({ThriftMessage::Call, method, kSequence, arguments}));
   try {
     ThriftMessage message = decode_thrift_message([&](size_t count) { return socket_->receive(count); });
-    if (message.sequence != sequence_ || message.method != method) fail(Corrupt, "it answers another request");
+    if (message.sequence != kSequence || message.method != method) fail(Corrupt, "it answers another request");
     return message;
   } catch (const Error& error) {
     throw ConnectionLost("what it sent cannot be read: " + error.message);

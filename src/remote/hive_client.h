@@ -56,7 +56,6 @@ class HiveClient {
   std::mutex mutex_;
   size_t current_ = 0;
   std::unique_ptr<Socket> socket_;
-  uint16_t sequence_ = 0;
 };
 
 }  // namespace bergy

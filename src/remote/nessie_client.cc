@@ -182,12 +182,13 @@ void NessieClient::fail_with(const HttpResponse& response, bool writes) const {
       message += fmt::format(": {}", first_code_points(*text, 1000));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a proxy's page says no more than its status
   }
-  if (status == 401 || status == 403) throw Error(Denied, message, "check the setting token, and what it permits");
+  if (status == 401 || status == 403)
+    throw Error(Denied, message, "check the setting token and what it permits, and the setting uri");
   // NotFound would say that the table is missing.
   if (code == "REFERENCE_NOT_FOUND") throw Error(InvalidInput, message, "check the settings ref and ref.hash");
   if (status == 429) throw Error(Unavailable, message, "try again later");
   if (status >= 500 || status == 408) throw Error(writes ? CommitUnknown : Unavailable, message);
-  throw Error(InvalidInput, message, status == 400 ? "" : "check the setting uri, which ends in /api/v2");
+  throw Error(InvalidInput, message, code == "BAD_REQUEST" ? "" : "check the setting uri, which ends in /api/v2");
 }
 
 }  // namespace bergy

@@ -232,6 +232,12 @@ def test_next_server_is_tried_when_one_refuses_or_hangs(lake, hive):
         assert (ids(lake, "t"), hung.struck) == ([1], 1)
 
 
+def test_http_server_is_told_from_a_metastore_without_a_time_out(lake, servers):
+    servers.start("s3")
+    lake.ports[lake.server] = PORTS["s3"]
+    assert "not in Thrift's binary protocol" in lake.fails("SHOW TABLES").stderr
+
+
 def test_user_is_announced_and_owns_the_table(lake, hive):
     lake.overrides["ugi"] = "ada:staff"
     proxy = lake.interpose(lake.server)
