@@ -210,6 +210,14 @@ class Lake(Bergy):
         settings = self.settings() | {"hive.hive2-compatible": str(self.server == "hive2").lower()}
         if self.kind == "postgres":
             settings["uri"] = settings["uri"].replace(":", "+psycopg2:", 1)
+        if self.store == "gcs":
+            settings["gcs.oauth2.token-expires-at"] = "4102444800000"
+        if self.store == "azure":  # Arrow's client, which takes no connection string
+            settings["py-io-impl"] = "pyiceberg.io.pyarrow.PyArrowFileIO"
+            settings |= {"adls.account-name": launch.AZURE_ACCOUNT, "adls.account-key": launch.AZURE_KEY}
+            for api in ("blob", "dfs"):
+                settings[f"adls.{api}-storage-authority"] = f"{HOST}:{PORTS['azure']}"
+                settings[f"adls.{api}-storage-scheme"] = "http"
         return load_catalog("lake", **settings)
 
     def spark(self):

@@ -6,10 +6,13 @@ from servers.lakes import KINDS, family, kinds
 CREATE = "CREATE TABLE t (id BIGINT, v BIGINT);"
 FILLED = CREATE + appends([1], [2], name="t")
 ODD_NAMES = ["a b", "a+b", "a%20b", "a/b", "a?b#c&d=e", "it's", 'a"b', "a\\b", "a.b", "注文", "x'; drop table t; --"]
-# Hive takes letters, digits and underscores, and Glue follows it. For the others, a name becomes part of a URI.
 REFUSED_NAMES = {
-    "hive": ODD_NAMES,
+    # Letters, digits and underscores only.
+    "hive2": ODD_NAMES,
     "glue": ODD_NAMES,
+    # Those and most of ASCII's punctuation.
+    "hive4": ["a\\b", "注文"],
+    # A name becomes part of a URI.
     "rest": ["a/b", "a%20b", "a\\b"],
     "hadoop": ["a/b", "a%20b", "a\\b", "a?b#c&d=e"],
 }
@@ -142,7 +145,7 @@ def test_folders_refuse_what_needs_an_entry_apart_from_the_files(lake):
 
 @each()
 def test_odd_name_stays_text_or_is_refused(lake):
-    refused = REFUSED_NAMES.get(family(lake.kind), [])
+    refused = REFUSED_NAMES.get(lake.server or family(lake.kind), [])
     for name in refused[:2] + refused[-1:]:
         assert name in refusal(lake, f"CREATE TABLE `{name}` (id INT)")
     made = sorted({"select", *ODD_NAMES} - set(refused))

@@ -41,8 +41,9 @@ def clean_up(lake):
     stray = f"{location}/data/stray.parquet"
     lake.files.write(stray, b"stray")
     assert lake.sql(EXPIRE)[0]["deleted_data_files_count"] >= 2
-    assert column(lake, REMOVE_ORPHANS) == [stray]
-    assert lake.files.under(f"{location}/data") == set(column(lake, "SELECT file_path FROM orders.all_files"))
+    assert list(map(lake.files.path, column(lake, REMOVE_ORPHANS))) == [lake.files.path(stray)]
+    left, named = lake.files.under(f"{location}/data"), column(lake, "SELECT file_path FROM orders.all_files")
+    assert set(map(lake.files.path, left)) == set(map(lake.files.path, named))
 
 
 def assert_no_secret_is_stored(lake):
