@@ -111,17 +111,23 @@ std::vector<std::string> RestCatalog::list(const Namespace& space, EntryType typ
   return {};
 }
 
+bool RestCatalog::has_lost_its_file(const Name& name, EntryType type, const RestReply& reply) {
+  // Some servers say this of a missing table too.
+  return reply.error.type == "NotFoundException" && std::ranges::count(list(name.space, type), name.name) > 0;
+}
+
 bool RestCatalog::exists(const Name& name, EntryType type) {
+  // HEAD is cheap, but settles little. Iceberg's Java servers say yes to the metadata table db.t.snapshots, and no to a
+  // table whose metadata file is lost; only the body of a reply to GET tells.
   RestRequest request{"HEAD", route(type), name, "look up " + to_string(name)};
-  if (client_.supports("HEAD", request.route)) {
-    const RestReply reply = client_.send(request);
-    if (reply.ok() || reply.missing()) return reply.ok();
-  }
-  // Only the reply to a GET has a body, which says what a refusal means.
+  const bool is_table = type == EntryType::Table;
+  if (is_table && name.space.size() == 1 && client_.supports("HEAD", request.route) && client_.send(request).ok())
+    return true;
   request.method = "GET";
-  if (type == EntryType::View && !client_.supports("GET", request.route)) return false;
+  if (is_table) request.query = "snapshots=refs";
+  if (!is_table && !client_.supports("GET", request.route)) return false;
   const RestReply reply = client_.send(request);
-  if (reply.ok() || reply.missing()) return reply.ok();
+  if (reply.ok() || reply.missing()) return reply.ok() || has_lost_its_file(name, type, reply);
   if (reply.status == 400 && name.space.size() > 1 && !namespace_properties(name.space)) return false;
   throw client_.refusal(request, reply);
 }

@@ -39,6 +39,7 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
   static std::string route(EntryType type);
 
   std::vector<Namespace> children(const Namespace& parent);
+  bool has_lost_its_file(const Name& name, EntryType type, const RestReply& reply);
   bool exists(const Name& name, EntryType type);
   // Sends a request that gives `name` to something.
   Json claim(const RestRequest& request, const Name& name);

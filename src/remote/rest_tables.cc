@@ -57,7 +57,7 @@ Json RestCatalog::fetch(const Name& name, bool whole) {
   if (!whole) request.query = "snapshots=refs";
   RestReply reply = client_.send(request);
   if (reply.ok()) return std::move(reply.body);
-  if (reply.error.type == "NotFoundException" && exists(name, EntryType::Table)) {
+  if (has_lost_its_file(name, EntryType::Table, reply)) {
     throw Error(Corrupt, fmt::format("the metadata file of {} is missing: {}", to_string(name), reply.error.message),
                 "restore it, or unregister the table and register an earlier metadata file");
   }

@@ -49,6 +49,17 @@ def test_rollback_makes_few_requests(lake):
     assert ids(lake, "t") == [1]
 
 
+def test_metadata_table_is_not_taken_for_a_table_of_the_catalog(lake):
+    assert lake.value(f"{OVERWRITTEN} SELECT count(*) FROM {lake.db}.t.snapshots") == 2
+
+
+def test_table_whose_metadata_file_is_lost_is_called_damaged_and_can_be_dropped(lake):
+    lake.sql(CREATE)
+    lake.files.client.delete_file(lake.files.path(lake.metadata_location()))
+    assert "metadata file of" in lake.fails("FROM t").stderr
+    assert lake.sql("DROP TABLE t; SHOW TABLES") == []
+
+
 def test_pages_of_one(lake):
     lake.overrides = {"rest-page-size": "1"}
     lake.sql("".join(f"CREATE TABLE {name} (id INT); CREATE NAMESPACE {lake.db}.{name};" for name in "abc"))
