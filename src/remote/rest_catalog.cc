@@ -124,9 +124,8 @@ bool RestCatalog::exists(const Name& name, EntryType type) {
   if (is_table && name.space.size() == 1 && client_.supports("HEAD", request.route) && client_.send(request).ok())
     return true;
   request.method = "GET";
-  if (is_table) request.query = "snapshots=refs";
   if (!is_table && !client_.supports("GET", request.route)) return false;
-  const RestReply reply = client_.send(request);
+  const RestReply reply = is_table ? glance(request) : client_.send(request);
   if (reply.ok() || reply.missing()) return reply.ok() || has_lost_its_file(name, type, reply);
   if (reply.status == 400 && name.space.size() > 1 && !namespace_properties(name.space)) return false;
   throw client_.refusal(request, reply);

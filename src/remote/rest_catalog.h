@@ -44,6 +44,8 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
   // Sends a request that gives `name` to something.
   Json claim(const RestRequest& request, const Name& name);
 
+  // Loads a table without its history, if the server can.
+  RestReply glance(const RestRequest& request);
   Json fetch(const Name& name, bool whole);
   Json stage_with(const Name& name, Json::Object definition);
   Table table_from(const Name& name, const Json& loaded, std::shared_ptr<Storage> storage = nullptr);

@@ -52,10 +52,18 @@ bool has_changed(const Table& base, const Json& loaded) {
 
 }  // namespace
 
+RestReply RestCatalog::glance(const RestRequest& request) {
+  RestRequest brief = request;
+  brief.query = "snapshots=refs";
+  RestReply reply = client_.send(brief);
+  // Iceberg Java 1.11 fails at this if a snapshot that it would leave out has statistics.
+  if (reply.status == 400 && !reply.missing()) return client_.send(request);
+  return reply;
+}
+
 Json RestCatalog::fetch(const Name& name, bool whole) {
-  RestRequest request = loading(name);
-  if (!whole) request.query = "snapshots=refs";
-  RestReply reply = client_.send(request);
+  const RestRequest request = loading(name);
+  RestReply reply = whole ? client_.send(request) : glance(request);
   if (reply.ok()) return std::move(reply.body);
   if (has_lost_its_file(name, EntryType::Table, reply)) {
     throw Error(Corrupt, fmt::format("the metadata file of {} is missing: {}", to_string(name), reply.error.message),

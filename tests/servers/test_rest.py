@@ -60,6 +60,11 @@ def test_table_whose_metadata_file_is_lost_is_called_damaged_and_can_be_dropped(
     assert lake.sql("DROP TABLE t; SHOW TABLES") == []
 
 
+def test_statistics_of_a_past_snapshot_stop_no_commit(lake):
+    lake.sql(f"{OVERWRITTEN} ANALYZE t;" + appends([3], [4], name="t"))
+    assert ids(lake, "t") == [2, 3, 4]
+
+
 def test_pages_of_one(lake):
     lake.overrides = {"rest-page-size": "1"}
     lake.sql("".join(f"CREATE TABLE {name} (id INT); CREATE NAMESPACE {lake.db}.{name};" for name in "abc"))
