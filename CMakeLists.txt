@@ -58,7 +58,7 @@ find_library(AZURE_IDENTITY_LIBRARY azure-identity REQUIRED)
 # Everything that needs a network.
 bergy_library(bergy_remote remote)
 target_link_libraries(bergy_remote PUBLIC bergy_core)
-target_link_libraries(bergy_remote PRIVATE CURL::libcurl OpenSSL::Crypto)
+target_link_libraries(bergy_remote PRIVATE CURL::libcurl OpenSSL::SSL)
 target_link_libraries(bergy_remote PRIVATE ${AWS_IDENTITY_LIBRARY} ${AWS_STS_LIBRARY} ${AWS_CORE_LIBRARY})
 find_package(yaml-cpp REQUIRED)
 target_link_libraries(bergy_remote PRIVATE yaml-cpp::yaml-cpp)

@@ -3,11 +3,11 @@
 #include <curl/curl.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <mutex>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "remote/http_trust.h"
 
 namespace bergy {
 namespace {
@@ -169,8 +169,7 @@ void set_connection(CURL* handle, const HttpRequest& request, const HttpOptions&
   // When a reused connection dies in silence, libcurl sends the request again by itself.
   curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, is_repeatable(request) ? 0L : 1L);
   if (!options.proxy.empty()) curl_easy_setopt(handle, CURLOPT_PROXY, options.proxy.c_str());
-  const char* ca_file = options.ca_file.empty() ? std::getenv("SSL_CERT_FILE") : options.ca_file.c_str();
-  if (ca_file && *ca_file) curl_easy_setopt(handle, CURLOPT_CAINFO, ca_file);
+  if (lower(request.url.substr(0, 6)) == "https:") set_authorities(handle, options.ca_file);
 }
 
 }  // namespace

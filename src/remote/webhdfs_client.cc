@@ -31,7 +31,7 @@ std::vector<std::string> configured_addresses(std::string_view authority, const 
 
 std::vector<std::string> addresses(const std::string& path, const Properties& properties) {
   const Uri uri = split_uri(path);
-  const auto configured = configured_addresses(uri.authority, properties);
+  auto configured = configured_addresses(uri.authority, properties);
   const std::string scheme = lower(uri.scheme);
   if (scheme == "hdfs" && !configured.empty()) return configured;
 

@@ -18,6 +18,7 @@ template <class Items, class Describe>
 Table reading_ahead(Table table, const Items& items, Expect expect, Describe&& describe) {
   if (std::empty(items) || table.storage->requests_in_flight(describe(*std::begin(items)).path) == 0) return table;
   std::vector<ExpectedFile> files;
+  files.reserve(std::size(items));
   for (const auto& item : items) files.push_back(describe(item));
   table.storage = read_ahead_storage(table.storage, std::move(files), expect);
   return table;

@@ -142,8 +142,11 @@ def test_certificate_is_verified(table_on, key):
         untrusted = lake.fails(READ).stderr
         lake.env["SSL_CERT_FILE"] = str(file)
         trusted = lake.fails(READ).stderr
+        lake.overrides = {"s3.endpoint": f"https://localhost:{server.server_port}"}
+        misnamed = lake.fails(READ).stderr
         server.shutdown()
     assert "cannot verify the TLS certificate" in untrusted
+    assert "cannot verify the TLS certificate" in misnamed
     assert "answered 501" in trusted
 
 
