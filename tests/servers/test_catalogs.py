@@ -11,7 +11,7 @@ REFUSED_NAMES = {
     "hive2": ODD_NAMES,
     "glue": ODD_NAMES,
     # Those and most of ASCII's punctuation.
-    "hive4": ["a\\b", "注文"],
+    "hive4": ["a.b", "a\\b", "注文"],
     # A name becomes part of a URI.
     "rest": ["a/b", "a%20b", "a\\b"],
     "hadoop": ["a/b", "a%20b", "a\\b", "a?b#c&d=e"],
