@@ -86,14 +86,12 @@ RestClient::Config RestClient::fetch_config() {
   const std::string url = uri_ + "/v1/config";
   const RestReply reply = exchange(request, warehouse ? with_query(url, {{"warehouse", *warehouse}}) : url, own_);
   if (!reply.ok()) {
-    Error error = refusal(request, reply);
-    // NotFound would be taken to speak of a table.
-    if (error.kind != Denied && error.kind != Unavailable) error.kind = InvalidInput;
+    const Error error = refusal(request, reply);
     const std::string address = "check warehouse, and that uri is a REST catalog's address without the /v1";
-    error.hint = error.kind == Denied      ? error.hint + "; also " + address
-                 : reply.status / 100 == 4 ? address
-                                           : error.hint;
-    throw error;
+    if (error.kind == Denied) throw Error(Denied, error.message, error.hint + "; also " + address);
+    if (error.kind == Unavailable) throw Error(error);
+    // NotFound would be taken to speak of a table.
+    throw Error(InvalidInput, error.message, reply.status < 400 ? error.hint : address);
   }
   return reading(request, [&] {
     if (!reply.body.find("defaults") && !reply.body.find("overrides")) fail(Corrupt, "it has no defaults or overrides");

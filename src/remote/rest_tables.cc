@@ -203,8 +203,8 @@ CommitOutcome RestCatalog::offer(const Table& base, const Commit& commit, const 
     if (error.kind != CommitUnknown && !reply.ok()) throw;
     return OutcomeUnknown{error.message};
   }
-  Error refusal = client_.refusal(request, reply);
-  if (!reply.taken()) throw refusal;
+  if (!reply.taken()) throw client_.refusal(request, reply);
+  const Error refusal = client_.refusal(request, reply);
   // A conflict with no rival may pass, but one that goes on is a refusal, and would be retried for half an hour.
   const std::lock_guard lock(mutex_);
   const bool again = std::exchange(conflicted_at_, base.metadata_location) == base.metadata_location;
