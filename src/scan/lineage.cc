@@ -61,7 +61,7 @@ void require_unknown_to(const Table& table, SnapshotId expired, const std::vecto
   }
   for (const Snapshot* commit : commits) {
     const Snapshot* original = metadata.snapshots.find(original_of(metadata, commit->id));
-    if (!descendants.contains(commit->id) && !(original && order_of(original) > order_of(first)))
+    if (!descendants.contains(*commit->parent_id) && !(original && order_of(original) > order_of(first)))
       fail_expired(table, *first);
   }
 }

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
+#include <duckdb/execution/executor.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/main/valid_checker.hpp>
 #include <duckdb/parser/parser.hpp>
@@ -101,6 +102,9 @@ struct Engine::State {
 
   [[noreturn]] void raise(const duckdb::ErrorData& error, const Sql& sql) {
     if (auto failure = std::exchange(bridge.failure, nullptr)) std::rethrow_exception(failure);
+    if (error.Type() == duckdb::ExceptionType::INTERRUPT && !runtime->interrupted)
+      throw Error(InvalidInput, "the query failed on another thread, and the cause was lost",
+                  "run it again, with --threads 1");
     const auto position = error.ExtraInfo().find("position");
     const auto at = position == error.ExtraInfo().end() ? std::nullopt : parse_integer(position->second);
     // The parser counts characters, and the binder bytes.
@@ -143,8 +147,7 @@ struct Engine::State {
     for (const Field& field : fields) builders.push_back(check(arrow::MakeBuilder(to_arrow(field.type))));
     int64_t rows = 0;
     for (int64_t bytes = 0; rows < kBatchRows && bytes < kBatchBytes && is_open(result);) {
-      const auto chunk = result.Fetch();
-      if (result.HasError()) raise(result.GetErrorObject(), sql);
+      const auto chunk = next_chunk(result, sql);
       if (!chunk || chunk->size() == 0) break;
       bytes = 0;
       for (size_t i = 0; i < fields.size(); ++i) {
@@ -158,6 +161,28 @@ struct Engine::State {
     arrow::ArrayVector columns;
     for (const auto& builder : builders) columns.push_back(check(builder->Finish()));
     return rows == 0 ? nullptr : arrow::RecordBatch::Make(to_arrow(fields), rows, std::move(columns));
+  }
+
+  // A worker that fails stops the others by an interrupt. Fetch() would report that, and throw the cause away; so the
+  // work is driven from here, where the cause can still be had.
+  duckdb::unique_ptr<duckdb::DataChunk> next_chunk(duckdb::QueryResult& result, const Sql& sql) {
+    if (result.type == duckdb::QueryResultType::STREAM_RESULT) {
+      auto& stream = result.Cast<duckdb::StreamQueryResult>();
+      try {
+        for (auto step = stream.ExecuteTask(); !duckdb::StreamQueryResult::IsChunkReady(step);
+             step = stream.ExecuteTask()) {
+          if (step == duckdb::StreamExecutionResult::BLOCKED) stream.WaitForTask();
+        }
+      } catch (const duckdb::InterruptException&) {
+        duckdb::Executor& executor = connection.context->GetExecutor();
+        const duckdb::ErrorData cause = executor.HasError() ? executor.GetError() : duckdb::ErrorData();
+        result.Fetch();  // ends the query
+        raise(cause.HasError() ? cause : result.GetErrorObject(), sql);
+      }
+    }
+    auto chunk = result.HasError() ? nullptr : result.Fetch();
+    if (result.HasError()) raise(result.GetErrorObject(), sql);
+    return chunk;
   }
 
   static bool is_open(duckdb::QueryResult& result) {
