@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 #include "scan/reach.h"
 
 namespace bergy {
@@ -33,7 +34,7 @@ class Checker {
   std::vector<Finding> run() {
     check_refs();
     check_statistics();
-    parallel_for(*table_.runtime, snapshots_.size(), [&](size_t i) { check_snapshot(*snapshots_[i]); });
+    parallel_requests(table_, snapshots_.size(), [&](size_t i) { check_snapshot(*snapshots_[i]); });
     std::vector<Manifest*> all;
     for (auto& [path, manifest] : manifests_) all.push_back(&manifest);
     constexpr size_t kWave = 32;  // of manifests whose entries are in memory at once
@@ -141,7 +142,7 @@ class Checker {
 
   void check_manifests(std::span<Manifest* const> manifests) {
     std::vector<ContentFile> unseen;
-    parallel_for(*table_.runtime, manifests.size(), [&](size_t i) {
+    parallel_requests(table_, manifests.size(), [&](size_t i) {
       std::vector<ContentFile> live = check_manifest(*manifests[i]);
       const std::lock_guard lock(mutex_);
       for (ContentFile& file : live) {
@@ -152,11 +153,9 @@ class Checker {
         if (!known) unseen.push_back(std::move(file));
       }
     });
-    const int in_flight = unseen.empty() || options_.deep ? 0 : table_.storage->requests_in_flight(unseen[0].path);
-    parallel_for(std::max(table_.runtime->threads, in_flight), unseen.size(), [&](size_t i) {
-      table_.runtime->throw_if_interrupted();
-      check_file(std::move(unseen[i]));
-    });
+    const auto check_one = [&](size_t i) { check_file(std::move(unseen[i])); };
+    options_.deep ? parallel_for(*table_.runtime, unseen.size(), check_one)
+                  : parallel_requests(table_, unseen.size(), check_one);
   }
 
   // Returns its live files.

@@ -10,6 +10,7 @@
 #include "format/partition.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "scan/overlap.h"
 
 namespace bergy {
 namespace {
@@ -103,12 +104,14 @@ class FileComparer {
     return manifests;
   }
 
-  std::vector<ManifestEntry> read(const Snapshot* snapshot, std::span<const ManifestFile> manifests, bool deletes,
+  std::vector<ManifestEntry> read(const Snapshot* snapshot, std::span<const ManifestFile> listed, bool deletes,
                                   const Wanted& wanted) const {
+    std::vector<ManifestFile> manifests(listed.begin(), listed.end());
+    std::erase_if(manifests, [&](const ManifestFile& manifest) { return manifest.holds_deletes != deletes; });
+    const Table ahead = reading_ahead(table_, manifests);
     std::vector<std::vector<ManifestEntry>> parts(manifests.size());
     parallel_for(*table_.runtime, manifests.size(), [&](size_t i) {
-      if (manifests[i].holds_deletes != deletes) return;
-      read_manifest(table_, *snapshot, manifests[i], deletes ? kAllStats : stats_, [&](const ManifestEntry& entry) {
+      read_manifest(ahead, *snapshot, manifests[i], deletes ? kAllStats : stats_, [&](const ManifestEntry& entry) {
         if (entry.is_live() && wanted(entry)) parts[i].push_back(entry);
       });
     });
