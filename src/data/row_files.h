@@ -36,7 +36,9 @@ std::unique_ptr<RowFileReader> open_orc(std::shared_ptr<InputFile> file);
 std::unique_ptr<RowFileReader> open_avro(const std::shared_ptr<InputFile>& file);
 
 // No field has the type unknown. `properties` are the table's. `file` outlives the writer.
-std::unique_ptr<RowFileWriter> create_orc(OutputFile& file, const std::vector<Field>& fields, const Properties& properties);
-std::unique_ptr<RowFileWriter> create_avro(OutputFile& file, const std::vector<Field>& fields, const Properties& properties);
+std::unique_ptr<RowFileWriter> create_orc(OutputFile& file, const std::vector<Field>& fields,
+                                          const Properties& properties);
+std::unique_ptr<RowFileWriter> create_avro(OutputFile& file, const std::vector<Field>& fields,
+                                           const Properties& properties);
 
 }  // namespace bergy
