@@ -28,7 +28,7 @@ def run(warehouse: Path, sql: str, *flags: str) -> tuple[float, int]:
 
 
 def show(what: str, cost: tuple[float, int]) -> None:
-    print(f"| {what} | {cost[0]:.3g} s | {cost[1]} MiB |", flush=True)
+    print(f"| {what} | {cost[0]:.1f} s | {cost[1]} MiB |", flush=True)
 
 
 def compaction(warehouse: Path, scale: int) -> None:
@@ -75,7 +75,7 @@ def recovery(warehouse: Path, scale: int) -> None:
     run(warehouse, "INSERT INTO db.t VALUES (-1, 0, 0, 'later'); ALTER TABLE db.t CREATE BRANCH trial")
     jobs = {
         "start": ["sql", "-c", "SELECT 1"],
-        "read": ["sql", "-c", "SELECT min(COLUMNS(*)), sum(hash(note)) FROM db.t"],
+        "read": ["sql", "-c", "SELECT count(COLUMNS(*)) FROM db.t"],
         "bare start": ["ancestors-of", "db.t"],
         "diff": ["diff", "db.t", "good", "--to", "bad"],
         "revert": ["revert", "db.t", bad, "--branch", "trial"],
