@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <algorithm>
+#include <cctype>
 #include "base/text.h"
 
 namespace bergy {
@@ -14,6 +16,18 @@ inline std::string shell_word(std::string_view word) {
                            std::string_view::npos)
     return std::string(word);
   return "'" + join(split(word, '\''), "'\\''") + "'";
+}
+
+// A table's name as one argument of the command.
+std::string table_word(const auto& table) {
+  std::vector<std::string> parts = table.space;
+  parts.push_back(table.name);
+  for (std::string& part : parts) {
+    const bool plain =
+        std::ranges::all_of(part, [](char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; });
+    if (!plain || part.empty() || part[0] <= '9') part = quote(part, '"');
+  }
+  return shell_word(join(parts, "."));
 }
 
 }  // namespace bergy

@@ -19,10 +19,19 @@ namespace {
   throw Error(Unsupported, fmt::format("a Hadoop catalog, which is only folders, cannot {}", what), std::move(hint));
 }
 
-// One cluster of HDFS has several names and ports, and one bucket several schemes.
+// A store has several schemes and ports. Under another host it may be another cluster, whose files must be left alone.
 bool is_same_folder(std::string_view a, std::string_view b) {
-  const auto store = [](const Uri& uri) { return uri.scheme.ends_with("hdfs") ? "hdfs://" : uri.authority; };
-  return normal_path(a) == normal_path(b) && store(split_uri(a)) == store(split_uri(b));
+  const Uri x = split_uri(a), y = split_uri(b);
+  const auto store = [](const Uri& uri) {
+    return uri.scheme.ends_with("hdfs")   ? "hdfs"
+           : uri.scheme.starts_with("s3") ? "s3"
+           : uri.scheme.starts_with('g')  ? "gs"
+                                          : "other";
+  };
+  const auto host = [](const Uri& uri) { return uri.authority.substr(0, uri.authority.rfind(':')); };
+  const bool default_cluster = x.scheme.ends_with("hdfs") && (x.authority.empty() || y.authority.empty());
+  return normal_path(a) == normal_path(b) && std::string_view(store(x)) == store(y) &&
+         (default_cluster || host(x) == host(y));
 }
 
 class HadoopCatalog final : public Catalog, public std::enable_shared_from_this<HadoopCatalog> {

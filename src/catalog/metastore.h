@@ -7,8 +7,16 @@
 #include <vector>
 
 #include "bergy/catalog.h"
+#include "bergy/error.h"
 
 namespace bergy {
+
+// An unknown outcome that no look at the table can settle: the write has landed, but a rival may yet undo it.
+struct Unsettled : Error {
+  explicit Unsettled(std::string message)
+      : Error(ErrorKind::CommitUnknown, std::move(message),
+              "no file was deleted; once other writers have finished, look at the table before you try again") {}
+};
 
 // Safe to use from several threads. A write that may or may not have happened throws CommitUnknown; any other
 // exception means that it has not.

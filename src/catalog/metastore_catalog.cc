@@ -128,7 +128,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
                    serialize(*metadata)))
         return Stale{"another commit came first"};
     } catch (const Error& error) {
-      if (error.kind != CommitUnknown) throw;
+      if (error.kind != CommitUnknown || dynamic_cast<const Unsettled*>(&error)) throw;
       return OutcomeUnknown{error.message};
     }
     Table result = table(base.name, location, remember(location, metadata));

@@ -54,8 +54,8 @@ void refuse_live_files(const Table& table, const Snapshot* head, std::span<const
 }
 
 Change copy_of(const Table& table, const Snapshot& picked) {
-  const std::string hint = fmt::format("merge its changes by rows, with  bergy merge {} --source {}",
-                                       shell_word(to_string(table.name)), picked.id);
+  const std::string hint =
+      fmt::format("merge its changes by rows, with  bergy merge {} --source {}", table_word(table.name), picked.id);
   const bool replaces_partitions =
       picked.operation() == "overwrite" && string_property(picked.summary, "replace-partitions") == "true";
   if (picked.operation() != "append" && !replaces_partitions) {

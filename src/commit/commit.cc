@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "base/time.h"
 #include "catalog/layout.h"
+#include "catalog/metastore.h"
 #include "commit/requirements.h"
 #include "format/properties.h"
 #include "scan/history.h"
@@ -74,7 +75,7 @@ CommitOutcome offer(const Table& base, const Commit& commit) {
   try {
     return base.catalog->commit(base, commit);
   } catch (const Error& error) {
-    if (error.kind != CommitUnknown) throw;
+    if (error.kind != CommitUnknown || dynamic_cast<const Unsettled*>(&error)) throw;
     return OutcomeUnknown{error.message};
   } catch (const std::exception& error) {  // such as running out of memory, perhaps after the swap
     return OutcomeUnknown{error.what()};

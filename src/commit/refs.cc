@@ -176,8 +176,8 @@ BranchMove fast_forward(const Table& table, const std::string& branch, const std
     throw Error(Conflict,
                 fmt::format("cannot fast-forward {0} to {1}: {0} has {2} that {1} lacks{3}", name, to,
                             counted(std::ssize(own), "commit"), describe(own)),
-                fmt::format("combine them with  bergy merge {} --source {}{}", shell_word(to_string(state.name)),
-                            shell_word(to), name == kMainBranch ? "" : " --branch " + shell_word(name)));
+                fmt::format("combine them with  bergy merge {} --source {}{}", table_word(state.name), shell_word(to),
+                            name == kMainBranch ? "" : " --branch " + shell_word(name)));
   });
 }
 

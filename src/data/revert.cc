@@ -27,7 +27,7 @@ void require_revertible(const Table& table, const Snapshot& snapshot, const Snap
     throw Error(kind, fmt::format("cannot revert snapshot {}: {}\n  {}", snapshot.id, reason, describe(snapshot)),
                 hint);
   };
-  const std::string name = shell_word(to_string(table.name));
+  const std::string name = table_word(table.name);
   const auto line = ancestors(*table.metadata, head);
   if (std::ranges::count(line, &snapshot) == 0) {
     const bool cut = head && line.back()->parent_id && snapshot.timestamp < line.back()->timestamp;

@@ -97,7 +97,7 @@ void RowPatch::plan() {
   for (size_t i = 0; i < tasks_.size(); ++i) {
     if (places_.emplace(tasks_[i].file.path, i).second) continue;
     throw Error(Corrupt, fmt::format("snapshot {} lists {} twice", head_.id, tasks_[i].file.path),
-                "run  bergy repair-table " + shell_word(to_string(table_.name)));
+                "run  bergy repair-table " + table_word(table_.name));
   }
 }
 

@@ -36,6 +36,7 @@ class Checker {
     check_statistics();
     parallel_requests(table_, snapshots_.size(), [&](size_t i) { check_snapshot(*snapshots_[i]); });
     std::vector<Manifest*> all;
+    all.reserve(manifests_.size());
     for (auto& [path, manifest] : manifests_) all.push_back(&manifest);
     constexpr size_t kWave = 32;  // of manifests whose entries are in memory at once
     for (size_t first = 0; first < all.size(); first += kWave) {

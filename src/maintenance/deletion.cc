@@ -14,6 +14,18 @@
 namespace bergy {
 namespace {
 
+// A table that we may not read, or cannot, still lives around its metadata file.
+std::optional<Table> unreadable_table(Catalog& catalog, const Name& name) try {
+  const auto pointer = catalog.pointer(name);
+  if (!pointer) return std::nullopt;
+  const std::string folder(parent_of(pointer->metadata_location));
+  TableMetadata metadata{.location = std::string(file_name_of(folder) == "metadata" ? parent_of(folder) : folder)};
+  return Table{.name = name, .metadata = std::make_shared<const TableMetadata>(std::move(metadata))};
+} catch (const Error& error) {
+  if (error.kind == Unavailable || error.kind == Interrupted) throw;
+  return std::nullopt;
+}
+
 std::vector<Table> other_tables(const Table& table) {
   std::vector<Table> others;
   if (!table.catalog) return others;
@@ -27,7 +39,9 @@ std::vector<Table> other_tables(const Table& table) {
         others.back().metadata = std::make_shared<const TableMetadata>(
             TableMetadata{.uuid = full.uuid, .location = full.location, .properties = full.properties});
       } catch (const Error& error) {
-        if (error.kind == Unavailable || error.kind == Interrupted) throw;  // else it is dropped, or not ours to read
+        if (error.kind == Unavailable || error.kind == Interrupted) throw;
+        if (auto other = error.kind == NotFound ? std::nullopt : unreadable_table(*table.catalog, {space, name}))
+          others.push_back(*std::move(other));
       }
     }
   }
@@ -101,6 +115,7 @@ Deletion delete_files(const Table& table, const FileList& files, int concurrency
     std::vector<std::string> paths;
     for (size_t i = begin; i < std::min(files.size(), begin + batch_size); ++i) chosen.push_back(files[i]);
     parallel_for(requests, chosen.size(), [&](size_t i) { chosen[i].size = size_of(*table.storage, chosen[i]); });
+    paths.reserve(chosen.size());
     for (ReachedFile& file : chosen) paths.push_back(std::move(file.path));
     const auto failures = table.storage->remove(paths);
     const std::lock_guard lock(mutex);

@@ -49,7 +49,8 @@ std::vector<RemoveFailure> finish_journal(const Table& table, int concurrency) {
   try {
     text = table.storage->read(path[0]);
   } catch (const Error& error) {
-    if (error.kind == NotFound) return {};
+    if (error.kind == NotFound || error.kind == Denied)
+      return {};  // S3 denies a missing file to a role that may not list
     throw;
   }
   // Loaded after the journal was read, so it has the commit that came before the journal.

@@ -52,8 +52,8 @@ class Referenced {
 
   void add(const Table& table) {
     const Reach::Visitor note = [&](const ReachedFile& file) {
-      by_name_[std::hash<std::string_view>()(file_name_of(file.path))] =
-          &*prefixes_.insert(prefix_of(file.path, options_)).first;
+      names_.insert(hash(file_name_of(file.path)));
+      by_path_.emplace(hash(normal_path(file.path)), &*prefixes_.insert(prefix_of(file.path, options_)).first);
     };
     reach_.add_table(table, note);
     add_held(reach_, table, note);
@@ -61,19 +61,23 @@ class Referenced {
 
   enum class Verdict { Referenced, OtherPrefix, Namesake, Orphan };
   Verdict judge(const std::string& path, std::string& other_prefix) const {
-    const auto named = by_name_.find(std::hash<std::string_view>()(file_name_of(path)));
-    if (!reach_.contains(path)) return named == by_name_.end() ? Verdict::Orphan : Verdict::Namesake;
-    if (named == by_name_.end()) return Verdict::Referenced;
-    if (agree(prefix_of(path, options_), *named->second)) return Verdict::Referenced;
-    other_prefix = named->second->first + "://" + named->second->second;
+    const auto [first, last] = by_path_.equal_range(hash(normal_path(path)));
+    if (first == last) return names_.contains(hash(file_name_of(path))) ? Verdict::Namesake : Verdict::Orphan;
+    const Prefix listed = prefix_of(path, options_);
+    if (std::any_of(first, last, [&](const auto& known) { return agree(listed, *known.second); }))
+      return Verdict::Referenced;
+    other_prefix = first->second->first + "://" + first->second->second;
     return Verdict::OtherPrefix;
   }
 
  private:
+  static size_t hash(std::string_view text) { return std::hash<std::string_view>()(text); }
+
   const OrphanOptions& options_;
-  Reach reach_;
+  Reach reach_{Reach::Apart};
   std::set<Prefix> prefixes_;
-  std::unordered_map<size_t, const Prefix*> by_name_;
+  std::unordered_set<size_t> names_;
+  std::unordered_multimap<size_t, const Prefix*> by_path_;
 };
 
 class OrphanFinder {
@@ -100,6 +104,14 @@ class OrphanFinder {
   // The same path in another bucket or cluster is another place.
   bool lies_in(std::string_view path, std::string_view folder) const {
     return is_within(path, folder) && agree(prefix_of(path, options_), prefix_of(folder, options_));
+  }
+
+  // A given list may cover other stores too, and a bare path is on this machine.
+  bool is_own(std::string_view path) const {
+    return std::ranges::any_of(own_, [&](const std::string& own) {
+      const std::string_view scheme = split_uri(own).scheme;
+      return lies_in(path, own) && (!split_uri(path).scheme.empty() || scheme.empty() || scheme == "file");
+    });
   }
 
   void note_foreign(const std::string& folder, const std::string& owner) {
@@ -203,7 +215,7 @@ class OrphanFinder {
       using enum Referenced::Verdict;
       std::string other_prefix;
       const auto verdict = referenced.judge(file.path, other_prefix);
-      if (verdict == Referenced || is_foreign(file.path)) continue;
+      if (verdict == Referenced || is_foreign(file.path) || (verdict == Orphan && !is_own(file.path))) continue;
       if (verdict == OtherPrefix && options_.on_mismatch == OrphanOptions::Refuse) {
         throw Error(InvalidInput,
                     fmt::format("cannot tell whether {} is an orphan: the table has the same path under {}", file.path,

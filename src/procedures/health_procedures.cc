@@ -149,7 +149,7 @@ std::vector<Row> run_check(Invocation& call) {
         CheckFailed,
         fmt::format("{} has {}, and {}", name, counted(std::ssize(rows), "problem"),
                     whole ? "the newest snapshot that is whole is\n  " + describe(*whole) : "no snapshot is whole"),
-        mendable ? fmt::format("see what can be mended with  bergy repair-table {} --dry-run", shell_word(name))
+        mendable ? fmt::format("see what can be mended with  bergy repair-table {} --dry-run", table_word(table.name))
                  : "every branch and tag is whole; the problems go when their snapshots expire");
   }
   return rows;

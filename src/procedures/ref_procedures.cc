@@ -20,8 +20,7 @@ std::string undo_command(const Invocation& call, const Table& before, const Bran
     command += " --warehouse " + shell_word(workspace.warehouse);
   if (workspace.catalog_names().size() > 1)
     command += " --catalog " + shell_word(workspace.place_entry(parse_name(*call.text("table"))).catalog_name);
-  command +=
-      fmt::format(" set-current-snapshot {} --snapshot-id {}", shell_word(to_string(before.name)), *move.previous);
+  command += fmt::format(" set-current-snapshot {} --snapshot-id {}", table_word(before.name), *move.previous);
   const int schema_id = before.metadata->current_schema_id;
   if (schema_id != move.table.metadata->current_schema_id) command += fmt::format(" --schema-id {}", schema_id);
   return fmt::format("{} --expected-snapshot-id {}", command, move.current);

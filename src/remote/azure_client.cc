@@ -47,6 +47,13 @@ std::optional<std::string> own_setting(const Properties& properties, std::string
 }
 
 // Paths are abfss://container@account.dfs.core.windows.net/key, or abfs://container/key.
+// The account that a host such as `name.blob.core.windows.net` serves.
+std::optional<std::string> account_at(std::string_view host) {
+  if (const size_t slashes = host.find("://"); slashes != std::string_view::npos) host.remove_prefix(slashes + 3);
+  if (host.find(".blob.") == std::string_view::npos) return std::nullopt;
+  return lower(host.substr(0, host.find('.')));
+}
+
 Account account_of(const std::string& path, const Properties& properties) {
   const std::string authority(split_uri(path).authority);
   const size_t at = authority.find('@');
@@ -55,7 +62,8 @@ Account account_of(const std::string& path, const Properties& properties) {
   account.name = account.host.substr(0, account.host.find('.'));
   const auto own = own_setting(properties, "adls.connection-string", account);
   account.connection = fields_of(own.value_or(first_property(properties, {"adls.connection-string"}).value_or("")));
-  const auto named = first_property(account.connection, {"accountname"});
+  auto named = first_property(account.connection, {"accountname"});
+  if (!named) named = account_at(origin_of(first_property(account.connection, {"blobendpoint"}).value_or("")));
   // Another account's endpoint would answer with other files.
   if (!own && named && !account.name.empty() && *named != account.name) account.connection.clear();
   if (account.name.empty()) {
@@ -72,7 +80,9 @@ Account account_of(const std::string& path, const Properties& properties) {
 std::string endpoint_of(const Account& account, const Properties& properties) {
   if (const auto given = first_property(account.connection, {"blobendpoint"})) return without_final_slash(*given);
   const std::string scheme = first_property(properties, {"adls.blob-storage-scheme"}).value_or("https");
-  if (const auto host = first_property(properties, {"adls.account-host"})) return fmt::format("{}://{}", scheme, *host);
+  if (const auto host = first_property(properties, {"adls.account-host"});
+      host && account_at(*host).value_or(account.name) == account.name)
+    return fmt::format("{}://{}", scheme, *host);
   if (const auto authority = first_property(properties, {"adls.blob-storage-authority"})) {
     return authority->starts_with('.') ? fmt::format("{}://{}{}", scheme, account.name, *authority)
                                        : fmt::format("{}://{}/{}", scheme, *authority, account.name);

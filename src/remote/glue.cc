@@ -113,13 +113,14 @@ class GlueMetastore final : public Metastore {
   bool rename(const Name& from, const Name& to) override {
     const auto table = get_table(from);
     if (!table || !entry_of(*table).type) return false;
+    refuse_foreign_lock();
     const Json input = glue_table_input(*table);
     if (!create(to, with_member(input, "Name", to.name))) return false;
     bool retired = false;
     try {
       const Json note = to_json(Properties{{"renamed_to", to_string(to)}});
-      // Only an old entry that still has its pointer makes the new one dispensable.
-      retired = update(from, *table, with_member(input, "Parameters", note)) || !find(from).value_or(Entry()).type;
+      // An update that was sent twice is refused by its own first copy.
+      retired = update(from, *table, with_member(input, "Parameters", note)) || was_renamed(from, to);
       remove(retired ? from : to);
       return retired;
     } catch (const Error& error) {
@@ -147,12 +148,22 @@ class GlueMetastore final : public Metastore {
     return client_.call("CreateTable", in_database(name.space).add("TableInput", input), {kExists}).error.empty();
   }
 
-  bool update(const Name& name, const Json& old, const Json& input) const {
+  void refuse_foreign_lock() const {
     if (rivals_lock_) {
       throw Error(Unsupported,
                   "lock-impl is not supported: writers that take that lock could overwrite bergy's commits",
                   "remove it from every writer's settings; Glue then keeps their commits apart by itself");
     }
+  }
+
+  bool was_renamed(const Name& from, const Name& to) const {
+    const auto table = get_table(from);
+    const Json* parameters = table ? table->find("Parameters") : nullptr;
+    return parameters && parameters->find_string("renamed_to") == to_string(to);
+  }
+
+  bool update(const Name& name, const Json& old, const Json& input) const {
+    refuse_foreign_lock();
     const auto version = old.find_string("VersionId");
     if (!version)
       fail(Unsupported, "Glue gives no VersionId for {}, and without one a commit could be lost", to_string(name));

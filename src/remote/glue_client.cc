@@ -101,6 +101,7 @@ GlueReply GlueClient::call(const std::string& operation, Json request,
     }
     const Fault fault = fault_of(response);
     if (fault.status < 500 && fault.is(expected)) return {{}, fault.code};
+    if (writes && response.repeated) throw Error(CommitUnknown, error_for(fault, what, writes).message);
     const bool again = fault.status == 400 && (is_busy(fault) || (!writes && failed_midway(fault)));
     if (!again || attempt == kAttempts) throw error_for(fault, what, writes);
     const Millis longest = std::min<Millis>(Millis{50} << attempt, 2'000);

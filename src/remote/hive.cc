@@ -224,9 +224,10 @@ class HiveMetastore final : public Metastore {
     try {
       if (lock.is_held()) return;
     } catch (const Error& error) {
-      throw Error(CommitUnknown, error.message);
+      throw Unsettled("it is not known whether the lock held through the commit: " + error.message);
     }
-    fail(CommitUnknown, "the lock on {} lapsed during the commit", to_string(name));
+    throw Unsettled(fmt::format("the lock on {} lapsed during the commit, so it is not known whether that will stand",
+                                to_string(name)));
   }
 
   HiveClient client_;

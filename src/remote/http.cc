@@ -81,8 +81,27 @@ std::optional<std::string> HttpResponse::header(std::string_view name) const {
 }
 
 HttpResponse HttpClient::send(const HttpRequest& request) const {
-  const bool repeatable = is_repeatable(request);
   bool repeated = false;
+  // The first copy may have been applied, so what then stops the second is no rejection.
+  const auto unknown = [&](const std::string& reason) {
+    return Error(CommitUnknown, fmt::format("{} put off a request that it may have applied, and then: {}",
+                                            origin_of(request.url), reason));
+  };
+  HttpResponse response;
+  try {
+    response = send_with_retries(request, repeated);
+  } catch (const Error& error) {
+    if (!repeated || is_repeatable(request) || error.kind == CommitUnknown) throw;
+    throw unknown(error.message);
+  }
+  const bool may_be_collision = response.status == 400 || response.status == 409 || response.status == 412;
+  if (repeated && !is_repeatable(request) && response.status >= 400 && !may_be_collision)
+    throw unknown(fmt::format("it answered {}", response.status));
+  return response;
+}
+
+HttpResponse HttpClient::send_with_retries(const HttpRequest& request, bool& repeated) const {
+  const bool repeatable = is_repeatable(request);
   for (int attempt = 1;; ++attempt) {
     auto outcome = transfer(request, options_, *runtime_);
     Millis least_wait = 0;

@@ -75,6 +75,8 @@ class HttpClient {
   HttpResponse send(const HttpRequest& request) const;
 
  private:
+  HttpResponse send_with_retries(const HttpRequest& request, bool& repeated) const;
+
   HttpOptions options_;
   std::shared_ptr<Runtime> runtime_;
 };

@@ -74,6 +74,13 @@ std::string in_path(const Json& reference) {
   return reference["type"].string() == "DETACHED" ? in_path("", hash) : in_path(reference["name"].string(), hash);
 }
 
+bool quotes_token(std::string_view text, const Headers& headers) {
+  return std::ranges::any_of(headers, [&](const auto& header) {
+    return header.first == "Authorization" &&
+           text.find(header.second.substr(header.second.find(' ') + 1)) != std::string_view::npos;
+  });
+}
+
 }  // namespace
 
 NessieClient::NessieClient(const Properties& settings, std::shared_ptr<Runtime> runtime)
@@ -178,10 +185,11 @@ void NessieClient::fail_with(const HttpResponse& response, bool writes) const {
     const Json error = Json::parse(response.body);
     code = error.find_string("errorCode").value_or("");
     // A server that refuses a token may quote it.
-    if (const auto text = error.find_string("message"); text && status != 401)
+    if (const auto text = error.find_string("message"); text && status != 401 && !quotes_token(*text, headers_))
       message += fmt::format(": {}", first_code_points(*text, 1000));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a proxy's page says no more than its status
   }
+  if (writes && response.repeated) throw Error(CommitUnknown, message);
   if (status == 401 || status == 403)
     throw Error(Denied, message, "check the setting token and what it permits, and the setting uri");
   // NotFound would say that the table is missing.

@@ -136,9 +136,9 @@ RestReply RestClient::exchange(const RestRequest& request, const std::string& ur
   const bool changes = request.method != "GET" && request.method != "HEAD" &&
                        !(request.body.is<Json::Object>() && request.body.find("stage-create"));
   const std::string body = request.body.is_null() ? "" : request.body.dump();
-  const auto given = first_property(properties, {"token"});
+  const bool signs_in = first_property(own_, {"token", "credential", "auth.type"}).has_value();
   const std::string token =
-      request.token.empty() && given != first_property(own_, {"token"}) ? given.value_or("") : request.token;
+      request.token.empty() && !signs_in ? first_property(properties, {"token"}).value_or("") : request.token;
   const auto unknown = [&](std::string reason) {
     return Error(CommitUnknown, std::move(reason),
                  fmt::format("the request to {} may have been applied; look before you try again", request.purpose));
@@ -151,7 +151,7 @@ RestReply RestClient::exchange(const RestRequest& request, const std::string& ur
     replace(error.hint, "SSL_CERT_FILE", "ssl.cabundle");
     throw;
   }
-  RestReply reply{response.status};
+  RestReply reply{.status = response.status, .repeated = response.repeated};
   if (reply.ok()) {
     try {
       if (!response.body.empty()) reply.body = Json::parse(response.body);
@@ -167,7 +167,7 @@ RestReply RestClient::exchange(const RestRequest& request, const std::string& ur
   reply.error.message = auth_.printable(std::move(reply.error.message));
   reply.error.type = auth_.printable(std::move(reply.error.type));
   const bool undecided = (reply.status >= 500 && reply.status != 501) || reply.status == 408 || reply.status == 303 ||
-                         reply.error.type == "CommitStateUnknownException";
+                         reply.error.type == "CommitStateUnknownException" || (response.repeated && !reply.taken());
   if (changes && undecided) {
     throw unknown(fmt::format("{} answered {} {}", origin_of(uri_), reply.status, reply.error.message));
   }

@@ -26,8 +26,9 @@ struct RestRequest {
 
 struct RestReply {
   int status = 0;
-  Json body;        // null if there is none
-  RestError error;  // fit to print
+  Json body;              // null if there is none
+  RestError error;        // fit to print
+  bool repeated = false;  // an earlier copy of the request may have been applied
 
   bool ok() const { return status / 100 == 2; }
   // Glue says so with a 400.

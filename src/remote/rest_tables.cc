@@ -205,6 +205,9 @@ CommitOutcome RestCatalog::offer(const Table& base, const Commit& commit, const 
   }
   if (!reply.taken()) throw client_.refusal(request, reply);
   const Error refusal = client_.refusal(request, reply);
+  // A snapshot would show that the first copy landed. Anything else may be hidden by a rival's commit on top of it.
+  const auto adds_snapshot = [](const Update& update) { return std::holds_alternative<AddSnapshot>(update); };
+  if (reply.repeated && std::ranges::none_of(commit.updates, adds_snapshot)) return OutcomeUnknown{refusal.message};
   // A conflict with no rival may pass, but one that goes on is a refusal, and would be retried for half an hour.
   const std::lock_guard lock(mutex_);
   const bool again = std::exchange(conflicted_at_, base.metadata_location) == base.metadata_location;

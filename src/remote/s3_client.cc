@@ -122,19 +122,23 @@ S3Response S3Client::send(const std::string& path, const S3Request& request) {
   const HttpClient client(http_options(properties), context_.runtime);
   HttpRequest http = request.http;
   add_object_settings(http.headers, request.purpose, properties);
-  for (bool corrected = false, repeated = false;; corrected = true) {
+  int stalls_left = 3;
+  for (bool corrected = false, repeated = false;;) {
     const std::string region = region_of(bucket, properties);
     http.url = with_query(bucket_url(bucket, region, properties) + "/" + percent_encode(key, "/"), request.query);
     http.sigv4 = signature(properties, region);
     S3Response response{client.send(http), origin_of(http.url), bucket};
     require_known_outcome(http, response);
     repeated = response.repeated = repeated || response.repeated;
-    // S3 names the right region. The address is still one that we make, and never one that it sends.
+    if (response.status == 400 && response.code() == "RequestTimeout" && stalls_left-- > 0)
+      continue;  // it took nothing
+                 // S3 names the right region. The address is still one that we make, and never one that it sends.
     const std::string right = response.header("x-amz-bucket-region").value_or(region);
     const bool misdirected = response.status == 301 || response.status == 307 || response.status == 400;
     if (!misdirected || corrected || right == region || !is_host_label(right)) return response;
     const std::lock_guard lock(mutex_);
     regions_[bucket] = right;
+    corrected = true;
   }
 }
 

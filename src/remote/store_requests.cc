@@ -65,6 +65,10 @@ std::string bytes_in(HttpResponse response, std::optional<Span> span) {
   if (!span || !range.starts_with(fmt::format("bytes {}-", span->offset)) || std::ssize(response.body) > span->size) {
     fail(Unavailable, "the server sent other bytes than those that were asked for");
   }
+  // Fewer bytes would pass for a file that was cut short.
+  const auto total = parse_integer(range.substr(range.find('/') + 1));
+  if (total && std::ssize(response.body) < std::min(span->size, *total - span->offset))
+    fail(Unavailable, "the server sent only a part of the bytes that were asked for");
   return std::move(response.body);
 }
 

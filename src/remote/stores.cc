@@ -63,14 +63,17 @@ class AnyStorage final : public Storage {
  private:
   Storage& of(const std::string& path) const {
     const Uri uri = split_uri(path);
-    if (const size_t at = uri.authority.rfind('@'); at != std::string_view::npos && uri.authority.find(':') < at) {
+    if (const size_t at = uri.authority.rfind('@');
+        (at != std::string_view::npos && uri.authority.find(':') < at) || has_broken_port(uri.authority)) {
       throw Error(InvalidInput, fmt::format("a path at {} holds a password", origin_of(path)),
                   "give credentials as properties, so that they stay out of table metadata");
     }
     const auto found = by_scheme_.find(lower(uri.scheme));
     if (found != by_scheme_.end()) return *found->second;
-    throw Error(Unsupported, fmt::format("cannot reach {}: {}:// storage is not supported", path, uri.scheme),
-                "bergy reaches local paths, s3://, gs://, abfss://, hdfs:// and webhdfs://");
+    throw Error(
+        Unsupported,
+        fmt::format("cannot reach {}: {}:// storage is not supported", path.substr(0, path.find('?')), uri.scheme),
+        "bergy reaches local paths, s3://, gs://, abfss://, hdfs:// and webhdfs://");
   }
 
   std::map<std::string, std::shared_ptr<Storage>> by_scheme_;

@@ -42,11 +42,18 @@ std::string with_query(std::string url, const Query& query) {
   return url;
 }
 
+bool has_broken_port(std::string_view authority) {
+  const size_t colon = authority.ends_with(']') ? std::string_view::npos : authority.rfind(':');
+  return colon != std::string_view::npos &&
+         authority.find_first_not_of("0123456789", colon + 1) != std::string_view::npos;
+}
+
 std::string origin_of(std::string_view url) {
   const size_t slashes = url.find("://");
   const size_t start = slashes == std::string_view::npos ? 0 : slashes + 3;
   std::string_view host = url.substr(start, url.find_first_of("/?#", start) - start);
   host.remove_prefix(host.rfind('@') + 1);
+  if (has_broken_port(host)) host = "***";
   return fmt::format("{}{}", url.substr(0, start), host);
 }
 

@@ -26,4 +26,7 @@ std::string origin_of(std::string_view url);
 // Whether `text` has only letters, digits, `-` and `_`, and so can go into a host's name without changing the rest.
 bool is_host_label(std::string_view text);
 
+// As in `user:pass` before `/word@host`, where a slash in the password has ended the authority.
+bool has_broken_port(std::string_view authority);
+
 }  // namespace bergy

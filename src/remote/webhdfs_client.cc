@@ -94,6 +94,28 @@ HttpRequest redirected(HttpRequest request, const HttpRequest& first, const Http
   return request;
 }
 
+// If a DataNode does not answer a read, the NameNode is asked for another that has the block.
+WebHdfsResponse follow(const HttpClient& client, const HttpRequest& request, const HttpRequest& first,
+                       WebHdfsResponse redirect, const std::optional<std::string>& token) {
+  constexpr size_t kReplicas = 3;
+  for (std::vector<std::string> dead;;) {
+    const HttpRequest second = redirected(request, first, redirect);
+    try {
+      return exchange(client, second, token);
+    } catch (const Error& error) {
+      if (error.kind != Unavailable) throw;
+      const std::string origin = origin_of(second.url);
+      dead.push_back(origin.substr(origin.rfind('/') + 1));
+      HttpRequest again = first;
+      again.url = with_query(first.url, {{"excludedatanodes", join(dead, ",")}});
+      if (request.method != "GET" || dead.size() == kReplicas ||
+          (redirect = exchange(client, again, token)).status != 307)
+        throw Error(Unavailable, error.message,
+                    "the NameNode sent bergy to this DataNode, which must be running and within reach");
+    }
+  }
+}
+
 }  // namespace
 
 Error WebHdfsResponse::error() const {
@@ -124,7 +146,7 @@ WebHdfsResponse WebHdfsClient::send(const std::string& path, const Query& query,
     sign_in = {token ? std::pair("delegation", *token) : std::pair("user.name", user_name(properties))};
 
   const auto urls = addresses(path, properties);
-  bool repeated = false;
+  bool repeated = false, answered = false;
   for (size_t tried = 1, at = active_;; ++tried, ++at) {
     const std::string file = fmt::format("{}/webhdfs/v1/{}", urls[at % urls.size()], percent_encode(key_of(path), "/"));
     first.url = with_query(with_query(file, query), sign_in);
@@ -133,10 +155,11 @@ WebHdfsResponse WebHdfsClient::send(const std::string& path, const Query& query,
       repeated = response.repeated = repeated || response.repeated;
       if (response.exception == "StandbyException" && tried < urls.size()) continue;
       active_ = at % urls.size();
-      return response.status == 307 ? exchange(client, redirected(request, first, response), token)
-                                    : std::move(response);
+      if (response.status != 307) return response;
+      answered = true;
+      return follow(client, request, first, std::move(response), token);
     } catch (const Error& error) {
-      if (error.kind != Unavailable || tried == urls.size()) throw;
+      if (error.kind != Unavailable || answered || tried == urls.size()) throw;
       repeated = request.repeatable;
     }
   }

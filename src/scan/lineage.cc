@@ -116,7 +116,7 @@ std::vector<const Snapshot*> unmerged_commits(const Table& table, const Snapshot
     const Snapshot& commit = *open.back();
     open.pop_back();
     if (!commit.parent_id) {
-      throw Error(InvalidInput,
+      throw Error(NotFound,
                   fmt::format("the two have no common ancestor that is left, as after an expiry or CREATE OR REPLACE; "
                               "one starts at\n  {}",
                               describe(commit)),

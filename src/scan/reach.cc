@@ -12,9 +12,11 @@ namespace {
 
 constexpr size_t kFilesPerLock = 4096;  // a merged manifest can hold hundreds of thousands
 
-uint64_t hash_of(std::string_view path) { return std::hash<std::string>()(normal_path(path)); }
-
 }  // namespace
+
+uint64_t Reach::hash_of(std::string_view path) const {
+  return spellings_ == Apart ? std::hash<std::string_view>()(path) : std::hash<std::string>()(normal_path(path));
+}
 
 bool Reach::add(std::string_view path) { return hashes_.insert(hash_of(path)).second; }
 bool Reach::contains(std::string_view path) const { return hashes_.contains(hash_of(path)); }

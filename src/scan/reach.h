@@ -25,6 +25,9 @@ struct ReachedFile {
 class Reach {
  public:
   using Visitor = std::function<void(ReachedFile)>;
+  enum Spellings { Together, Apart };
+
+  explicit Reach(Spellings spellings = Together) : spellings_(spellings) {}
 
   // Takes in what the snapshots reach: manifest lists, manifests, live files and statistics. Each file that is new to
   // this object goes to `visit`, one call at a time. No manifest is read twice.
@@ -37,6 +40,9 @@ class Reach {
   bool contains(std::string_view path) const;
 
  private:
+  uint64_t hash_of(std::string_view path) const;
+
+  Spellings spellings_;
   std::unordered_set<uint64_t> hashes_;
   std::unordered_set<std::string>
       walked_;  // manifests and their lists, in full: skipping one by mistake would lose files

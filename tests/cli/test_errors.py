@@ -176,3 +176,11 @@ def test_control_characters_in_a_message_are_escaped(bergy):
     stderr = bergy.fails('SELECT * FROM "a\x1b[2Jb"').stderr
     assert "a\\x1b[2Jb" in stderr
     assert "\x1b" not in stderr
+
+
+def test_a_password_with_a_slash_is_not_printed(bergy):
+    message = bergy.fails("FROM iceberg_scan('s3://key:hush/hush@bucket/t')").stderr.splitlines()[0]
+    assert ("holds a password" in message, "hush" in message) == (True, False)
+    (bergy.folder / "catalogs.yaml").write_text("catalog: {lake: {uri: 'http://me:hush/hush@127.0.0.1:1'}}")
+    done = bergy.run("--config", "catalogs.yaml", "doctor", status=4)
+    assert "hush" not in done.stdout + done.stderr

@@ -245,3 +245,14 @@ def test_snapshot_summary_says_who_wrote_it_and_keeps_totals(bergy, snapshots):
     assert (summary["total-records"], summary["total-data-files"], summary["added-records"]) == ("3", "3", "1")
     assert f"{summary['engine-name']} {summary['engine-version']}\n" == bergy.run("--version").stdout
     assert all(any(word in key and value for key, value in summary.items()) for word in ("user", "host"))
+
+
+def test_the_undo_command_quotes_an_odd_name(bergy):
+    first, second = column(
+        bergy,
+        """CREATE NAMESPACE db; CREATE TABLE db."a.b" AS SELECT 1 AS id; INSERT INTO db."a.b" VALUES (2);
+        SELECT snapshot_id FROM db."a.b".snapshots ORDER BY committed_at""",
+    )
+    note = bergy.run("rollback", 'db."a.b"', first).stderr
+    [row] = bergy.rows(*shlex.split(note.partition("to undo, run  bergy --warehouse")[2])[1:])
+    assert row["current_snapshot_id"] == second

@@ -116,6 +116,18 @@ def test_commit_that_lands_after_the_check_finds_its_files(link):
 
 
 @over_http
+def test_commit_that_landed_keeps_its_files_when_its_second_copy_is_turned_away(link):
+    link.attempt(APPEND, AFTER, 429, status=UNKNOWN, meanwhile=link.shut_out)
+    assert link.state() == APPENDED
+
+
+@kinds("rest")
+def test_rollback_that_was_sent_twice_does_not_undo_a_rival_on_top_of_it(link):
+    link.attempt(WRITES["rollback"][0], AFTER, 429, status=UNKNOWN, meanwhile=lambda: link.direct.sql(APPEND))
+    assert link.state() == ([1, 3], 3)
+
+
+@over_http
 def test_throttled_commit_is_sent_again(link):
     link.attempt(APPEND, BEFORE, 429, status=0, times=2)
     assert link.state() == APPENDED

@@ -194,6 +194,13 @@ def test_lock_that_has_lapsed_is_noticed_before_the_write(lake, hive):
     assert (fault.struck, ids(lake, "t")) == (1, [1, 2, 3])
 
 
+def test_lock_that_lapses_during_the_write_leaves_the_outcome_unknown(lake, hive):
+    lake.overrides = {"iceberg.hive.lock-heartbeat-interval-ms": "0"}
+    lake.interpose(lake.server).inject(rb"alter_table", BEFORE, PASS, meanwhile=hive.break_locks)
+    assert "lapsed" in lake.run("sql", "-c", APPEND, status=5).stderr
+    assert ids(lake, "t") == [1, 2]
+
+
 def test_write_that_arrives_after_its_lock_was_released_undoes_no_commit(lake, hive):
     proxy = lake.interpose(lake.server)
     proxy.inject(rb"alter_table", LATE, RESET)
