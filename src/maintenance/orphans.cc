@@ -108,10 +108,9 @@ class OrphanFinder {
 
   // A given list may cover other stores too, and a bare path is on this machine.
   bool is_own(std::string_view path) const {
-    return std::ranges::any_of(own_, [&](const std::string& own) {
-      const std::string_view scheme = split_uri(own).scheme;
-      return lies_in(path, own) && (!split_uri(path).scheme.empty() || scheme.empty() || scheme == "file");
-    });
+    const auto is_local = [&](std::string_view place) { return agree(prefix_of(place, options_), {"file", ""}); };
+    return std::ranges::any_of(
+        own_, [&](const std::string& own) { return lies_in(path, own) && is_local(path) == is_local(own); });
   }
 
   void note_foreign(const std::string& folder, const std::string& owner) {

@@ -254,5 +254,5 @@ def test_the_undo_command_quotes_an_odd_name(bergy):
         SELECT snapshot_id FROM db."a.b".snapshots ORDER BY committed_at""",
     )
     note = bergy.run("rollback", 'db."a.b"', first).stderr
-    [row] = bergy.rows(*shlex.split(note.partition("to undo, run  bergy --warehouse")[2])[1:])
+    [row] = bergy.rows(*shlex.split(note.partition("to undo, run  bergy")[2]))
     assert row["current_snapshot_id"] == second

@@ -195,17 +195,18 @@ def test_a_path_that_the_table_has_under_another_authority_stops_the_run(bergy):
 
 def test_a_list_that_covers_other_stores_takes_nothing_from_them(bergy):
     bergy.sql(create() + appends([1]))
-    respell(bergy, "file://localhost")
     stray = plant(table_folder(bergy) / "data/stray.parquet")
     bergy.sql(f"""CREATE TABLE db.listing AS SELECT file_path, now() - INTERVAL 9 DAYS AS last_modified
-        FROM (VALUES ('s3://elsewhere{stray}'), ('{stray}')) f(file_path)""")
+        FROM (VALUES ('other://elsewhere{stray}'), ('{stray}')) f(file_path)""")
     assert removed(bergy, "file_list_view => 'db.listing'") == [stray]
 
 
 def test_a_neighbour_that_cannot_be_read_still_guards_its_folder(bergy):
     bergy.sql(create() + appends([1]))
-    bergy.sql(f"CREATE TABLE db.twin (id INT) LOCATION '{table_folder(bergy)}'; INSERT INTO db.twin VALUES (2)")
-    metadata_file(bergy, "twin").write_text("{")
+    twin = metadata_file(bergy).with_name("00000-twin.metadata.json")
+    twin.write_bytes(metadata_file(bergy).read_bytes())
+    bergy.run("register-table", "db.twin", twin)
+    twin.write_text("{")
     assert "db.twin has the same location" in bergy.fails(remove("older_than => now(), allow_recent => true")).stderr
 
 
