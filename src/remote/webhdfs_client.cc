@@ -108,8 +108,9 @@ WebHdfsResponse follow(const HttpClient& client, const HttpRequest& request, con
       dead.push_back(origin.substr(origin.rfind('/') + 1));
       HttpRequest again = first;
       again.url = with_query(first.url, {{"excludedatanodes", join(dead, ",")}});
-      if (request.method != "GET" || dead.size() == kReplicas ||
-          (redirect = exchange(client, again, token)).status != 307)
+      const bool may_ask = request.method == "GET" && dead.size() < kReplicas;
+      if (may_ask) redirect = exchange(client, again, token);
+      if (!may_ask || redirect.status != 307)
         throw Error(Unavailable, error.message,
                     "the NameNode sent bergy to this DataNode, which must be running and within reach");
     }
