@@ -27,6 +27,12 @@ void require_files(const Table& held, const Snapshot& snapshot) {
   });
 }
 
+// For when a file of a hold is missing.
+void require_still_held(const Table& table, const Hold& hold) {
+  if (!table.refreshed().metadata->properties.contains(hold.property))
+    throw SnapshotExpired(Conflict, "another expiry has just ended a grace period", "run it again");
+}
+
 }  // namespace
 
 std::vector<Hold> holds_of(const TableMetadata& metadata) {
@@ -73,8 +79,7 @@ void add_hold(Reach& reach, const Table& table, const Hold& hold, const Reach::V
     reach.add(held, all_snapshots(*held.metadata), visit);
   } catch (const Error& error) {
     if (error.kind != NotFound && error.kind != Corrupt) throw;
-    if (!table.refreshed().metadata->properties.contains(hold.property))
-      throw SnapshotExpired(Conflict, "another expiry has just ended a grace period", "run it again");
+    require_still_held(table, hold);
     throw Error(
         Corrupt, "cannot read the snapshots that are in their grace period: " + error.message,
         fmt::format(
@@ -99,21 +104,24 @@ SnapshotId restore_snapshot(const Table& table, SnapshotId id, const std::string
                   "tag it with  ALTER TABLE ... CREATE TAG ... AS OF VERSION");
     std::vector<const Snapshot*> others;
     std::vector<Table> records;
-    for (const Hold& hold : holds_of(*state.metadata)) {
-      const Table& held = records.emplace_back(read_hold(state, hold));
-      std::ranges::copy(all_snapshots(*held.metadata), std::back_inserter(others));
-      const Snapshot* old = held.metadata->snapshots.find(id);
-      if (!old) continue;
-      require_files(held, *old);
-      base = state;
-      property = hold.property;
-      SnapshotBuilder builder(state, attempt, new_id.get(state), nullptr);
-      builder.stand_for(*old);
-      std::vector<Update> updates = builder.finish(read_manifest_list(held, *old),
-                                                   {{"restored-snapshot-id", std::to_string(id)}}, {.stage = true});
-      updates.emplace_back(SetRef{tag, {new_id.get(state), RefType::Tag}});
-      return updates;
-    }
+    for (const Hold& hold : holds_of(*state.metadata)) try {
+        const Table& held = records.emplace_back(read_hold(state, hold));
+        std::ranges::copy(all_snapshots(*held.metadata), std::back_inserter(others));
+        const Snapshot* old = held.metadata->snapshots.find(id);
+        if (!old) continue;
+        require_files(held, *old);
+        base = state;
+        property = hold.property;
+        SnapshotBuilder builder(state, attempt, new_id.get(state), nullptr);
+        builder.stand_for(*old);
+        std::vector<Update> updates = builder.finish(read_manifest_list(held, *old),
+                                                     {{"restored-snapshot-id", std::to_string(id)}}, {.stage = true});
+        updates.emplace_back(SetRef{tag, {new_id.get(state), RefType::Tag}});
+        return updates;
+      } catch (const Error& error) {
+        if (error.kind == NotFound || error.kind == Corrupt) require_still_held(state, hold);
+        throw;
+      }
     throw Error(NotFound,
                 fmt::format("{} holds no expired snapshot {}{}", to_string(state.name), id,
                             others.empty() ? "" : "; it holds" + describe(others)),
