@@ -117,12 +117,16 @@ class Merger {
   }
 
   bool have_both_reverted() const {
+    const TableMetadata& metadata = *table_.metadata;
     const auto reverts = [](const Snapshot* commit) { return commit && !reverted_by(*commit).empty(); };
-    const auto shared = merged_into(*table_.metadata, &source_);
-    return std::ranges::any_of(commits_, reverts) &&
-           std::ranges::any_of(merged_into(*table_.metadata, &head_), [&](SnapshotId id) {
-             return !shared.contains(id) && reverts(table_.metadata->snapshots.find(id));
-           });
+    const auto shared = merged_into(metadata, &source_);
+    // What the target has only picked or merged from the source is not its own.
+    const auto is_own_revert = [&](SnapshotId id) {
+      const Snapshot* commit = metadata.snapshots.find(id);
+      return reverts(commit) && !shared.contains(id) && !shared.contains(original_of(metadata, id)) &&
+             !shared.contains(commit->count(kMergedSnapshotKey).value_or(id));
+    };
+    return std::ranges::any_of(commits_, reverts) && std::ranges::any_of(merged_into(metadata, &head_), is_own_revert);
   }
 
   // Without identifiers, two equal rows that came are simply two rows, unless both may be one row that was restored.

@@ -98,9 +98,9 @@ class History:
 
         self.expect(sql, check)
 
-    def expect_refusal(self, sql, what):
+    def expect_refusal(self, sql, what, status=3):
         self.flush()
-        assert self.bergy.fails(sql).status == 3, sql
+        assert self.bergy.fails(sql).status == status, sql
         self.outcomes[f"{what} refused"] += 1
 
     def settle(self, name, change):
@@ -211,6 +211,10 @@ class History:
         where = ", where => 'id % 2 = 0'" if half else ""
         sql = f"CALL system.revert_snapshot('db.t', {self.id_of(target.tag)}{where})"
 
+        if target.tag == "s0" and self.keyed and not self.can_upsert:
+            # Version 1 cannot tell its first commit from a replacement, once the table was altered before it.
+            self.expect_refusal(sql, "revert", status=1)
+            return
         gone = any(main.rows[row] < count for row, count in left.items())
         keys_then = Counter(row[0] for row in self.states[target.tag].elements())
         keys_now = Counter(row[0] for row in main.rows.elements())
