@@ -4,8 +4,10 @@ project(bergy VERSION 0.1.0 LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -fno-semantic-interposition)
 add_link_options(LINKER:--as-needed)
 
 find_package(Threads REQUIRED)
@@ -97,7 +99,12 @@ target_link_options(bergy PRIVATE ${DUCKDB_LIBRARY} -lstdc++ $<TARGET_FILE:Arrow
 target_link_libraries(bergy PRIVATE bergy_sql CLI11::CLI11 ${EDIT_LIBRARY} ${UTF8PROC_LIBRARY})
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # only parses options, and is slow to compile
 
-add_executable(many_files EXCLUDE_FROM_ALL benchmarks/many_files.cc)
+include(cmake/server.cmake OPTIONAL)
+include(cmake/python.cmake OPTIONAL)
+include(cmake/install.cmake OPTIONAL)
+
+file(GLOB many_files_source bench*/many_files.cc)
+add_executable(many_files EXCLUDE_FROM_ALL ${many_files_source})
 target_link_libraries(many_files PRIVATE bergy_core)
 
 enable_testing()

@@ -35,6 +35,10 @@ dependencies:
   - fmt
   - libedit
   - libutf8proc
+  # The server, and the Python package
+  - cpp-httplib
+  - nanobind
+  - patchelf
   # Tests and linters
   - gtest
   - python=3.12

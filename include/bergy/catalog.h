@@ -107,6 +107,15 @@ class Catalog {
   virtual View load_view(const Name& name) = 0;
   // Creates the view, or with `replace` gives an existing one a new version.
   virtual void put_view(const Name& name, const ViewVersion& version, const Properties& properties, bool replace) = 0;
+
+  // A catalog that cannot do one of the rest throws Unsupported.
+
+  virtual void update_namespace(const Namespace& space, const Properties& set, const std::vector<std::string>& remove);
+  // Replaces `base`, or creates the view if `base` has no metadata location. Nullopt if the view is no longer `base`.
+  virtual std::optional<View> commit_view(const View& base, const ViewMetadata& next);
+  virtual View register_view(const Name& name, const std::string& metadata_location);
+  // All of the commits land, or none does. Committed holds the first table.
+  virtual CommitOutcome commit_together(const std::vector<std::pair<Table, Commit>>& commits);
 };
 
 // The embedded catalog: `warehouse`/catalog.db, in the layout of Iceberg's JDBC catalog. Nothing is created before the

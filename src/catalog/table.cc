@@ -20,4 +20,22 @@ Table Table::refreshed() const {
   return fresh;
 }
 
+void Catalog::update_namespace(const Namespace& /*space*/, const Properties& /*set*/,
+                               const std::vector<std::string>& /*remove*/) {
+  fail(Unsupported, "this catalog cannot change the properties of a namespace");
+}
+
+std::optional<View> Catalog::commit_view(const View& /*base*/, const ViewMetadata& /*next*/) {
+  fail(Unsupported, "this catalog cannot take a view's metadata from a client");
+}
+
+View Catalog::register_view(const Name& /*name*/, const std::string& /*metadata_location*/) {
+  fail(Unsupported, "this catalog cannot register a view");
+}
+
+CommitOutcome Catalog::commit_together(const std::vector<std::pair<Table, Commit>>& commits) {
+  if (commits.size() == 1) return commit(commits[0].first, commits[0].second);
+  throw Error(Unsupported, "this catalog cannot commit to several tables at once", "that needs a SQL catalog");
+}
+
 }  // namespace bergy
