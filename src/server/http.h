@@ -1,0 +1,66 @@
+// Requests, responses and routes: all that a handler sees of HTTP.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/json.h"
+#include "bergy/schema.h"
+
+namespace bergy::server {
+
+struct Request {
+  std::string method;
+  std::string path;    // as it was sent: not decoded, and without the query
+  Properties params;   // the {names} of the route's pattern, decoded
+  Properties queries;  // decoded
+  Properties headers;  // names are in lower case
+  std::string body;
+
+  std::optional<std::string> query(const std::string& name) const;
+  // The rest throw InvalidInput, naming what is missing or malformed.
+  std::string required_query(const std::string& name) const;
+  std::optional<int64_t> integer_query(const std::string& name) const;
+  // Runs `read` on the body, which must be a JSON object. A member that it finds missing or of the wrong type is
+  // reported as the client's fault, and not as damage.
+  void read_json(const std::function<void(const Json&)>& read) const;
+};
+
+struct Response {
+  int status = 200;
+  std::string content_type;
+  std::string body;
+  std::vector<std::pair<std::string, std::string>> headers;  // Cache-Control is no-store unless it is given here
+
+  static Response json(const Json& value) { return {200, "application/json", value.dump()}; }
+  static Response no_content() { return {204}; }
+};
+
+enum class Access : uint8_t {
+  Public,  // shows no data, and so needs no token
+  Read,    // needs `Authorization: Bearer <token>`, if the server has one
+  Write,   // the same, and is refused by --read-only
+};
+
+// Handlers run on many threads at once, after the checks of Host, Origin, token and size. An Error that one throws is
+// sent as {"error": {"message", "type", "code", "hint"}}, with the status of its kind: 400 InvalidInput, 403 Denied,
+// 404 NotFound, 406 Unsupported, 409 AlreadyExists and Conflict, 422 CheckFailed, 500 Corrupt and CommitUnknown, 503
+// Unavailable.
+//
+// Every response carries a content security policy that allows only scripts, styles, images and requests of this
+// server, and no inline script or style.
+struct Route {
+  std::string method;   // a route for GET answers HEAD too, unless HEAD has its own
+  std::string pattern;  // such as /v1/namespaces/{namespace}; a {name} matches one segment that is not empty
+  Access access = Access::Write;
+  std::function<Response(const Request&)> handle;
+};
+
+using Routes = std::vector<Route>;
+
+}  // namespace bergy::server
