@@ -17,7 +17,7 @@ RUN := PATH="$(BIN):$$PATH"
 READY := .env/environment.stamp
 PYTEST := $(RUN) python -m pytest --numprocesses auto tests/cli tests/scenarios tests/test_layout.py
 INTEROP := "$(BIN)/python" tools/interop.py
-CXX_FILES = $(shell find benchmarks include src tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find bench include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite costs latency clean configure-release configure-debug
 .NOTPARALLEL:
@@ -69,10 +69,10 @@ storage-suite: configure-release
 
 costs: all
 	$(RUN) cmake --build --preset release --target many_files
-	$(RUN) python benchmarks/costs.py
+	$(RUN) python bench/costs.py
 
 latency: all
-	$(INTEROP) --script benchmarks/latency.py
+	$(INTEROP) --script bench/latency.py
 
 clean:
 	rm -rf build
