@@ -11,6 +11,8 @@
 
 #include "bergy/catalog.h"
 
+struct ArrowArrayStream;  // of Arrow's C stream interface
+
 namespace bergy {
 
 // The rows of a statement. They stream, and can be read only until the session is used again.
@@ -21,6 +23,7 @@ struct Result {
   bool pairs_updates = false;  // the last column is the type of change, and each UPDATE_AFTER follows its UPDATE_BEFORE
   bool ends_in_error = false;  // all rows come at once, and asking for more throws what they report
   std::string footnote;        // for people, after the rows
+  std::optional<int64_t> changed_rows;  // by INSERT, DELETE, UPDATE or MERGE
 
   static Result of(std::vector<Field> columns, std::vector<Row> rows);
   std::vector<Row> all() const;
@@ -31,10 +34,23 @@ struct SessionOptions {
   std::optional<std::string> catalog;  // "lake", unless the warehouse holds exactly one other
   std::shared_ptr<Runtime> runtime = std::make_shared<Runtime>();
   std::optional<std::string> config;  // a file of named catalogs, with the keys of .pyiceberg.yaml
+  Properties properties;              // the same keys for the default catalog, which override those of any file
 };
 
 // A procedure's arguments by name. Times are microseconds since the epoch; text is converted to any type.
 using Arguments = std::map<std::string, Value>;
+
+// What a placeholder stands for: a value, or after FROM, JOIN or USING a table of rows.
+struct Parameter {
+  Type type;
+  Value value;
+  ArrowArrayStream* rows = nullptr;  // is taken over, unless its `release` is still set afterwards
+  // Keeping the rows costs nothing, so a statement may read them twice, as after losing a race. Else only 64 MB are
+  // kept.
+  bool in_memory = false;
+};
+// `$name` by its name. `$1` and the first `?` are "1", and so on.
+using Parameters = std::map<std::string, Parameter>;
 
 class Workspace;
 
@@ -54,8 +70,14 @@ class Session {
   void execute(std::string_view script, const Listener& listener = {});
   // The rows of the script's last result.
   std::vector<Row> query(std::string_view script);
+  // The rows of the script's last statement. Values are bound, and never become SQL text.
+  std::vector<Row> query(std::string_view script, const Parameters& parameters);
+  // The same as Arrow batches. They stream, also while the session does other work and after it has ended.
+  void stream(std::string_view script, const Parameters& parameters, ArrowArrayStream* out);
 
   Result call(std::string_view procedure, const Arguments& arguments);
+  // The parameters are for the arguments that hold SQL: `where`, and then `check`.
+  Result call(std::string_view procedure, const Arguments& arguments, const Parameters& parameters);
   Table table(std::string_view name);
   bool in_transaction() const;
 

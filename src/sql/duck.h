@@ -4,6 +4,7 @@
 #include <duckdb.hpp>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -24,6 +25,7 @@ class Relation;
 // What DuckDB's callbacks can reach.
 struct Bridge {
   std::vector<std::shared_ptr<Relation>> relations;
+  std::map<std::string, duckdb::Value> parameters;
   duckdb::ClientContext* context = nullptr;
   TimeZone zone;
   bool explaining = false;
@@ -70,6 +72,11 @@ class ColumnFiller {
 // `vector` has the type to_duck(type), and is flat.
 void append_vector(arrow::ArrayBuilder& builder, const Type& type, duckdb::Vector& vector, size_t offset, size_t count);
 Value from_duck(const Type& type, const duckdb::Value& value);
+
+// duck_parameters.cc
+duckdb::Value to_duck(const Type& type, const Value& value);
+// The function bergy_parameter(name), which the binder replaces by that value of the bridge's.
+void register_parameters(duckdb::ExtensionLoader& loader, Bridge& bridge);
 
 // duck_filters.cc. `column_at` gives the field for a column's place in its binding, or null.
 Expr translate_filter(duckdb::ClientContext& context, const duckdb::Expression& condition,

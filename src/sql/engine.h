@@ -26,6 +26,8 @@ class Engine {
 
   // Returns what stands for the relation in a FROM clause, until the statement ends.
   std::string add(std::shared_ptr<Relation> relation);
+  // The same for a value, which is then a constant in any expression.
+  std::string bind(const std::string& name, const Type& type, const Value& value);
   // Between two calls of this, now() does not change.
   void end_statement();
 
@@ -36,6 +38,9 @@ class Engine {
   // Is given a query's own columns, and returns the fields that they are to be assigned to.
   using Shape = std::function<std::vector<Field>(std::vector<Field>)>;
   Rows query(const Sql& sql, const Shape& shape = {});
+  // Gives the running query an engine of its own, which must outlive its Rows. This one goes on with the same settings,
+  // variables and macros.
+  std::unique_ptr<Engine> detach_query();
   // The columns that a query would give, numbered from 1.
   std::vector<Field> describe(const Sql& sql);
 
