@@ -32,9 +32,9 @@ set(standard_headers <algorithm> <functional> <map> <memory> <mutex> <optional> 
 # Everything that needs no rows: neither Arrow nor DuckDB.
 bergy_library(bergy_core base format expr storage catalog scan commit maintenance)
 target_include_directories(bergy_core PUBLIC include src)
-target_link_libraries(bergy_core
-  PUBLIC fmt::fmt roaring::roaring Threads::Threads
-  PRIVATE simdjson::simdjson libdeflate::libdeflate_shared Snappy::snappy zstd::libzstd_shared SQLite3::SQLite3)
+set(core_libraries roaring::roaring Threads::Threads simdjson::simdjson libdeflate::libdeflate_shared Snappy::snappy
+    zstd::libzstd_shared SQLite3::SQLite3 ${CMAKE_DL_LIBS})
+target_link_libraries(bergy_core PUBLIC fmt::fmt roaring::roaring Threads::Threads PRIVATE ${core_libraries})
 target_precompile_headers(bergy_core PRIVATE ${standard_headers})
 set_source_files_properties(src/base/runtime.cc PROPERTIES
   COMPILE_DEFINITIONS BERGY_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
@@ -45,8 +45,8 @@ find_library(ORC_LIBRARY orc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 
 bergy_library(bergy_data data load)
-target_link_libraries(bergy_data PUBLIC bergy_core Arrow::arrow_shared PRIVATE Parquet::parquet_shared ${ORC_LIBRARY}
-  ${ICONV_LIBRARY} ${CMAKE_DL_LIBS})
+set(data_libraries Arrow::arrow_shared Parquet::parquet_shared ${ORC_LIBRARY} ${ICONV_LIBRARY})
+target_link_libraries(bergy_data PUBLIC bergy_core Arrow::arrow_shared PRIVATE ${data_libraries})
 target_precompile_headers(bergy_data PRIVATE ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
 
 find_package(CURL REQUIRED)
@@ -56,17 +56,14 @@ find_library(AWS_STS_LIBRARY aws-cpp-sdk-sts REQUIRED)
 find_library(AWS_IDENTITY_LIBRARY aws-cpp-sdk-identity-management REQUIRED)
 find_library(AZURE_CORE_LIBRARY azure-core REQUIRED)
 find_library(AZURE_IDENTITY_LIBRARY azure-identity REQUIRED)
+find_library(PQ_LIBRARY pq REQUIRED)
+find_package(yaml-cpp REQUIRED)
 
 # Everything that needs a network.
 bergy_library(bergy_remote remote)
-target_link_libraries(bergy_remote PUBLIC bergy_core)
-target_link_libraries(bergy_remote PRIVATE CURL::libcurl OpenSSL::SSL)
-target_link_libraries(bergy_remote PRIVATE ${AWS_IDENTITY_LIBRARY} ${AWS_STS_LIBRARY} ${AWS_CORE_LIBRARY})
-find_package(yaml-cpp REQUIRED)
-target_link_libraries(bergy_remote PRIVATE yaml-cpp::yaml-cpp)
-target_link_libraries(bergy_remote PRIVATE ${AZURE_IDENTITY_LIBRARY} ${AZURE_CORE_LIBRARY})
-find_library(PQ_LIBRARY pq REQUIRED)
-target_link_libraries(bergy_remote PRIVATE ${PQ_LIBRARY})
+set(remote_libraries CURL::libcurl OpenSSL::SSL ${AWS_IDENTITY_LIBRARY} ${AWS_STS_LIBRARY} ${AWS_CORE_LIBRARY}
+    yaml-cpp::yaml-cpp ${AZURE_IDENTITY_LIBRARY} ${AZURE_CORE_LIBRARY} ${PQ_LIBRARY})
+target_link_libraries(bergy_remote PUBLIC bergy_core PRIVATE ${remote_libraries})
 target_precompile_headers(bergy_remote PRIVATE ${standard_headers})
 
 find_library(DUCKDB_LIBRARY duckdb REQUIRED)
@@ -85,8 +82,10 @@ target_compile_definitions(bergy_duckdb PRIVATE NDEBUG)
 target_include_directories(bergy_duckdb SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
 target_link_libraries(bergy_duckdb PRIVATE bergy_data)
 target_precompile_headers(bergy_duckdb PRIVATE ${standard_headers} <duckdb.hpp> <arrow/array.h> <arrow/builder.h>)
-set_target_properties(bergy_sql PROPERTIES SOURCES "${sql_sources};$<TARGET_OBJECTS:bergy_duckdb>")
-target_link_libraries(bergy_sql PUBLIC bergy_data bergy_remote PRIVATE ${DUCKDB_LIBRARY})
+set_target_properties(bergy_sql PROPERTIES SOURCES "${sql_sources}")
+target_link_libraries(bergy_sql PUBLIC bergy_data bergy_remote)
+
+include(cmake/libraries.cmake)
 
 find_package(CLI11 REQUIRED)
 find_library(EDIT_LIBRARY edit REQUIRED)
@@ -94,9 +93,8 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
 add_executable(bergy ${cli_sources})
-# The loader seeks each symbol in the libraries in this order, so those with the most symbols come first.
-target_link_options(bergy PRIVATE ${DUCKDB_LIBRARY} -lstdc++ $<TARGET_FILE:Arrow::arrow_shared> ${ORC_LIBRARY})
-target_link_libraries(bergy PRIVATE bergy_sql CLI11::CLI11 ${EDIT_LIBRARY} ${UTF8PROC_LIBRARY})
+target_link_libraries(bergy PRIVATE libbergy CLI11::CLI11 ${EDIT_LIBRARY} ${UTF8PROC_LIBRARY})
+add_dependencies(bergy bergy_libraries)
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # only parses options, and is slow to compile
 
 include(cmake/server.cmake OPTIONAL)

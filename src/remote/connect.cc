@@ -9,7 +9,6 @@
 #include "catalog/jdbc.h"
 #include "format/properties.h"
 #include "remote/metastores.h"
-#include "remote/rest_catalog.h"
 #include "remote/settings.h"
 #include "remote/stores.h"
 #include "storage/paths.h"
@@ -73,7 +72,7 @@ std::shared_ptr<Catalog> connect_hadoop(const std::string& /*name*/, const Prope
 
 std::shared_ptr<Catalog> connect_rest(const std::string& /*name*/, const Properties& properties,
                                       std::shared_ptr<Runtime> runtime) {
-  return std::make_shared<RestCatalog>(properties, std::move(runtime));
+  return rest_catalog(properties, std::move(runtime));
 }
 
 struct CatalogType {

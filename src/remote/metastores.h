@@ -1,4 +1,4 @@
-// The catalogs whose server keeps only pointers. Each checks its settings now, and connects at its first use.
+// The catalogs that have a server. Each checks its settings now, and connects at its first use.
 #pragma once
 
 #include <memory>
@@ -12,5 +12,7 @@ std::unique_ptr<SqlDatabase> postgres_database(const Properties& settings);
 std::shared_ptr<Metastore> hive_metastore(const Properties& settings, std::shared_ptr<Runtime> runtime);
 std::shared_ptr<Metastore> glue_metastore(const Properties& settings, std::shared_ptr<Runtime> runtime);
 std::shared_ptr<Metastore> nessie_metastore(const Properties& settings, std::shared_ptr<Runtime> runtime);
+
+std::shared_ptr<Catalog> rest_catalog(const Properties& settings, std::shared_ptr<Runtime> runtime);
 
 }  // namespace bergy

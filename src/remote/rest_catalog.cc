@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "format/schema_json.h"
+#include "remote/metastores.h"
 
 namespace bergy {
 namespace {
@@ -22,6 +23,10 @@ std::string noun(EntryType type) { return type == EntryType::Table ? "table" : "
 }
 
 }  // namespace
+
+std::shared_ptr<Catalog> rest_catalog(const Properties& settings, std::shared_ptr<Runtime> runtime) {
+  return std::make_shared<RestCatalog>(settings, std::move(runtime));
+}
 
 std::string RestCatalog::collection(EntryType type) { return fmt::format("{}/{}s", kNamespace, noun(type)); }
 std::string RestCatalog::route(EntryType type) { return fmt::format("{}/{{{}}}", collection(type), noun(type)); }

@@ -1,6 +1,7 @@
 #include "remote/stores.h"
 
 #include <map>
+#include <mutex>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -12,16 +13,7 @@ namespace {
 
 class AnyStorage final : public Storage {
  public:
-  explicit AnyStorage(const StoreContext& context) {
-    const auto add = [&](const std::shared_ptr<Storage>& storage, std::initializer_list<const char*> schemes) {
-      for (const char* scheme : schemes) by_scheme_[scheme] = storage;
-    };
-    add(local_storage(), {"", "file"});
-    add(remote_storage(s3_store(context), context), {"s3", "s3a", "s3n"});
-    add(remote_storage(gcs_store(context), context), {"gs", "gcs"});
-    add(remote_storage(azure_store(context), context), {"abfs", "abfss", "wasb", "wasbs"});
-    add(remote_storage(webhdfs_store(context), context), {"hdfs", "webhdfs", "swebhdfs"});
-  }
+  explicit AnyStorage(StoreContext context) : context_(std::move(context)) {}
 
   std::unique_ptr<InputFile> open(const std::string& path) override { return of(path).open(path); }
   std::unique_ptr<InputFile> open_sized(const std::string& path, int64_t size) override {
@@ -37,11 +29,11 @@ class AnyStorage final : public Storage {
   std::vector<std::string> folders(const std::string& folder) override { return of(folder).folders(folder); }
 
   // A remote file is durable once it is closed.
-  void sync() override { by_scheme_.at("")->sync(); }
+  void sync() override { local_->sync(); }
 
   int requests_in_flight(const std::string& path) override {
-    const auto found = by_scheme_.find(lower(split_uri(path).scheme));
-    return found == by_scheme_.end() ? 0 : found->second->requests_in_flight(path);
+    Storage* storage = for_scheme(lower(split_uri(path).scheme));
+    return storage ? storage->requests_in_flight(path) : 0;
   }
 
   std::vector<RemoveFailure> remove(std::span<const std::string> paths) override {
@@ -61,22 +53,41 @@ class AnyStorage final : public Storage {
   }
 
  private:
-  Storage& of(const std::string& path) const {
+  using Open = decltype(&s3_store);
+
+  // A store is set up at its first use, so that a local table never loads the libraries for the network.
+  Storage* for_scheme(const std::string& scheme) {
+    if (scheme.empty() || scheme == "file") return local_.get();
+    static const std::map<std::string, Open> stores = {
+        {"s3", s3_store},       {"s3a", s3_store},       {"s3n", s3_store},          {"gs", gcs_store},
+        {"gcs", gcs_store},     {"abfs", azure_store},   {"abfss", azure_store},     {"wasb", azure_store},
+        {"wasbs", azure_store}, {"hdfs", webhdfs_store}, {"webhdfs", webhdfs_store}, {"swebhdfs", webhdfs_store}};
+    const auto store = stores.find(scheme);
+    if (store == stores.end()) return nullptr;
+    const std::lock_guard lock(mutex_);
+    auto& storage = remote_[store->second];
+    if (!storage) storage = remote_storage(store->second(context_), context_);
+    return storage.get();
+  }
+
+  Storage& of(const std::string& path) {
     const Uri uri = split_uri(path);
     if (const size_t at = uri.authority.rfind('@');
         (at != std::string_view::npos && uri.authority.find(':') < at) || has_broken_port(uri.authority)) {
       throw Error(InvalidInput, fmt::format("a path at {} holds a password", origin_of(path)),
                   "give credentials as properties, so that they stay out of table metadata");
     }
-    const auto found = by_scheme_.find(lower(uri.scheme));
-    if (found != by_scheme_.end()) return *found->second;
+    if (Storage* storage = for_scheme(lower(uri.scheme))) return *storage;
     throw Error(
         Unsupported,
         fmt::format("cannot reach {}: {}:// storage is not supported", path.substr(0, path.find('?')), uri.scheme),
         "bergy reaches local paths, s3://, gs://, abfss://, hdfs:// and webhdfs://");
   }
 
-  std::map<std::string, std::shared_ptr<Storage>> by_scheme_;
+  StoreContext context_;
+  std::shared_ptr<Storage> local_ = local_storage();
+  std::mutex mutex_;
+  std::map<Open, std::shared_ptr<Storage>> remote_;
 };
 
 }  // namespace

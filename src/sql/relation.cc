@@ -1,12 +1,15 @@
 #include "sql/relation.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/errors.h"
 #include "base/text.h"
 #include "data/arrow.h"
+#include "expr/pruner.h"
 #include "format/partition.h"
 #include "format/types.h"
+#include "scan/history.h"
 #include "scan/manifests.h"
 
 namespace bergy {
@@ -57,6 +60,8 @@ TableRelation::TableRelation(Table table, const TableState& state) : table_(std:
   std::erase_if(hidden, [&](const Field& field) { return match_name(field.name, names).has_value(); });
 }
 
+TableRelation::~TableRelation() = default;
+
 void TableRelation::pin(std::vector<FileTask> tasks) {
   pinned_ = std::make_shared<Planned>(table_, state_.snapshot, std::move(tasks));
 }
@@ -71,6 +76,10 @@ TableReader& TableRelation::reader() {
 }
 
 Splits TableRelation::scan(const std::vector<Field>& fields, const Expr& filter) {
+  return scan_for_join(fields, filter, {});
+}
+
+Splits TableRelation::scan_for_join(const std::vector<Field>& fields, const Expr& filter, const Expr& keys) {
   const std::lock_guard lock(mutex_);
   region_read_ = std::move(region_read_) || filter;
   const auto task_place = std::ranges::find(fields, kTaskId, &Field::id) - fields.begin();
@@ -79,18 +88,21 @@ Splits TableRelation::scan(const std::vector<Field>& fields, const Expr& filter)
   const bool fits = pinned_ && (!pinned_filter_ || *pinned_filter_ == to_string(filter, columns));
   if (wants_task && pinned_ && !fits)
     fail(Unsupported, "this statement would scan its target twice with different filters");
+  // A plan that will be pinned may serve other scans, so the keys only choose among its tasks.
+  const Scan wanted{state_.snapshot, wants_task ? filter : filter && keys, wants_task ? field_ids(keys) : kNoStats};
   const auto planned =
-      fits ? pinned_
-           : std::make_shared<Planned>(table_, state_.snapshot, plan_scan(table_, {state_.snapshot, filter}).tasks);
+      fits ? pinned_ : std::make_shared<Planned>(table_, state_.snapshot, plan_scan(table_, wanted).tasks);
   if (wants_task && !pinned_) {
     pinned_ = planned;
     pinned_filter_ = to_string(filter, columns);
   }
 
-  TaskRead request{.fields = fields, .filter = filter, .dictionaries = true};
+  TaskRead request{.fields = fields, .filter = filter && keys, .dictionaries = true};
   if (wants_task) request.fields.erase(request.fields.begin() + task_place);
   std::vector<std::pair<size_t, ByteRange>> splits;
+  const Pruner joinable(keys, *table_.metadata);
   for (size_t i = 0; i < planned->tasks.size(); ++i) {
+    if (keys.op != Expr::True && !joinable.might_match(planned->tasks[i].file)) continue;
     for (const ByteRange range : fields.empty() ? std::vector<ByteRange>(1) : split_ranges(planned->tasks[i].file))
       splits.emplace_back(i, range);
   }
@@ -109,6 +121,19 @@ Splits TableRelation::scan(const std::vector<Field>& fields, const Expr& filter)
                                             int64_array(std::vector(batch->num_rows(), static_cast<int64_t>(place)))));
             };
           }};
+}
+
+// From the newest statistics file among the snapshot's ancestors.
+std::optional<int64_t> TableRelation::estimated_distinct(const Field& column) {
+  const StatisticsFile* newest = nullptr;
+  for (const StatisticsFile& file : table_.metadata->statistics | std::views::reverse) {
+    if (!newest && is_ancestor(*table_.metadata, file.snapshot_id, state_.snapshot)) newest = &file;
+  }
+  for (const BlobMetadata& blob : newest ? std::span(newest->blobs) : std::span<const BlobMetadata>()) {
+    if (blob.fields == std::vector{column.id} && blob.properties.contains("ndv"))
+      return parse_integer(blob.properties.at("ndv"));
+  }
+  return std::nullopt;
 }
 
 std::optional<int64_t> TableRelation::estimated_rows() {

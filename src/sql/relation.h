@@ -28,6 +28,11 @@ class Relation {
 
   // `filter` is a hint: the engine applies it again. Top-level strings may come dictionary-encoded.
   virtual Splits scan(const std::vector<Field>& fields, const Expr& filter) = 0;
+  // `keys` holds for every row that a join further on can match.
+  virtual Splits scan_for_join(const std::vector<Field>& fields, const Expr& filter, const Expr& /*keys*/) {
+    return scan(fields, filter);
+  }
+  virtual std::optional<int64_t> estimated_distinct(const Field& /*column*/) { return std::nullopt; }
   virtual std::optional<int64_t> estimated_rows() { return std::nullopt; }
   // Only if it is known without reading rows.
   virtual std::optional<int64_t> exact_rows() { return std::nullopt; }
@@ -43,8 +48,11 @@ class TableRelation final : public Relation {
   static constexpr const char* kRowIdColumn = "bergy$row_id";
 
   TableRelation(Table table, const TableState& state);
+  ~TableRelation() override;
 
   Splits scan(const std::vector<Field>& fields, const Expr& filter) override;
+  Splits scan_for_join(const std::vector<Field>& fields, const Expr& filter, const Expr& keys) override;
+  std::optional<int64_t> estimated_distinct(const Field& column) override;
   std::optional<int64_t> estimated_rows() override;
   std::optional<int64_t> exact_rows() override;
   std::vector<std::pair<std::string, std::string>> explain(const Expr& filter) override;
