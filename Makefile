@@ -15,11 +15,11 @@ export CCACHE_COMPILERCHECK := %compiler% --version
 BIN := $(CURDIR)/.env/bin
 RUN := PATH="$(BIN):$$PATH"
 READY := .env/environment.stamp
-PYTEST := $(RUN) python -m pytest --numprocesses auto tests/cli tests/scenarios tests/test_layout.py
+PYTEST := $(RUN) python -m pytest --numprocesses auto tests/bench tests/cli tests/scenarios tests/test_layout.py
 INTEROP := "$(BIN)/python" tools/interop.py
 CXX_FILES = $(shell find bench include src tests -name '*.cc' -o -name '*.h')
 
-.PHONY: all demo test sanitize lint format interop interop-slow storage-suite costs latency clean configure-release configure-debug
+.PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
 .NOTPARALLEL:
 
 all: configure-release
@@ -66,6 +66,12 @@ interop-slow: all storage-suite
 
 storage-suite: configure-release
 	$(RUN) cmake --build --preset release --target storage_tests
+
+bench: all
+	"$(BIN)/python" tools/benchmark.py speed $(ARGS)
+
+growth: all
+	"$(BIN)/python" tools/benchmark.py growth $(ARGS)
 
 costs: all
 	$(RUN) cmake --build --preset release --target many_files

@@ -1,0 +1,138 @@
+"""What is measured: the tables, the jobs on them, who takes part, and the lead that bergy aims for."""
+
+from dataclasses import dataclass
+
+ENGINES = {
+    "bergy": "bergy",
+    "java": "Iceberg Java",
+    "spark": "Spark",
+    "go": "iceberg-go",
+    "pyiceberg": "PyIceberg",
+    "duckdb": "DuckDB",
+}
+JVMS = ("java", "spark")
+SCALES = ("full", "small")
+CORES = 2
+S3_DELAY_MS = 30
+S3_WORKERS = 32  # rivals size their pools by the cores, which is too few for a distant store
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A fixture: its kind, and the numbers that it is built from at each scale."""
+
+    kind: str
+    full: list[int]
+    small: list[int]
+    on_s3: bool = False
+
+    def numbers(self, scale: str) -> list[int]:
+        return self.full if scale == "full" else self.small
+
+
+FIXTURES = {
+    "history": Recipe("history", [1000], [20]),  # snapshots
+    "entries": Recipe("entries", [500_000, 100], [10_000, 10]),  # files, manifests
+    "empty": Recipe("empty", [200], [10]),  # commits to make
+    "churn": Recipe("churn", [1000], [20]),  # snapshots
+    "litter": Recipe("litter", [20_000], [200]),  # live files
+    "wide": Recipe("wide", [10_000_000, 500], [100_000, 50]),  # rows, files
+    "mor": Recipe("mor", [10_000_000, 500], [100_000, 50]),
+    "tpch": Recipe("tpch", [100], [1]),  # hundredths of the scale factor
+    "entries-s3": Recipe("entries", [50_000, 100], [1000, 10], on_s3=True),
+    "wide-s3": Recipe("wide", [2_000_000, 100], [10_000, 25], on_s3=True),
+    "churn-s3": Recipe("churn", [50], [5], on_s3=True),
+    "entries-1x": Recipe("entries", [500_000, 100], [1000, 2]),
+    "entries-10x": Recipe("entries", [5_000_000, 1000], [10_000, 20]),
+    "empty-1x": Recipe("empty", [200], [5]),
+    "empty-10x": Recipe("empty", [2000], [50]),
+    "window-1x": Recipe("window", [1000, 50], [20, 5]),  # snapshots, and for how many of them a file lives
+    "window-10x": Recipe("window", [10_000, 50], [200, 5]),
+    "copies-tenth": Recipe("copies", [1_000_000, 50], [5000, 25]),  # rows, files
+    "copies-1x": Recipe("copies", [10_000_000, 500], [50_000, 250]),
+    "copies-10x": Recipe("copies", [100_000_000, 5000], [500_000, 2500]),
+}
+READ_ONLY = ("plan", "plan-filter", "scan", "q1", "q3", "q6")
+WINDOW_COMMITS = 20
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str  # formatted with the fixture's numbers
+    operation: str
+    fixture: str
+    rivals: tuple[str, ...] = ()  # those that have the operation
+    slow: tuple[str, ...] = ()  # engines that get --slow-runs
+    hopeless: tuple[str, ...] = ()  # engines that get --slow-cap as well
+    lead: float | None = None  # the target
+    max_mb: int | None = None  # the target also bounds bergy's peak memory
+    no_larger: bool = False  # and its output, by that of the fastest rival
+
+    @property
+    def read_only(self) -> bool:
+        return self.operation in READ_ONLY
+
+    def heading(self, scale: str) -> str:
+        numbers = FIXTURES[self.fixture].numbers(scale)
+        return self.title.format(*numbers, hundredths=numbers[0] / 100)
+
+
+def speed(
+    title: str,
+    operation: str,
+    fixture: str,
+    rivals: str,
+    lead: float | None = None,
+    max_mb: int | None = None,
+    no_larger: bool = False,
+) -> Workload:
+    """Among the `rivals`, one that is slow has a * and one that is hopeless has **."""
+    slow, hopeless, everyone = (
+        tuple(word.rstrip("*") for word in rivals.split() if word.endswith(mark)) for mark in ("*", "**", "")
+    )
+    return Workload(title, operation, fixture, everyone, slow, hopeless, lead, max_mb, no_larger)
+
+
+PLAN, COMPACT = "Plan {:,} files", "Compact {:,} rows in {:,} files"
+SPEED = {
+    "rollback": speed("Roll back, {:,} snapshots", "rollback", "history", "java spark* go pyiceberg*", 3),
+    "plan-all": speed(PLAN, "plan", "entries", "java go* pyiceberg** duckdb**", 4, 300),
+    "plan-filter": speed(f"{PLAN}, filtered", "plan-filter", "entries", "java go* pyiceberg**", 4, 300),
+    "commit": speed("{:,} small commits", "commit", "empty", "java* spark* go pyiceberg** duckdb", 2),
+    "expire": speed("Expire {:,} snapshots", "expire", "churn", "java spark* go", 1.3),
+    "orphans": speed("Remove orphans, {:,} live files", "orphans", "litter", "spark* go", 1.5),
+    "compact": speed(COMPACT, "compact", "wide", "spark* go", 3, 500, no_larger=True),
+    "compact-mor": speed(f"{COMPACT}, with deletes", "compact", "mor", "spark* go", 2.5),
+    "scan": speed("Aggregate {:,} rows", "scan", "wide", "java* spark* go pyiceberg* duckdb", 2),
+    "scan-mor": speed("Aggregate {:,} rows, with deletes", "scan", "mor", "java** spark* go duckdb**", 5),
+    "merge": speed("MERGE 1% into {:,} rows", "merge", "wide", "spark* duckdb", 1.5),
+    "tpch-q1": speed("TPC-H query 1, scale {hundredths:g}", "q1", "tpch", "duckdb"),
+    "tpch-q3": speed("TPC-H query 3, scale {hundredths:g}", "q3", "tpch", "duckdb"),
+    "tpch-q6": speed("TPC-H query 6, scale {hundredths:g}", "q6", "tpch", "duckdb"),
+    "plan-s3": speed("S3: plan {:,} files in {:,} manifests", "plan", "entries-s3", "java go pyiceberg* duckdb*"),
+    "scan-s3": speed("S3: aggregate {:,} rows in {:,} files", "scan", "wide-s3", "java* go pyiceberg* duckdb"),
+    "expire-s3": speed("S3: expire {:,} snapshots", "expire", "churn-s3", "java go**"),
+    "sort": speed("Sort {:,} rows in {:,} files", "sort", "wide", "spark*"),
+}
+
+
+def pair(name: str, title: str, operation: str, usual: str, large: str, long: bool = False) -> dict[str, Workload]:
+    return {
+        f"{name}-1x": Workload(title, operation, usual),
+        f"{name}-10x": Workload(title, operation, large, slow=("bergy",) if long else ()),
+    }
+
+
+WINDOWS = ("window-1x", "window-10x")
+GROWTH = {
+    **pair("plan-all", PLAN, "plan", "entries-1x", "entries-10x"),
+    **pair("plan-filter", f"{PLAN}, filtered", "plan-filter", "entries-1x", "entries-10x"),
+    **pair("commit", "{:,} small commits", "commit", "empty-1x", "empty-10x", long=True),
+    **pair("compact", COMPACT, "compact", "copies-1x", "copies-10x", long=True),
+    **pair("sort", "Sort {:,} rows in {:,} files", "sort", "copies-tenth", "copies-1x", long=True),
+    **pair("history-plan", "Plan, {:,} snapshots", "plan", *WINDOWS),
+    **pair("history-rollback", "Roll back, {:,} snapshots", "rollback", *WINDOWS),
+    **pair("history-commit", f"{WINDOW_COMMITS} small commits, {{:,}} snapshots", "commit", *WINDOWS),
+    **pair("history-expire", "Expire {:,} snapshots", "expire", *WINDOWS, long=True),
+}
+SUITES = {"speed": SPEED, "growth": GROWTH}
