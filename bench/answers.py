@@ -1,6 +1,7 @@
 """A fixture's right answers, from formulas and plain reads of Parquet. No scan of an Iceberg table is involved."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -47,9 +48,11 @@ def answers(kind: str, size: int, warehouse: Path, properties: dict[str, str], l
             return right | {"checksum": committed(db, size // 2)}
         if kind == "litter":
             return right | {"files": sorted(files_under(warehouse / "demo"))}
-        files = f"read_parquet({list(map(local, seen.data))}, hive_partitioning = false)"
+        # Hard links, of which "copies" has as many to each file, are read only once.
+        distinct = list({os.stat(path).st_ino: path for path in map(local, seen.data)}.values())
+        files = f"read_parquet({distinct}, hive_partitioning = false)"
         db.execute(f"CREATE VIEW t AS FROM {files} WHERE {SURVIVES if kind == 'mor' else 'true'}")
-        right["checksum"] = checksum(db, "t")
+        right["checksum"] = [total * (len(seen.data) // len(distinct)) for total in checksum(db, "t")]
         if kind in ("wide", "mor"):
             right["aggregate"] = db.execute(AGGREGATE.format("t")).fetchall()
         if kind == "wide":
