@@ -50,6 +50,12 @@ class HadoopCatalog final : public Catalog, public std::enable_shared_from_this<
     tree_.create_namespace(space);
   }
 
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& /*remove*/) override {
+    if (!tree_.has_namespace(space)) fail_no_namespace(space);
+    if (!set.empty()) refuse("keep properties of a namespace", "leave them out");
+  }
+
   void drop_namespace(const Namespace& space) override { tree_.drop_namespace(space); }
 
   std::vector<std::string> list(const Namespace& space, EntryType type) override {
@@ -230,7 +236,8 @@ std::shared_ptr<Catalog> hadoop_catalog(std::shared_ptr<Storage> storage, std::s
 }
 
 void drop_for_purge(const Table& table) {
-  auto* folders = dynamic_cast<HadoopCatalog*>(table.catalog.get());
+  auto* wrapper = dynamic_cast<WrappingCatalog*>(table.catalog.get());
+  auto* folders = dynamic_cast<HadoopCatalog*>(wrapper ? &wrapper->wrapped() : table.catalog.get());
   folders ? folders->unmake(table) : table.catalog->drop(table.name);
 }
 

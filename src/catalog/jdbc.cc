@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "catalog/batcher.h"
 
 namespace bergy {
 namespace {
@@ -23,6 +24,8 @@ class JdbcMetastore final : public Metastore {
  public:
   JdbcMetastore(std::unique_ptr<SqlDatabase> database, std::string name)
       : database_(std::move(database)), name_(std::move(name)) {}
+
+  Traits traits() const override { return {.swaps_together = true}; }
 
   std::vector<Namespace> namespaces() override {
     std::vector<Namespace> all;
@@ -66,6 +69,27 @@ class JdbcMetastore final : public Metastore {
         parameters);
   }
 
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& remove) override {
+    constexpr const char* kUpsert =
+        "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, property_value) VALUES "
+        "(?, ?, ?, ?) ON CONFLICT (catalog_name, namespace, property_key) DO UPDATE SET property_value = ?";
+    const std::string name = to_string(space);
+    Properties rows = set;
+    rows["exists"] = "true";  // or removing its last property would drop it
+    const bool done = transact([&] {
+      for (const std::string& key : remove) {
+        database_->run(
+            "DELETE FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ? AND property_key = ?",
+            {name_, name, key});
+      }
+      return std::ranges::all_of(rows, [&](const auto& row) {
+        return database_->run(kUpsert, {name_, name, row.first, row.second, row.second}).changed > 0;
+      });
+    });
+    if (!done) throw Error(Conflict, fmt::format("someone else has just changed the namespace {}", name), "try again");
+  }
+
   void drop_namespace(const Namespace& space) override {
     write("DELETE FROM iceberg_namespace_properties WHERE catalog_name = ? AND namespace = ?",
           {name_, to_string(space)});
@@ -91,11 +115,26 @@ class JdbcMetastore final : public Metastore {
   }
 
   bool swap(const Swap& swap) override {
-    if (swap.expected.empty()) return insert(swap);
-    return write(fmt::format("UPDATE iceberg_tables SET metadata_location = ?, previous_metadata_location = ? WHERE "
-                             "metadata_location = ? AND {}",
-                             kEntryKey),
-                 keyed({swap.next, swap.expected, swap.expected}, swap.name));
+    const bool typed = swap.expected.empty() && is_typed_for(swap);
+    if (layout_ == Layout::None) layout(true);
+    if (swap.expected.empty() || !database_->is_embedded()) {
+      const std::lock_guard lock(mutex_);
+      return run(swap, typed);
+    }
+    // Commits to different tables share a transaction, and so its several syncs. Each still stands or falls alone.
+    PendingSwap own{&swap};
+    swaps_.submit(own, [&](const std::vector<PendingSwap*>& all) {
+      transact([&] {
+        for (PendingSwap* pending : all) pending->swapped = run(*pending->swap, typed);
+        return true;
+      });
+    });
+    return own.swapped;
+  }
+
+  bool swap_together(const std::vector<Swap>& swaps) override {
+    const bool typed = layout(true) == Layout::V1;
+    return transact([&] { return std::ranges::all_of(swaps, [&](const Swap& swap) { return run(swap, typed); }); });
   }
 
   bool rename(const Name& from, const Name& to) override {
@@ -110,6 +149,11 @@ class JdbcMetastore final : public Metastore {
  private:
   enum class Layout { None, V0, V1 };
 
+  struct PendingSwap {
+    const Swap* swap;
+    bool swapped = false;
+  };
+
   // Trino leaves the type null.
   static EntryType type_from(std::string_view text) { return text == "VIEW" ? EntryType::View : EntryType::Table; }
   std::string_view type_column() { return layout(false) == Layout::V1 ? "iceberg_type" : "'TABLE'"; }
@@ -119,21 +163,59 @@ class JdbcMetastore final : public Metastore {
     return parameters;
   }
 
-  bool insert(const Swap& swap) {
+  bool is_typed_for(const Swap& swap) {
     const bool typed = layout(true) == Layout::V1;
     if (!typed && swap.view) {
       throw Error(Unsupported, "this catalog's database has the layout V0, which cannot hold views",
                   "upgrade it with  ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)");
     }
+    return typed;
+  }
+
+  // The caller holds the lock.
+  bool run(const Swap& swap, bool typed) {
+    if (!swap.expected.empty()) {
+      const std::string sql = fmt::format(
+          "UPDATE iceberg_tables SET metadata_location = ?, previous_metadata_location = ? WHERE "
+          "metadata_location = ? AND {}",
+          kEntryKey);
+      return database_->run(sql, keyed({swap.next, swap.expected, swap.expected}, swap.name)).changed > 0;
+    }
     const char* type = swap.view ? ", 'VIEW'" : ", 'TABLE'";
-    return write(fmt::format("INSERT INTO iceberg_tables (metadata_location, catalog_name, table_namespace, "
-                             "table_name{}) VALUES (?, ?, ?, ?{})",
-                             typed ? ", iceberg_type" : "", typed ? type : ""),
-                 keyed({swap.next}, swap.name));
+    const std::string sql = fmt::format(
+        "INSERT INTO iceberg_tables (metadata_location, catalog_name, table_namespace, "
+        "table_name{}) VALUES (?, ?, ?, ?{})",
+        typed ? ", iceberg_type" : "", typed ? type : "");
+    return database_->run(sql, keyed({swap.next}, swap.name)).changed > 0;
+  }
+
+  // Commits what `work` does, with the lock held, if it returns true.
+  bool transact(const std::function<bool()>& work) {
+    const std::lock_guard lock(mutex_);
+    bool committing = false;
+    try {
+      database_->run("BEGIN", {});
+      committing = work();
+      database_->run(committing ? "COMMIT" : "ROLLBACK", {});
+      return committing;
+    } catch (const Error& error) {
+      abandon();
+      if (error.kind == CommitUnknown && !committing) throw Error(Unavailable, error.message, "nothing was changed");
+      throw;
+    } catch (...) {
+      abandon();
+      throw;
+    }
+  }
+
+  void abandon() try {
+    database_->run("ROLLBACK", {});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the failure has ended the transaction, or the connection
   }
 
   // Only V1 is final: another process may create the tables, or add the column, at any time.
   Layout layout(bool create) {
+    if (layout_ == Layout::V1) return Layout::V1;
     const std::lock_guard lock(mutex_);
     if (layout_ != Layout::V1) layout_ = look();
     if (create && layout_ == Layout::None) {
@@ -175,6 +257,7 @@ class JdbcMetastore final : public Metastore {
   std::unique_ptr<SqlDatabase> database_;
   std::string name_;
   std::atomic<Layout> layout_ = Layout::None;
+  Batcher<PendingSwap> swaps_;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 namespace bergy {
 
-// One connection, used by one thread at a time. Each statement commits by itself.
+// One connection, used by one thread at a time. Outside BEGIN, each statement commits by itself.
 class SqlDatabase {
  public:
   struct Result {
@@ -23,10 +23,14 @@ class SqlDatabase {
   virtual Result run(const std::string& sql, const std::vector<std::string>& parameters) = 0;
   // The columns of iceberg_tables and iceberg_namespace_properties, as `table.column`. Creates no database.
   virtual std::vector<std::string> catalog_columns() = 0;
+  // Then a transaction locks all of it, and a statement that changes nothing does not spoil the transaction.
+  virtual bool is_embedded() const { return false; }
 };
 
 // The file is created at the first write.
 std::unique_ptr<SqlDatabase> sqlite_database(std::string file);
+// The file that a catalog's setting `uri` names, if it is SQLite's.
+std::optional<std::string> sqlite_file(std::string_view uri);
 // Throws Unsupported unless the warehouse is a local folder.
 std::string embedded_database_file(const std::string& warehouse);
 

@@ -30,6 +30,12 @@ class MemoryMetastore final : public Metastore {
     return namespaces_.emplace(space, properties).second;
   }
 
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& remove) override {
+    const std::lock_guard lock(mutex_);
+    namespaces_[space] = updated_properties(namespaces_[space], set, remove);
+  }
+
   void drop_namespace(const Namespace& space) override {
     const std::lock_guard lock(mutex_);
     namespaces_.erase(space);

@@ -27,6 +27,7 @@ class Metastore {
     bool nested_namespaces = true;  // if not, it is never asked about any but those of one level
     bool views = true;
     std::optional<std::string> why_files_are_shared;
+    bool swaps_together = false;
   };
 
   struct Entry {
@@ -58,6 +59,9 @@ class Metastore {
   virtual std::optional<Properties> namespace_properties(const Namespace& space) = 0;
   // Returns false if it exists.
   virtual bool create_namespace(const Namespace& space, const Properties& properties) = 0;
+  // Of one that exists. No key is in both `set` and `remove`.
+  virtual void update_namespace(const Namespace& space, const Properties& set,
+                                const std::vector<std::string>& remove) = 0;
   virtual void drop_namespace(const Namespace& space) = 0;
 
   virtual std::vector<std::string> list(const Namespace& space, EntryType type) = 0;
@@ -66,9 +70,17 @@ class Metastore {
   // Each of these returns false, and changes nothing, if the entries are not as it expects. None of them touches an
   // entry that is not Iceberg's.
   virtual bool swap(const Swap& swap) = 0;
+  // All of them or none, each of a different table, in the order of their names. It is called only if the traits say
+  // so.
+  virtual bool swap_together(const std::vector<Swap>& /*swaps*/) {
+    throw Error(ErrorKind::Unsupported, "this catalog cannot commit to several tables at once");
+  }
   virtual bool rename(const Name& from, const Name& to) = 0;
   virtual bool erase(const Name& name) = 0;
 };
+
+// For a store that keeps the properties of a namespace as one record.
+Properties updated_properties(Properties properties, const Properties& set, const std::vector<std::string>& remove);
 
 std::shared_ptr<Metastore> memory_metastore();
 

@@ -1,6 +1,5 @@
 // A catalog over a Metastore: it applies commits, writes the metadata files and swaps the pointer.
 #include <algorithm>
-#include <mutex>
 #include <set>
 #include <utility>
 
@@ -8,6 +7,7 @@
 #include "catalog/file_catalogs.h"
 #include "catalog/layout.h"
 #include "catalog/metastore.h"
+#include "catalog/recent.h"
 #include "format/properties.h"
 #include "storage/new_files.h"
 #include "storage/paths.h"
@@ -45,6 +45,12 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     for (std::string& level : space) level = store_->admit(level);
     if (namespace_properties(space) || !store_->create_namespace(space, properties))
       fail(AlreadyExists, "the namespace {} already exists", to_string(space));
+  }
+
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& remove) override {
+    require_namespace(space);
+    store_->update_namespace(space, set, remove);
   }
 
   void drop_namespace(const Namespace& space) override {
@@ -88,9 +94,10 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     // still names it.
     for (std::string missing;;) {
       const std::string location = location_of(name, EntryType::Table);
-      if (auto metadata = remembered(location)) return table(name, location, std::move(metadata));
+      if (const auto known = parsed_.find(name); known && known->location == location)
+        return table(name, location, known->metadata);
       try {
-        return table(name, location, remember(location, read_table_metadata(*storage_, location)));
+        return remember(name, location, read_table_metadata(*storage_, location));
       } catch (const Error& error) {
         constexpr const char* kHint = "restore it from a backup, or go back to an earlier one with repair_table";
         if (error.kind == Corrupt) throw Error(Corrupt, error.message, kHint);
@@ -108,32 +115,14 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     return table(name, "", std::make_shared<const TableMetadata>(std::move(metadata)));
   }
 
-  CommitOutcome commit(const Table& base, const Commit& commit) override {
-    TableMetadata next;
-    try {
-      next = apply(*base.metadata, commit, runtime_->clock->now());
-    } catch (const Error& error) {
-      if (error.kind != Conflict) throw;
-      return Stale{error.message};
-    }
-    std::vector<std::string> forgotten = extend_metadata_log(base, next);
-    if (traits_.why_files_are_shared) {
-      forgotten.clear();
-      if (base.metadata_location.empty()) next.properties.emplace("gc.enabled", "false");  // tells other engines
-    }
-    const std::string location = next_file(base.metadata_location, next.location, next.properties);
-    const auto metadata = std::make_shared<const TableMetadata>(std::move(next));
-    try {
-      if (!publish({base.name, base.metadata_location, location, metadata, nullptr, base.metadata->properties},
-                   serialize(*metadata)))
-        return Stale{"another commit came first"};
-    } catch (const Error& error) {
-      if (error.kind != CommitUnknown || dynamic_cast<const Unsettled*>(&error)) throw;
-      return OutcomeUnknown{error.message};
-    }
-    Table result = table(base.name, location, remember(location, metadata));
-    remove_old_metadata(result, forgotten);
-    return Committed{std::move(result)};
+  CommitOutcome commit(const Table& base, const Commit& commit) override { return land({{&base, &commit}}); }
+
+  CommitOutcome commit_together(const std::vector<std::pair<Table, Commit>>& commits) override {
+    if (!traits_.swaps_together || commits.empty()) return Catalog::commit_together(commits);
+    std::vector<Offer> offers;
+    offers.reserve(commits.size());
+    for (const auto& [base, commit] : commits) offers.push_back({&base, &commit});
+    return land(offers);
   }
 
   Table register_table(const Name& given, const std::string& location) override {
@@ -156,34 +145,103 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
 
   std::optional<std::string> why_files_are_shared() override { return traits_.why_files_are_shared; }
 
-  View load_view(const Name& name) override {
-    const std::string location = location_of(name, EntryType::View);
-    const std::string bytes = storage_->read(location);
-    return {name, location, parsing("the view's metadata file", location, [&] { return parse_view_metadata(bytes); })};
-  }
+  View load_view(const Name& name) override { return read_view(name, location_of(name, EntryType::View)); }
 
   void put_view(const Name& given, const ViewVersion& version, const Properties& properties, bool replace) override {
-    if (!traits_.views) {
-      throw Error(Unsupported, fmt::format("{} cannot hold Iceberg views", traits_.product),
-                  "create a TEMPORARY view, or keep the view in another catalog");
-    }
+    require_views();
     const Name name = admit(given);
     const Millis now = runtime_->clock->now();
-    const View base = replace && type_of(name) == EntryType::View ? load_view(name) : View();
+    const View base = replace && type_of(name) == EntryType::View ? load_view(name) : View{name};
     const ViewMetadata next =
         base.metadata_location.empty()
             ? create_view_metadata(version, properties, runtime_->random->uuid(), fresh_location(name), now)
             : replace_view_version(base.metadata, version, properties, now);
-    const std::string location = next_file(base.metadata_location, next.location, next.properties);
-    if (!publish({name, base.metadata_location, location, nullptr, std::make_shared<const ViewMetadata>(next),
-                  base.metadata.properties},
-                 next.json)) {
+    if (!publish_view(base, next)) {
       throw Error(Conflict, fmt::format("someone else has just changed the view {}", to_string(name)),
                   "look at it, and try again");
     }
   }
 
+  std::optional<View> commit_view(const View& base, const ViewMetadata& next) override {
+    require_views();
+    if (!base.metadata_location.empty()) return publish_view(base, next);
+    const Name name = admit(base.name);
+    require_free(name);
+    return publish_view({name}, next);
+  }
+
+  View register_view(const Name& given, const std::string& location) override {
+    require_views();
+    const Name name = admit(given);
+    require_free(name);
+    View view = read_view(name, location);
+    if (!store_->swap({name, "", location, nullptr, std::make_shared<const ViewMetadata>(view.metadata)}))
+      fail(AlreadyExists, "{} already exists", to_string(name));
+    return view;
+  }
+
  private:
+  struct Offer {
+    const Table* base;
+    const Commit* commit;
+  };
+
+  struct Parsed {
+    std::string location;
+    std::shared_ptr<const TableMetadata> metadata;
+  };
+
+  CommitOutcome land(const std::vector<Offer>& offers) {
+    std::vector<Metastore::Swap> swaps;
+    std::vector<std::string> forgotten;
+    for (const auto& [base, commit] : offers) {
+      TableMetadata next;
+      try {
+        next = apply(*base->metadata, *commit, runtime_->clock->now());
+      } catch (const Error& error) {
+        if (error.kind != Conflict) throw;
+        return Stale{error.message};
+      }
+      std::ranges::move(extend_metadata_log(*base, next), std::back_inserter(forgotten));
+      if (traits_.why_files_are_shared) {
+        forgotten.clear();
+        if (base->metadata_location.empty()) next.properties.emplace("gc.enabled", "false");  // tells other engines
+      }
+      const std::string location = next_file(base->metadata_location, next.location, next.properties);
+      swaps.push_back({base->name, base->metadata_location, location,
+                       std::make_shared<const TableMetadata>(std::move(next)), nullptr, base->metadata->properties});
+    }
+    try {
+      if (!publish(swaps)) return Stale{"another commit came first"};
+    } catch (const Error& error) {
+      if (error.kind != CommitUnknown || dynamic_cast<const Unsettled*>(&error)) throw;
+      return OutcomeUnknown{error.message};
+    }
+    for (const Metastore::Swap& swap : std::span(swaps).subspan(1)) remember(swap.name, swap.next, swap.table);
+    Table first = remember(swaps[0].name, swaps[0].next, swaps[0].table);
+    remove_old_metadata(first, forgotten);
+    return Committed{std::move(first)};
+  }
+
+  void require_views() const {
+    if (traits_.views) return;
+    throw Error(Unsupported, fmt::format("{} cannot hold Iceberg views", traits_.product),
+                "create a TEMPORARY view, or keep the view in another catalog");
+  }
+
+  View read_view(const Name& name, const std::string& location) {
+    const std::string bytes = storage_->read(location);
+    return {name, location, parsing("the view's metadata file", location, [&] { return parse_view_metadata(bytes); })};
+  }
+
+  std::optional<View> publish_view(const View& base, const ViewMetadata& next) {
+    const std::string location = next_file(base.metadata_location, next.location, next.properties);
+    if (!publish({{base.name, base.metadata_location, location, nullptr, std::make_shared<const ViewMetadata>(next),
+                   base.metadata.properties}}))
+      return std::nullopt;
+    return View{base.name, location, next};
+  }
+
   bool can_hold(const Namespace& space) const { return traits_.nested_namespaces || space.size() == 1; }
 
   std::optional<Metastore::Entry> find(const Name& name) {
@@ -261,20 +319,22 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
                                  runtime_->random->uuid(), metadata_suffix(properties)));
   }
 
-  bool publish(const Metastore::Swap& swap, std::string json) {
-    NewFiles file(storage_);
-    file.write(swap.next, encode_metadata(swap.next, std::move(json)));
+  bool publish(std::vector<Metastore::Swap> swaps) {
+    NewFiles files(storage_);
+    for (const Metastore::Swap& swap : swaps)
+      files.write(swap.next, encode_metadata(swap.next, swap.view ? swap.view->json : serialize(*swap.table)));
     storage_->sync();
-    const auto sent = file.release();
+    std::ranges::sort(swaps, {}, &Metastore::Swap::name);  // so that two transactions never wait for each other
+    const auto sent = files.release();
     try {
-      if (store_->swap(swap)) return true;
+      if (swaps.size() == 1 ? store_->swap(swaps[0]) : store_->swap_together(swaps)) return true;
       // A store that resends a request can be refused by its own first try.
-      if (points_at(swap.name, swap.next)) return true;
+      if (points_at(swaps[0].name, swaps[0].next)) return true;
     } catch (const Error& error) {
-      if (error.kind != CommitUnknown) file.adopt(sent);
+      if (error.kind != CommitUnknown) files.adopt(sent);
       throw;
     }
-    file.adopt(sent);
+    files.adopt(sent);
     return false;
   }
 
@@ -290,16 +350,12 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     }
   }
 
-  std::shared_ptr<const TableMetadata> remembered(const std::string& location) {
-    const std::lock_guard lock(mutex_);
-    return location == last_location_ ? last_metadata_ : nullptr;
-  }
-
-  std::shared_ptr<const TableMetadata> remember(const std::string& location,
-                                                std::shared_ptr<const TableMetadata> metadata) {
-    const std::lock_guard lock(mutex_);
-    last_location_ = location;
-    return last_metadata_ = std::move(metadata);
+  Table remember(const Name& name, const std::string& location, std::shared_ptr<const TableMetadata> metadata) {
+    const size_t snapshots = metadata->snapshots.size();
+    const auto columns = static_cast<size_t>(std::max(metadata->last_column_id, 0));
+    const size_t bytes = 64'000 + 2000 * snapshots + 400 * columns * metadata->schemas.size();  // roughly
+    parsed_.put(name, std::make_shared<const Parsed>(Parsed{location, metadata}), bytes);
+    return table(name, location, std::move(metadata));
   }
 
   std::shared_ptr<Metastore> store_;
@@ -307,13 +363,16 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   std::shared_ptr<Storage> storage_;
   std::string warehouse_;
   std::shared_ptr<Runtime> runtime_;
-  // Metadata files never change, so the last one need not be parsed again.
-  std::mutex mutex_;
-  std::string last_location_;
-  std::shared_ptr<const TableMetadata> last_metadata_;
+  Recent<Parsed> parsed_{size_t{128} << 20};  // metadata files never change, so they need not be parsed again
 };
 
 }  // namespace
+
+Properties updated_properties(Properties properties, const Properties& set, const std::vector<std::string>& remove) {
+  for (const auto& [key, value] : set) properties[key] = value;
+  for (const std::string& key : remove) properties.erase(key);
+  return properties;
+}
 
 std::shared_ptr<Catalog> metastore_catalog(std::shared_ptr<Metastore> metastore, std::shared_ptr<Storage> storage,
                                            std::string warehouse, std::shared_ptr<Runtime> runtime) {

@@ -36,13 +36,16 @@ RemoveSnapshots remove_snapshots_from_json(const Json& json) {
   return update;
 }
 
-// The version without the id and the time, which a server gives it.
-std::string definition_of(const Json& version) {
-  return Json(Json::Array{version["schema-id"], to_json(properties_from_json(version.find("summary"))),
-                          version.find_string("default-catalog").value_or(""), version.elements("default-namespace"),
-                          json_array(version["representations"].array(),
-                                     [](const Json& item) { return to_json(properties_from_json(&item)); })})
-      .dump();
+// A client may leave the id to the server.
+PartitionSpec offered_spec(const Json& json) {
+  return json.find("spec-id") ? spec_from_json(json)
+                              : PartitionSpec{.fields = partition_fields_from_json(json["fields"])};
+}
+
+Json current_version(const ViewMetadata& view) {
+  const Json json = Json::parse(view.json);
+  const auto id_of = [](const Json& version) { return version["version-id"].integer(); };
+  return *std::ranges::find(json["versions"].array(), json["current-version-id"].integer(), id_of);
 }
 
 }  // namespace
@@ -135,7 +138,7 @@ Update update_from_json(const Json& json) {
   if (name == "add-schema") return AddSchema{schema_from_json(json["schema"])};
   if (name == "set-current-schema") return SetCurrentSchema{json["schema-id"].int32()};
   if (name == "remove-schemas") return RemoveSchemas{ids_from_json(json["schema-ids"].array())};
-  if (name == "add-spec") return AddSpec{spec_from_json(json["spec"])};
+  if (name == "add-spec") return AddSpec{offered_spec(json["spec"])};
   if (name == "set-default-spec") return SetDefaultSpec{json["spec-id"].int32()};
   if (name == "remove-partition-specs") return RemoveSpecs{ids_from_json(json["spec-ids"].array())};
   if (name == "add-sort-order") return AddSortOrder{sort_order_from_json(json["sort-order"])};
@@ -169,20 +172,34 @@ RestError error_from_json(const Json& json) {
           error.find_string("message").value_or("")};
 }
 
+std::string view_definition(const Json& version) {
+  return Json(Json::Array{version["schema-id"], to_json(properties_from_json(version.find("summary"))),
+                          version.find_string("default-catalog").value_or(""), version.elements("default-namespace"),
+                          json_array(version["representations"].array(),
+                                     [](const Json& item) { return to_json(properties_from_json(&item)); })})
+      .dump();
+}
+
 Json create_view_request(const std::string& name, const ViewMetadata& view) {
   return Json::Object{{"name", name},
                       {"schema", to_json(view.current.schema)},
-                      {"view-version", Json::parse(view.json)["versions"].array().back()},
+                      {"view-version", current_version(view)},
                       {"properties", to_json(view.properties)}};
 }
 
 // Iceberg Java takes -1 for "the one just added" only if that was new, so what the view has is named by its id.
 Json replace_view_request(const ViewMetadata& base, const ViewMetadata& next) {
   const Json before = Json::parse(base.json);
-  Json::Object version = Json::parse(next.json)["versions"].array().back().object();
+  Json::Object version = current_version(next).object();
   const Json::Array& versions = before["versions"].array();
-  const auto same = std::ranges::find(versions, definition_of(version), definition_of);
+  const auto same = std::ranges::find(versions, view_definition(version), view_definition);
   Json::Array updates = {action("set-properties", "updates", to_json(next.properties))};
+  std::vector<std::string> removed;
+  for (const auto& [key, value] : base.properties) {
+    if (!next.properties.contains(key)) removed.push_back(key);
+  }
+  if (!removed.empty()) updates.push_back(to_json(RemoveProperties{std::move(removed)}));
+  if (next.location != base.location) updates.push_back(to_json(SetLocation{next.location}));
   if (std::ranges::none_of(before["schemas"].array(), [&](const Json& schema) {
         return schema["schema-id"].integer() == next.current.schema.id;
       })) {

@@ -32,6 +32,8 @@ Update update_from_json(const Json& json);
 Commit commit_from_json(const Json& json);
 RestError error_from_json(const Json& json);
 
+// A view's version without the id and the time, which a server gives it. Versions that agree in this are the same.
+std::string view_definition(const Json& version);
 // CreateViewRequest, and the CommitViewRequest that leads from one state of a view to the next.
 Json create_view_request(const std::string& name, const ViewMetadata& view);
 Json replace_view_request(const ViewMetadata& base, const ViewMetadata& next);

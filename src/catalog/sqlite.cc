@@ -2,6 +2,7 @@
 #include <sqlite3.h>
 
 #include <filesystem>
+#include <map>
 
 #include "base/errors.h"
 #include "catalog/jdbc.h"
@@ -16,9 +17,8 @@ class SqliteDatabase final : public SqlDatabase {
 
   Result run(const std::string& sql, const std::vector<std::string>& parameters) override {
     if (!connection_) connect();
-    sqlite3_stmt* raw = nullptr;
-    if (sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &raw, nullptr) != SQLITE_OK) raise(false);
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(raw, sqlite3_finalize);
+    sqlite3_stmt* raw = prepared(sql);
+    const Statement in_use(raw, sqlite3_reset);
     for (int i = 0; i < std::ssize(parameters); ++i) {
       sqlite3_bind_text64(raw, i + 1, parameters[i].data(), parameters[i].size(), SQLITE_STATIC, SQLITE_UTF8);
     }
@@ -32,7 +32,7 @@ class SqliteDatabase final : public SqlDatabase {
       }
     }
     if (status == SQLITE_CONSTRAINT) return {};
-    if (status != SQLITE_DONE) raise(sqlite3_stmt_readonly(raw) == 0);
+    if (status != SQLITE_DONE) raise(sqlite3_stmt_readonly(raw) == 0 || sql == "COMMIT");
     result.changed = sqlite3_changes64(connection_.get());
     return result;
   }
@@ -48,8 +48,23 @@ class SqliteDatabase final : public SqlDatabase {
     return columns;
   }
 
+  bool is_embedded() const override { return true; }
+
  private:
+  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  // Preparing a lookup takes longer than running it.
+  sqlite3_stmt* prepared(const std::string& sql) {
+    constexpr size_t kMostKept = 32;
+    if (const auto found = statements_.find(sql); found != statements_.end()) return found->second.get();
+    if (statements_.size() == kMostKept) statements_.clear();
+    sqlite3_stmt* raw = nullptr;
+    if (sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &raw, nullptr) != SQLITE_OK) raise(false);
+    return statements_.emplace(sql, Statement(raw, sqlite3_finalize)).first->second.get();
+  }
+
   void connect() {
+    statements_.clear();
     std::error_code ignored;  // opening the database then fails, with the better message
     std::filesystem::create_directories(parent_of(path_), ignored);
     sqlite3* raw = nullptr;
@@ -85,12 +100,25 @@ class SqliteDatabase final : public SqlDatabase {
 
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close_v2};
+  std::map<std::string, Statement> statements_;
 };
 
 }  // namespace
 
 std::unique_ptr<SqlDatabase> sqlite_database(std::string file) {
   return std::make_unique<SqliteDatabase>(std::move(file));
+}
+
+// SQLAlchemy spells it sqlite:///relative or sqlite:////absolute, and JDBC jdbc:sqlite:path.
+std::optional<std::string> sqlite_file(std::string_view uri) {
+  for (const std::string_view start : {"sqlite:///", "sqlite+pysqlite:///", "jdbc:sqlite:file:", "jdbc:sqlite:"}) {
+    if (!uri.starts_with(start)) continue;
+    const std::string_view path = uri.substr(start.size());
+    if (path.empty() || path == ":memory:")
+      throw Error(Unsupported, "a SQLite catalog in memory is not supported", "name a file in the setting uri");
+    return absolute_location(path);
+  }
+  return std::nullopt;
 }
 
 std::string embedded_database_file(const std::string& warehouse) {

@@ -21,18 +21,6 @@ std::string required(const Properties& properties, std::string_view key, std::st
   throw Error(InvalidInput, fmt::format("the setting {} is missing", key), fmt::format("add  {}: {}", key, example));
 }
 
-// SQLAlchemy spells it sqlite:///relative or sqlite:////absolute, and JDBC jdbc:sqlite:path.
-std::optional<std::string> sqlite_file(std::string_view uri) {
-  for (const std::string_view start : {"sqlite:///", "sqlite+pysqlite:///", "jdbc:sqlite:file:", "jdbc:sqlite:"}) {
-    if (!uri.starts_with(start)) continue;
-    const std::string_view path = uri.substr(start.size());
-    if (path.empty() || path == ":memory:")
-      throw Error(Unsupported, "a SQLite catalog in memory is not supported", "name a file in the setting uri");
-    return absolute_location(path);
-  }
-  return std::nullopt;
-}
-
 // Without a warehouse, tables can still be read, changed, and created in a namespace that has a location.
 std::shared_ptr<Catalog> catalog_over(std::shared_ptr<Metastore> store, const Properties& properties,
                                       std::shared_ptr<Runtime> runtime) {

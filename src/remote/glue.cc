@@ -57,25 +57,27 @@ class GlueMetastore final : public Metastore {
   }
 
   std::optional<Properties> namespace_properties(const Namespace& space) override {
-    if (!is_hive_name(space[0])) return std::nullopt;
-    const GlueReply reply = client_.call("GetDatabase", Json().add("Name", space[0]), {kNotFound});
-    if (!reply.error.empty()) return std::nullopt;
-    const Json& database = reply.body["Database"];
-    Properties properties = properties_from_json(database.find("Parameters"));
-    for (const auto& [key, member] : kDatabaseMembers) {
-      if (const auto value = database.find_string(member); value && !value->empty()) properties[key] = *value;
-    }
-    return properties;
+    const auto database = get_database(space);
+    return database ? std::optional(properties_of(*database)) : std::nullopt;
   }
 
   bool create_namespace(const Namespace& space, const Properties& properties) override {
-    Json input = Json().add("Name", space[0]);
-    Properties parameters = properties;
-    for (const auto& [key, member] : kDatabaseMembers) {
-      if (const auto given = parameters.extract(key)) input.add(member, given.mapped());
+    const Json request = Json().add("DatabaseInput", database_input(space, properties));
+    return client_.call("CreateDatabase", request, {kExists}).error.empty();
+  }
+
+  // The input replaces the whole record, so what is no property is carried over.
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& remove) override {
+    const auto database = get_database(space);
+    if (!database) fail_no_namespace(space);
+    Json input = database_input(space, updated_properties(properties_of(*database), set, remove));
+    for (const char* member : {"CreateTableDefaultPermissions", "TargetDatabase", "FederatedDatabase"}) {
+      if (const Json* value = database->find(member)) input.add(member, *value);
     }
-    input.add("Parameters", to_json(parameters));
-    return client_.call("CreateDatabase", Json().add("DatabaseInput", input), {kExists}).error.empty();
+    if (!client_.call("UpdateDatabase", Json().add("Name", space[0]).add("DatabaseInput", input), {kNotFound})
+             .error.empty())
+      fail_no_namespace(space);
   }
 
   // Glue would drop the tables with it.
@@ -137,6 +139,28 @@ class GlueMetastore final : public Metastore {
  private:
   static constexpr std::array kDatabaseMembers = {std::pair("location", "LocationUri"),
                                                   std::pair("comment", "Description")};
+
+  static Properties properties_of(const Json& database) {
+    Properties properties = properties_from_json(database.find("Parameters"));
+    for (const auto& [key, member] : kDatabaseMembers) {
+      if (const auto value = database.find_string(member); value && !value->empty()) properties[key] = *value;
+    }
+    return properties;
+  }
+
+  static Json database_input(const Namespace& space, Properties parameters) {
+    Json input = Json().add("Name", space[0]);
+    for (const auto& [key, member] : kDatabaseMembers) {
+      if (const auto given = parameters.extract(key)) input.add(member, given.mapped());
+    }
+    return input.add("Parameters", to_json(parameters));
+  }
+
+  std::optional<Json> get_database(const Namespace& space) const {
+    if (!is_hive_name(space[0])) return std::nullopt;
+    const GlueReply reply = client_.call("GetDatabase", Json().add("Name", space[0]), {kNotFound});
+    return reply.error.empty() ? std::optional(reply.body["Database"]) : std::nullopt;
+  }
 
   std::optional<Json> get_table(const Name& name) const {
     if (!is_hive_name(name.space[0]) || !is_hive_name(name.name)) return std::nullopt;

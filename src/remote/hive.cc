@@ -1,4 +1,6 @@
 // Iceberg's tables and views in a Hive Metastore. Arguments and exceptions are numbered as its service declares them.
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <functional>
 #include <set>
@@ -23,6 +25,19 @@ constexpr const char* kOwnerProperty = "hive.metastore.database.owner";
 }  // namespace database
 
 Properties parameters_of(const Thrift& table) { return table[hive_table::kParameters].map(); }
+
+// The properties that are fields of a database's record, and not among its parameters.
+constexpr std::array<std::pair<const char*, int16_t>, 3> kDatabaseFields = {
+    {{"location", database::kLocation},
+     {"comment", database::kDescription},
+     {database::kOwnerProperty, database::kOwner}}};
+
+void set_properties(Thrift& record, Properties parameters) {
+  for (const auto& [key, field] : kDatabaseFields) {
+    if (const auto given = parameters.extract(key)) record.set(field, given.mapped());
+  }
+  record.set(database::kParameters, parameters);
+}
 
 class HiveMetastore final : public Metastore {
  public:
@@ -74,17 +89,27 @@ class HiveMetastore final : public Metastore {
       const std::string folder = join_path(absolute_location(warehouse_), folder_name(space[0]) + ".db");
       record.set(database::kLocation, folder.starts_with('/') ? "file:" + folder : folder);
     }
-    Properties parameters = properties;
-    for (const auto& [key, field] :
-         {std::pair("location", database::kLocation), std::pair("comment", database::kDescription),
-          std::pair(database::kOwnerProperty, database::kOwner)}) {
-      if (const auto given = parameters.extract(key)) record.set(static_cast<int16_t>(field), given.mapped());
-    }
-    record.set(database::kParameters, parameters);
+    set_properties(record, properties);
     const HiveReply reply = client_.write("create_database", Thrift::of({{1, record}}));
     if (reply.exception == kAlreadyExists) return false;
     client_.check(reply, reply.exception == kInvalidObject ? InvalidInput : CommitUnknown);
     return true;
+  }
+
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& remove) override {
+    constexpr int kNoSuchObject = 2;
+    Thrift record = client_.check(client_.read("get_database", Thrift::of({{1, space[0]}})), Unavailable);
+    // Hive 2 accepts a change to these, and ignores it.
+    for (const auto& [key, field] : kDatabaseFields) {
+      if (std::ranges::count(remove, key) > 0 || (set.contains(key) && set.at(key) != record[field].text))
+        throw Error(Unsupported, fmt::format("the {} of a namespace in the Hive Metastore cannot be changed", key),
+                    "use ALTER DATABASE in Hive");
+    }
+    set_properties(record, updated_properties(record[database::kParameters].map(), set, remove));
+    const HiveReply reply = client_.write("alter_database", Thrift::of({{1, space[0]}, {2, record}}));
+    if (reply.exception == kNoSuchObject) fail_no_namespace(space);
+    client_.check(reply, CommitUnknown);
   }
 
   // Deletes no file, and is refused while the database holds a table of any format.

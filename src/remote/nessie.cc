@@ -78,6 +78,17 @@ class NessieMetastore final : public Metastore {
     fail(Conflict, "cannot create the namespace {}: others keep changing it or its parents", to_string(space));
   }
 
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& remove) override {
+    const NessieContents base = client_.read({space});
+    const Json& old = base.contents[0];
+    if (!is(old, kNamespace)) fail_no_namespace(space);
+    Json content = Json().add("type", kNamespace).add("id", old["id"]).add("elements", json_array(space));
+    content.add("properties", to_json(updated_properties(properties_from_json(old.find("properties")), set, remove)));
+    if (!client_.commit(base, "Update the namespace " + to_string(space), {{space, content}}))
+      fail(Conflict, "cannot update the namespace {}: it has just changed", to_string(space));
+  }
+
   void drop_namespace(const Namespace& space) override {
     const NessieContents base = client_.read({space});
     if (!is(base.contents[0], kNamespace)) fail_no_namespace(space);

@@ -51,10 +51,12 @@ class PostgresDatabase final : public SqlDatabase {
       values.push_back(parameter.c_str());
     }
     for (int attempt = 1;; ++attempt) {
-      // A server has nothing to say to an idle connection but that it is closing it.
-      if (!connection_ || wait_for_socket(PQsocket(connection_.get()), POLLIN, 0)) connect();
+      // A server has nothing to say to an idle connection but that it is closing it. On a new one, the rest of a
+      // transaction would commit without its start.
+      const bool in_transaction = connection_ && PQtransactionStatus(connection_.get()) != PQTRANS_IDLE;
+      if (!connection_ || (!in_transaction && wait_for_socket(PQsocket(connection_.get()), POLLIN, 0))) connect();
       try {
-        return interpret(exchange(numbered(sql), values), writes);
+        return interpret(exchange(numbered(sql), values), writes && sql != "COMMIT");
       } catch (const ConnectionLost& lost) {
         connection_.reset();
         if (writes) fail(CommitUnknown, "{} gave no reply to a write: {}", server_, lost.reason);
@@ -140,7 +142,7 @@ class PostgresDatabase final : public SqlDatabase {
     }
   }
 
-  Result interpret(const Reply& reply, bool writes) const {
+  Result interpret(const Reply& reply, bool changes_rows) const {
     const ExecStatusType status = PQresultStatus(reply.get());
     if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return result_of(reply);
     const std::string state = field(reply, PG_DIAG_SQLSTATE);
@@ -151,7 +153,7 @@ class PostgresDatabase final : public SqlDatabase {
     // Only an ordinary error says that the transaction was rolled back. A pooler reports a lost server in class 08.
     if (field(reply, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR" || is({"08", "40003"})) throw ConnectionLost(reason);
     // A rival came first: with the same key, the same row, or the same CREATE TABLE.
-    if (writes && is({"23505", "40001", "42P07", "42710"})) return {};
+    if (changes_rows && is({"23505", "40001", "42P07", "42710"})) return {};
     const std::string message = fmt::format("{} refused: {}", server_, field(reply, PG_DIAG_MESSAGE_PRIMARY));
     if (is({"42501", "25006"}))
       throw Error(Denied, message, "check that the setting uri names the primary server, and a user with these rights");

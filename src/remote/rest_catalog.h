@@ -19,6 +19,7 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
   std::vector<Namespace> namespaces() override;
   std::optional<Properties> namespace_properties(const Namespace& space) override;
   void create_namespace(const Namespace& space, const Properties& properties) override;
+  void update_namespace(const Namespace& space, const Properties& set, const std::vector<std::string>& remove) override;
   void drop_namespace(const Namespace& space) override;
 
   std::vector<std::string> list(const Namespace& space, EntryType type) override;
@@ -33,6 +34,8 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
 
   View load_view(const Name& name) override;
   void put_view(const Name& name, const ViewVersion& version, const Properties& properties, bool replace) override;
+  std::optional<View> commit_view(const View& base, const ViewMetadata& next) override;
+  View register_view(const Name& name, const std::string& metadata_location) override;
 
  private:
   static std::string collection(EntryType type);
@@ -43,6 +46,8 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
   bool exists(const Name& name, EntryType type);
   // Sends a request that gives `name` to something.
   Json claim(const RestRequest& request, const Name& name);
+
+  View view_from(const RestRequest& request, const Json& loaded) const;
 
   // Loads a table without its history, if the server can.
   RestReply glance(const RestRequest& request);

@@ -83,6 +83,10 @@ class HookedMetastore final : public Metastore {
   bool create_namespace(const Namespace& space, const Properties& properties) override {
     return base_->create_namespace(space, properties);
   }
+  void update_namespace(const Namespace& space, const Properties& set,
+                        const std::vector<std::string>& remove) override {
+    base_->update_namespace(space, set, remove);
+  }
   void drop_namespace(const Namespace& space) override { base_->drop_namespace(space); }
   bool rename(const Name& from, const Name& to) override { return base_->rename(from, to); }
   bool erase(const Name& name) override { return base_->erase(name); }
