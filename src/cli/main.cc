@@ -14,6 +14,7 @@
 #include "cli/terminal.h"
 #include "procedures/commands.h"
 #include "procedures/procedure.h"
+#include "server/serve.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -45,6 +46,7 @@ class CommandLine {
     add_load();
     add_plan();
     add_log();
+    add_serve();
     app_.add_subcommand("doctor", "Try each catalog and its storage, and say what is wrong")->footer("");
     for (const Procedure& procedure : procedures()) add_procedure(procedure);
     add("reference", "Print the reference page of the procedures", [](Session&) { print(procedure_reference()); });
@@ -72,6 +74,11 @@ class CommandLine {
     attach_terminal(*options_.runtime);
     if (app_.got_subcommand("doctor")) {  // it must run where no session can start
       print_result(diagnose(options_), output_, TimeZone());
+      return 0;
+    }
+    if (app_.got_subcommand("serve")) {
+      if (const char* token = std::getenv("BERGY_TOKEN")) serve_.token = token;
+      server::serve(options_, serve_);
       return 0;
     }
     Session session(options_);
@@ -222,6 +229,34 @@ class CommandLine {
     command->add_option("-n,--limit", log_.limit, "Only this many snapshots")->check(CLI::PositiveNumber);
   }
 
+  void add_serve() {
+    CLI::App* command =
+        app_.add_subcommand("serve", "Serve the catalog to other engines by REST, and to people as a page");
+    command->footer("If BERGY_TOKEN is set, clients must send it as a bearer token.");
+    command->add_option("--host", serve_.host, "The address; any but loopback needs a token")->capture_default_str();
+    command->add_option("--port", serve_.port, "0 takes any that is free")
+        ->check(CLI::Range(0, 65'535))
+        ->capture_default_str();
+    CLI::Option* read_only = command->add_flag("--read-only", serve_.read_only, "Refuse every change");
+    CLI::Option* certificate = command->add_option("--tls-cert", serve_.tls_certificate, "A certificate chain, in PEM");
+    CLI::Option* key = command->add_option("--tls-key", serve_.tls_key, "Its private key");
+    certificate->type_name("FILE")->needs(key->type_name("FILE")->needs(certificate));
+    command->add_option("--allow-root", serve_.roots, "A folder besides the warehouse for tables; may be repeated")
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+    command->add_option("--allow-host", serve_.host_names, "A name by which clients reach the server; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    command
+        ->add_option("--maintain-every", serve_.maintain_every, "Such as 1h: run maintain where bergy.maintain is true")
+        ->type_name("TIME")
+        ->excludes(read_only);
+    command->add_option("--max-body", serve_.max_body, "The largest request")->type_name("SIZE")->capture_default_str();
+    command->add_option("--timeout", serve_.timeout, "For a client to send a request")
+        ->type_name("TIME")
+        ->capture_default_str();
+  }
+
   // Required arguments can also be given in order, without their names.
   void add_procedure(const Procedure& procedure) {
     auto& given = arguments_[&procedure];
@@ -273,6 +308,7 @@ class CommandLine {
   LoadRequest load_;
   PlanRequest plan_;
   LogRequest log_;
+  server::ServeOptions serve_;
 };
 
 }  // namespace

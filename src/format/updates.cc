@@ -7,12 +7,12 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "format/partition.h"
+#include "format/requirements.h"
 #include "format/types.h"
 
 namespace bergy {
-namespace {
 
-void check(const Requirement& requirement, const TableMetadata& base) {
+void check_requirement(const Requirement& requirement, const TableMetadata& base) {
   const auto same = [](std::string_view what, const auto& found, const auto& expected) {
     if (found != expected) fail(Conflict, "the table's {} is {}, not {}", what, found, expected);
   };
@@ -34,6 +34,8 @@ void check(const Requirement& requirement, const TableMetadata& base) {
              },
              requirement);
 }
+
+namespace {
 
 // Adds the item under the next free id, unless an equal one is there. Returns its id.
 template <class T, class Equal>
@@ -252,7 +254,7 @@ class Applier {
 TableMetadata empty_metadata() { return {.format_version = 1}; }
 
 TableMetadata apply(const TableMetadata& base, const Commit& commit, Millis now) {
-  for (const Requirement& requirement : commit.requirements) check(requirement, base);
+  for (const Requirement& requirement : commit.requirements) check_requirement(requirement, base);
   Applier applier(base, now);
   for (const Update& update : commit.updates) std::visit(applier, update);
   return std::move(applier).finish();

@@ -10,6 +10,8 @@
 
 namespace bergy::server {
 
+class Roots;
+
 // Safe to use from several threads.
 class Lake {
  public:
@@ -23,6 +25,7 @@ class Lake {
   // It is also the guard for locations, so handlers need none. It throws Denied for a commit or a registration that
   // leads outside the roots, and the storage of its tables does so for any file outside both the roots and the table.
   const std::shared_ptr<Catalog>& catalog() const { return catalog_; }
+  const Roots& roots() const { return *roots_; }
 
   // Lends a session whose current catalog is catalog(), and which no other thread uses meanwhile. Read its results
   // before you return, and change none of its settings. Only a few are lent at once; further callers wait.
@@ -34,6 +37,7 @@ class Lake {
   SessionOptions options_;
   std::string catalog_name_;
   bool read_only_;
+  std::shared_ptr<const Roots> roots_;
   std::shared_ptr<Catalog> catalog_;
   std::shared_ptr<Sessions> sessions_;
 };

@@ -90,6 +90,7 @@ std::vector<std::string> Workspace::catalog_names() const {
 }
 
 NamespaceRef Workspace::catalog(const std::string& name) {
+  if (current.catalog && name == current.catalog_name) return {name, current.catalog};  // a server puts its own there
   std::shared_ptr<Catalog>& opened = catalogs_[name];
   if (!opened) opened = connect_catalog(name, known.by_name.at(name).properties, runtime);
   return {name, opened};

@@ -1,0 +1,11 @@
+// The first half of apply(), for a server that must say which requirement failed.
+#pragma once
+
+#include "bergy/updates.h"
+
+namespace bergy {
+
+// Throws Conflict unless it holds.
+void check_requirement(const Requirement& requirement, const TableMetadata& base);
+
+}  // namespace bergy

@@ -1,0 +1,41 @@
+// Landing the commits of many clients.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "server/lake.h"
+
+namespace bergy::server {
+
+// Commits to one table take turns, so that none writes and syncs a file only to lose the swap to another of ours. Those
+// that are waiting and touch different things land as one. The catalog's swap alone is what makes this safe, so other
+// processes may commit too.
+//
+// Safe to use from several threads. A commit that throws anything but CommitUnknown has not landed.
+class Committer {
+ public:
+  explicit Committer(Lake& lake) : catalog_(*lake.catalog()), runtime_(*lake.runtime()) {}
+
+  // Gives the table with the commit in it.
+  Table commit(const Name& name, const Commit& commit);
+  // All or none. Gives the first table.
+  Table commit_together(const std::map<Name, Commit>& commits);
+
+ private:
+  struct Job;
+  struct Queue;
+
+  std::shared_ptr<Queue> queue_of(const Name& name);
+  std::pair<Table, Commit> prepare(const Name& name, const Commit& commit);
+  void land(const Name& name, const std::vector<Job*>& jobs);
+
+  Catalog& catalog_;
+  Runtime& runtime_;
+  std::mutex mutex_;
+  std::map<Name, std::weak_ptr<Queue>> queues_;
+};
+
+}  // namespace bergy::server

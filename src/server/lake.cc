@@ -1,0 +1,66 @@
+#include "server/lake.h"
+
+#include <mutex>
+#include <semaphore>
+
+#include "catalog/jdbc.h"
+#include "format/properties.h"
+#include "remote/connect.h"
+#include "server/guarded_catalog.h"
+#include "sql/workspace.h"
+#include "storage/paths.h"
+
+namespace bergy::server {
+namespace {
+
+Roots roots_of(const Properties& settings, std::vector<std::string> folders) {
+  // To a REST catalog, a warehouse may be a mere name.
+  const auto warehouse = string_property(settings, "warehouse");
+  if (warehouse && !warehouse->empty() &&
+      (catalog_type(settings) != "rest" || split_uri(*warehouse).path.starts_with('/') ||
+       !split_uri(*warehouse).scheme.empty())) {
+    folders.push_back(*warehouse);
+  }
+  for (std::string& folder : folders) folder = absolute_location(folder);
+  return {folders, sqlite_file(string_property(settings, "uri").value_or(""))};
+}
+
+}  // namespace
+
+// Each may come to hold a DuckDB, so they are few, and kept.
+class Lake::Sessions {
+ public:
+  std::counting_semaphore<> free{4};
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Session>> idle;
+};
+
+Lake::Lake(SessionOptions options, const std::vector<std::string>& roots, bool read_only)
+    : options_(std::move(options)), read_only_(read_only), sessions_(std::make_shared<Sessions>()) {
+  const Workspace workspace(options_);
+  catalog_name_ = workspace.current.catalog_name;
+  options_.catalog = catalog_name_;  // the default may change, as others add catalogs to the database
+  roots_ = std::make_shared<const Roots>(roots_of(workspace.known.by_name.at(catalog_name_).properties, roots));
+  catalog_ = guarded_catalog(workspace.current.catalog, workspace.storage(), roots_, read_only);
+}
+
+void Lake::with_session(const std::function<void(Session&)>& use) {
+  sessions_->free.acquire();
+  const std::unique_ptr<Sessions, void (*)(Sessions*)> turn(sessions_.get(),
+                                                            [](Sessions* all) { all->free.release(); });
+  std::unique_ptr<Session> session;
+  if (const std::lock_guard lock(sessions_->mutex); !sessions_->idle.empty()) {
+    session = std::move(sessions_->idle.back());
+    sessions_->idle.pop_back();
+  }
+  if (!session) {
+    session = std::make_unique<Session>(options_);
+    session->workspace().current.catalog = catalog_;
+  }
+  use(*session);                         // if this throws, the session goes with whatever state it was left in
+  session->workspace().end_statement();  // or its next user would see the tables as this one did
+  const std::lock_guard lock(sessions_->mutex);
+  sessions_->idle.push_back(std::move(session));
+}
+
+}  // namespace bergy::server

@@ -1,0 +1,144 @@
+#include "server/serve.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <future>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "server/rest.h"
+#include "server/router.h"
+#include "server/upkeep.h"
+
+namespace bergy::server {
+namespace {
+
+// After this, what is still running is interrupted, which never happens in the middle of a commit.
+constexpr auto kTimeToFinish = std::chrono::seconds(5);
+
+Millis parse_interval(const std::string& text, std::string_view option) {
+  const std::map<std::string, Millis> units = {{"ms", 1}, {"s", 1000}, {"m", kMinute}, {"h", kHour}, {"d", kDay}};
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const int64_t count = parse_integer(text.substr(0, digits)).value_or(0);
+  const auto unit = units.find(text.substr(digits));
+  if (unit != units.end() && count > 0 && count <= 24 * kDay / unit->second) return count * unit->second;
+  throw Error(InvalidInput, fmt::format("{} cannot be '{}'", option, text),
+              "write a time of up to 24 days, such as 30s, 15m, 1h or 7d");
+}
+
+struct Address {
+  std::string numeric;
+  bool is_loopback;
+};
+
+// A name is resolved once, so that the address which is judged is the one which is bound.
+Address resolve(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* all = nullptr;
+  if (const int code = getaddrinfo(host.c_str(), nullptr, &hints, &all); code != 0)
+    fail(InvalidInput, "cannot find the address of --host {}: {}", host, gai_strerror(code));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(all, freeaddrinfo);
+  const addrinfo* chosen = all;
+  while (chosen && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
+  if (!chosen) chosen = all;
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(chosen->ai_addr, chosen->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  const std::string numeric = text.data();
+  return {numeric, numeric.starts_with("127.") || numeric == "::1"};
+}
+
+void check(const ServeOptions& options, const Address& address) {
+  if (options.token && (options.token->empty() ||
+                        std::ranges::any_of(*options.token, [](unsigned char c) { return c <= ' ' || c > '~'; }))) {
+    throw Error(InvalidInput, options.token->empty() ? "BERGY_TOKEN is empty" : "BERGY_TOKEN cannot go in a header",
+                "set it to a long random word of ASCII, or unset it");
+  }
+  if (!options.token && !address.is_loopback) {
+    throw Error(InvalidInput, fmt::format("others can reach {}, so serving there needs a token", options.host),
+                "set BERGY_TOKEN to a long random word, or leave out --host");
+  }
+}
+
+ListenerOptions listener_options(const ServeOptions& options, const Address& address) {
+  const int64_t max_body = parse_size(options.max_body).value_or(0);
+  if (max_body < 1) throw Error(InvalidInput, "--max-body cannot be " + options.max_body, "write a size such as 16MB");
+  return {address.numeric, options.port,
+          options.tls_certificate ? load_tls(*options.tls_certificate, options.tls_key.value()) : nullptr,
+          parse_interval(options.timeout, "--timeout"), max_body};
+}
+
+// The first signal raises the flag. A second ends the process, which is as safe as any kill.
+const StopFlag& stop_on_signals() {
+  static const StopFlag flag;
+  struct sigaction action{};
+  action.sa_handler = [](int) { flag.raise(); };
+  action.sa_flags = SA_RESTART | SA_RESETHAND;
+  for (const int number : {SIGTERM, SIGINT}) sigaction(number, &action, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  return flag;
+}
+
+// Connections must not use up the descriptors that commits need.
+void allow_many_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Routes all_routes(Lake& lake, Monitor& monitor) {
+  Routes all;
+  for (const Routes& some : {monitor.routes(), rest_routes(lake)}) all.insert(all.end(), some.begin(), some.end());
+  return all;
+}
+
+}  // namespace
+
+void serve(const SessionOptions& session, const ServeOptions& options) {
+  const Address address = resolve(options.host);
+  check(options, address);
+  const Millis interval = options.maintain_every ? parse_interval(*options.maintain_every, "--maintain-every") : 0;
+  Runtime& runtime = *session.runtime;
+  Monitor monitor(runtime.clock);
+  runtime.progress = nullptr;
+  runtime.listener = [log = std::make_shared<Monitor>(runtime.clock)](Severity severity, const std::string& text) {
+    if (severity == Severity::Warning) log->log("warning: " + text);
+  };
+  Lake lake(session, options.roots, options.read_only);
+  Gate gate{options.token, options.host_names, options.read_only};
+  gate.host_names.push_back(options.host);
+  const Router router(all_routes(lake, monitor), std::move(gate), monitor, *runtime.clock);
+
+  allow_many_files();
+  const StopFlag& stop = stop_on_signals();
+  Listener listener(
+      listener_options(options, address), [&](Arrival arrival) { return router.answer(std::move(arrival)); },
+      *runtime.clock, stop);
+  if (!address.is_loopback && !options.tls_certificate)
+    runtime.warn("without --tls-cert and --tls-key, the token and the tables' metadata cross the network unencrypted");
+  const bool bracketed = options.host.find(':') != std::string::npos;
+  fmt::print("serving the catalog {}{} at {}://{}:{}\n", lake.catalog_name(), options.read_only ? ", read-only," : "",
+             options.tls_certificate ? "https" : "http", bracketed ? "[" + options.host + "]" : options.host,
+             listener.port());
+  std::fflush(stdout);
+
+  auto serving = std::async(std::launch::async, [&] { listener.run(); });
+  auto upkeep = std::async(std::launch::async, [&] {
+    if (interval > 0) keep_maintained(lake, interval, monitor, stop);
+  });
+  while (!stop.wait(kHour)) {
+  }
+  monitor.log("stopping");
+  serving.wait_for(kTimeToFinish);
+  runtime.interrupted = true;
+  upkeep.get();
+  serving.get();
+  monitor.log("stopped");
+}
+
+}  // namespace bergy::server
