@@ -69,7 +69,7 @@ target_precompile_headers(bergy_remote PRIVATE ${standard_headers})
 find_library(DUCKDB_LIBRARY duckdb REQUIRED)
 find_path(DUCKDB_INCLUDE_DIR duckdb.hpp REQUIRED)
 
-bergy_library(bergy_sql sql procedures)
+bergy_library(bergy_sql sql cluster procedures)
 target_precompile_headers(bergy_sql PRIVATE ${standard_headers})
 
 # The few files that see DuckDB's headers, which must be compiled as its library was: without assertions.
@@ -97,6 +97,7 @@ target_link_libraries(bergy PRIVATE libbergy CLI11::CLI11 ${EDIT_LIBRARY} ${UTF8
 add_dependencies(bergy bergy_libraries)
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # only parses options, and is slow to compile
 
+include(cmake/embed_cli.cmake)
 include(cmake/server.cmake OPTIONAL)
 include(cmake/python.cmake OPTIONAL)
 include(cmake/install.cmake OPTIONAL)

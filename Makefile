@@ -17,7 +17,7 @@ RUN := PATH="$(BIN):$$PATH"
 READY := .env/environment.stamp
 PYTEST := $(RUN) python -m pytest --numprocesses auto tests/bench tests/cli tests/scenarios tests/test_layout.py
 INTEROP := "$(BIN)/python" tools/interop.py
-CXX_FILES = $(shell find bench include src tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
 .NOTPARALLEL:
@@ -27,9 +27,7 @@ all: configure-release
 
 demo: all
 	rm -rf build/demo
-	build/bin/bergy --warehouse build/demo sql --echo -f examples/recover.sql
-	build/bin/bergy --warehouse build/demo sql --echo -f examples/revert.sql
-	build/bin/bergy --warehouse build/demo log shop.orders
+	build/bin/bergy --warehouse build/demo demo
 
 test: configure-release
 	$(RUN) cmake --build --preset release

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # A folder includes only itself and those before it.
 CORE = ["base", "format", "expr", "storage", "catalog", "scan", "commit", "maintenance"]
-FOLDERS = [*CORE, "data", "load", "remote", "sql", "procedures", "server", "cli", "python"]
+FOLDERS = [*CORE, "data", "load", "remote", "sql", "cluster", "procedures", "server", "cli", "python"]
 
 # Arrow, DuckDB, HTTP and Python, none of which the core may need.
 HEAVY = re.compile(r"(arrow|parquet|orc|duckdb|curl|httplib|aws|azure|google|thrift|Python|nanobind|pybind11)\b")

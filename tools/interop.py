@@ -27,7 +27,7 @@ TEST_IDENTITY = {
     "AWS_REGION": "us-east-1",
     "AWS_DEFAULT_REGION": "us-east-1",
 }
-FOREIGN_PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "PG", "PYICEBERG_", "CATALOG_")
+FOREIGN_PREFIXES = ("AWS_", "AZURE_", "GOOGLE_", "PG", "PYICEBERG_", "CATALOG_", "RAY_")
 
 NO_NAMESPACE = """\
 error: cannot make a network namespace: {}
@@ -57,7 +57,17 @@ def install(servers: list[str]) -> dict[str, str]:
         "PYTHONPATH": str(ROOT / "tests"),
         "ICEBERG_JARS": str(programs.spark_jars()),
         "OLD_ICEBERG_JARS": str(programs.old_iceberg_jars()),
+        "SHELL_PROGRAMS": str(programs.conda("shells") / "bin"),
         "SERVER_PROGRAMS": json.dumps({name: list(map(str, programs.SERVERS[name]())) for name in servers}),
+    }
+
+
+def install_ray() -> dict[str, str]:
+    return {
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "build/python"), str(ROOT / "tests")]),
+        "SERVER_PROGRAMS": json.dumps({"s3": list(map(str, programs.SERVERS["s3"]()))}),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes 127.0.0.1 a node's address
     }
 
 
@@ -88,9 +98,12 @@ def main() -> None:
         help="run no tests: keep these servers up, for commands given to build/beside",
     )
     parser.add_argument("--script", help="run this Python file instead of pytest")
+    parser.add_argument("--ray", action="store_true", help="use a Python with Ray and the built package, and only S3")
     options, passed_on = parser.parse_known_args()
     wanted = SLOW if options.slow else options.start or []
-    variables = TEST_IDENTITY | install([name for name in programs.SERVERS if name not in SLOW or name in wanted])
+    servers = [name for name in programs.SERVERS if name not in SLOW or name in wanted]
+    variables = TEST_IDENTITY | (install_ray() if options.ray else install(servers))
+    python = str((programs.ray() if options.ray else programs.peers()) / "bin/python")
 
     enter_namespace()
     variables["SERVER_NAMESPACE"] = os.readlink("/proc/self/ns/net")
@@ -105,7 +118,6 @@ def main() -> None:
         if name.startswith(FOREIGN_PREFIXES) or name.lower().endswith("_proxy"):
             del os.environ[name]
     os.environ.update(variables)
-    python = str(programs.peers() / "bin/python")
     os.execv(python, [python, *arguments])
 
 

@@ -1,4 +1,4 @@
-"""Installs, into the cache, the programs that tests/interop and tests/servers run. Each gives its folder."""
+"""Installs, into the cache, the programs that the tests of `make interop` run. Each gives its folder."""
 
 import os
 import re
@@ -59,6 +59,10 @@ def class_path(server: str) -> Path:
 
 def peers() -> Path:
     return cached_environment(ROOT / "tools/peers.yml", ROOT / "tests/interop/requirements.txt").parent
+
+
+def ray() -> Path:
+    return cached_environment(ROOT / "tools/ray.yml", ROOT / "tests/on_ray/requirements.txt").parent
 
 
 def spark_jars() -> Path:

@@ -4,12 +4,17 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "cli/completion.h"
+#include "cli/demo.h"
 #include "cli/doctor.h"
+#include "cli/embedded.h"
+#include "cli/ray_relay.h"
 #include "cli/shell.h"
 #include "cli/terminal.h"
 #include "procedures/commands.h"
@@ -35,6 +40,26 @@ std::string read_script(const std::string& path) {
   return script;
 }
 
+OptionShape shape_of(const CLI::Option& option) {
+  OptionShape shape{.help = option.get_description(),
+                    .takes_value = option.get_items_expected_max() > 0,
+                    .is_positional = option.get_positional(),
+                    .is_table = option.check_name("table")};
+  for (const std::string& name : option.get_lnames()) shape.names.push_back("--" + name);
+  for (const std::string& name : option.get_snames()) shape.names.push_back("-" + name);
+  if (const auto type = split(option.get_type_name(), '{'); type.size() == 2)  // as in TEXT:{table,json,csv}
+    shape.choices = split(split(type[1], '}')[0], ',');
+  return shape;
+}
+
+CommandShape shape_of(const CLI::App& command) {
+  CommandShape shape{command.get_aliases(), command.get_description()};
+  shape.names.push_back(command.get_name());
+  for (const CLI::Option* option : command.get_options()) shape.options.push_back(shape_of(*option));
+  for (const CLI::App* inner : command.get_subcommands({})) shape.commands.push_back(shape_of(*inner));
+  return shape;
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -48,11 +73,21 @@ class CommandLine {
     add_log();
     add_serve();
     app_.add_subcommand("doctor", "Try each catalog and its storage, and say what is wrong")->footer("");
+    app_.add_subcommand("demo", "Recover from two bad DELETEs, in a temporary folder or in --warehouse")->footer("");
+    app_.add_subcommand("completion", "Print the script with which a shell completes this command")
+        ->footer("")
+        ->add_option("shell", shell_, "The shell")
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
     for (const Procedure& procedure : procedures()) add_procedure(procedure);
     add("reference", "Print the reference page of the procedures", [](Session&) { print(procedure_reference()); });
   }
 
   int run(int argc, char** argv) {
+    if (argc > 1 && std::string_view(argv[1]) == "__complete") {
+      print(complete(shape_of(app_), std::vector<std::string>(argv + 2, argv + argc)));
+      return 0;
+    }
     try {
       app_.parse(argc, argv);
       check_values();
@@ -81,6 +116,15 @@ class CommandLine {
       server::serve(options_, serve_);
       return 0;
     }
+    if (app_.got_subcommand("completion")) {
+      print(embedded_text("bergy." + shell_));
+      return 0;
+    }
+    if (app_.got_subcommand("demo")) {
+      run_demo(typed_warehouse(), options_.runtime, output_);
+      return 0;
+    }
+    set_ray_connector(relay_to_ray);  // after serve, whose clients must not start programs
     Session session(options_);
     actions_.at(app_.get_subcommands()[0])(session);
     if (session.in_transaction())
@@ -94,6 +138,14 @@ class CommandLine {
     command->footer("");
     actions_[command] = std::move(action);
     return command;
+  }
+
+  // The variable names the user's real warehouse, and is not meant for the demonstration.
+  std::optional<std::string> typed_warehouse() const {
+    const CLI::Option* option = app_.get_option("--warehouse");
+    const char* variable = std::getenv("BERGY_WAREHOUSE");
+    if (option->empty() || (variable && option->results().back() == variable)) return std::nullopt;
+    return options_.warehouse;
   }
 
   void show(Session& session, const Result& result) const {
@@ -302,7 +354,7 @@ class CommandLine {
   std::map<const Procedure*, std::map<std::string_view, std::vector<std::string>>> arguments_;
   SessionOptions options_;
   OutputOptions output_;
-  std::string format_, mode_;
+  std::string format_, mode_, shell_;
   std::optional<std::string> memory_limit_, sql_, script_;
   bool echo_ = false;
   LoadRequest load_;

@@ -115,7 +115,8 @@ class Finisher {
 
 class Compactor {
  public:
-  Compactor(Table table, const CompactionOptions& options) : table_(std::move(table)), options_(options) {}
+  Compactor(Table table, const CompactionOptions& options, const Dispatch& dispatch)
+      : table_(std::move(table)), options_(options), dispatch_(dispatch) {}
 
   Compaction run() {
     Backoff backoff(table_);
@@ -149,7 +150,9 @@ class Compactor {
   }
 
   void run_round(std::span<const RewriteTask> tasks) {
-    if (tasks.empty() && options_.remove_dangling_deletes) run_batch({});
+    const TakeResults take =
+        dispatch_ && !tasks.empty() ? dispatch_(table_, tasks) : std::bind_front(&Compactor::execute_here, this);
+    if (tasks.empty() && options_.remove_dangling_deletes) run_batch({}, take);
     total_bytes_ = 1;
     read_bytes_ = 0;
     for (const RewriteTask& task : tasks) total_bytes_ += task.bytes();
@@ -157,7 +160,7 @@ class Compactor {
     for (; !tasks.empty(); tasks = tasks.subspan(std::min(batch, tasks.size()))) {
       const auto some = tasks.first(std::min(batch, tasks.size()));
       try {
-        run_batch(some);
+        run_batch(some, take);
       } catch (const SnapshotExpired&) {
         throw;
       } catch (const Error& error) {
@@ -169,11 +172,10 @@ class Compactor {
     }
   }
 
-  void run_batch(std::span<const RewriteTask> tasks) {
+  std::vector<TaskResult> execute_here(std::span<const RewriteTask> tasks, NewFiles& files) {
     const Runtime& runtime = *table_.runtime;
     const auto sharers =
         static_cast<int>(std::min<int64_t>({runtime.threads, options_.concurrency, std::ssize(tasks)}));
-    NewFiles files(table_.storage);
     std::vector<TaskResult> results(tasks.size());
     parallel_for(sharers, tasks.size(), [&](size_t i) {
       // The last tasks run alone, and may use the cores that the others have left.
@@ -183,6 +185,12 @@ class Compactor {
           runtime.progress("rewriting", static_cast<double>(read_bytes_ += bytes) / static_cast<double>(total_bytes_));
       });
     });
+    return results;
+  }
+
+  void run_batch(std::span<const RewriteTask> tasks, const TakeResults& take) {
+    NewFiles files(table_.storage);
+    const std::vector<TaskResult> results = take(tasks, files);
     Finished finished;
     const Table before = table_.refreshed();
     table_ = commit(before, finish(results, options_, finished), &files);
@@ -203,6 +211,7 @@ class Compactor {
 
   Table table_;
   const CompactionOptions& options_;
+  const Dispatch& dispatch_;
   Compaction totals_;
   std::set<std::string> stale_;
   int64_t failed_commits_ = 0;
@@ -262,6 +271,8 @@ Step finish(std::span<const TaskResult> results, const CompactionOptions& option
   return write(change, {options.branch});
 }
 
-Compaction compact(const Table& table, const CompactionOptions& options) { return Compactor(table, options).run(); }
+Compaction compact(const Table& table, const CompactionOptions& options, const Dispatch& dispatch) {
+  return Compactor(table, options, dispatch).run();
+}
 
 }  // namespace bergy

@@ -40,7 +40,12 @@ struct Compaction {
   Table table;  // afterwards
 };
 
+// Waits for the results of the next few tasks, and records their outputs in `files`. Dropping it abandons the rest.
+using TakeResults = std::function<std::vector<TaskResult>(std::span<const RewriteTask> some, NewFiles& files)>;
+// Has a plan's tasks executed somewhere else.
+using Dispatch = std::function<TakeResults(const Table&, std::span<const RewriteTask>)>;
+
 // Plans, executes and commits, and does again the groups that went stale.
-Compaction compact(const Table& table, const CompactionOptions& options);
+Compaction compact(const Table& table, const CompactionOptions& options, const Dispatch& dispatch = {});
 
 }  // namespace bergy

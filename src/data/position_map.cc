@@ -7,6 +7,15 @@
 
 namespace bergy {
 
+PositionMap::PositionMap(const Table& table, Stored stored)
+    : table_(table),
+      scratch_(table.storage),
+      path_(std::move(stored.path)),
+      block_sizes_(std::move(stored.block_sizes)),
+      block_(std::move(stored.rest)) {
+  if (!path_.empty()) scratch_.adopt({path_});
+}
+
 // Each number is stored as its difference from what would continue the run before.
 void PositionMap::end_run() {
   if (open_.length == 0) return;
@@ -28,7 +37,18 @@ void PositionMap::spill() {
 
 void PositionMap::seal() {
   end_run();
-  if (file_) std::exchange(file_, nullptr)->close();
+  if (file_) close_file();
+}
+
+void PositionMap::close_file() {
+  if (!block_.empty()) spill();
+  std::exchange(file_, nullptr)->close();
+}
+
+PositionMap::Stored PositionMap::store(NewFiles& files) {
+  if (block_.size() > size_t{16} << 10) close_file();
+  files.adopt(scratch_.release());
+  return {path_, block_sizes_, block_};
 }
 
 void PositionMap::for_each(const std::function<void(const Run&)>& visit) const {

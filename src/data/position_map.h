@@ -18,7 +18,16 @@ class PositionMap {
     int64_t input = 0, from = 0, output = 0, to = 0, length = 0;
   };
 
+  // A sealed map, as it goes from one process to another.
+  struct Stored {
+    std::string path;  // of the scratch file, if there is one
+    std::vector<int64_t> block_sizes;
+    std::string rest;  // a few kilobytes at most
+  };
+
   explicit PositionMap(const Table& table) : table_(table), scratch_(table.storage) {}
+  // Takes the scratch file over.
+  PositionMap(const Table& table, Stored stored);
 
   void add(int64_t input, int64_t from, int64_t output, int64_t to) {
     if (input == open_.input && output == open_.output && from == open_.from + open_.length &&
@@ -31,11 +40,14 @@ class PositionMap {
   }
   // After the last add().
   void seal();
+  // After seal(). The scratch file passes to `files`.
+  Stored store(NewFiles& files);
   void for_each(const std::function<void(const Run&)>& visit) const;
 
  private:
   void end_run();
   void spill();
+  void close_file();
 
   Table table_;
   NewFiles scratch_;

@@ -11,6 +11,7 @@
 #include "maintenance/grace.h"
 #include "maintenance/manifests.h"
 #include "maintenance/orphans.h"
+#include "procedures/on_ray.h"
 #include "scan/manifests.h"
 
 namespace bergy {
@@ -22,8 +23,12 @@ constexpr int64_t kManySmallManifests = 20;
 // Rewrites come first, so that a failure among them stops the run before anything is deleted.
 class Maintainer {
  public:
-  Maintainer(const Invocation& call, const Table& table, std::vector<Row>& rows)
-      : call_(call), real_(table), table_(call.dry_run() ? rehearsal(table) : table), rows_(rows) {}
+  Maintainer(const Invocation& call, const Table& table, Dispatch dispatch, std::vector<Row>& rows)
+      : call_(call),
+        real_(table),
+        table_(call.dry_run() ? rehearsal(table) : table),
+        dispatch_(std::move(dispatch)),
+        rows_(rows) {}
 
   void run() {
     compact_files();
@@ -53,7 +58,7 @@ class Maintainer {
     if (tasks.empty()) return;
     int64_t files = 0;
     for (const RewriteTask& task : tasks) files += std::ssize(task.inputs);
-    const Compaction done = compact(table_, options);
+    const Compaction done = compact(table_, options, dispatch_);
     table_ = done.table;
     did("rewrite_data_files",
         fmt::format("{} in {} too small, too large or much deleted from", counted(files, "file"),
@@ -118,6 +123,7 @@ class Maintainer {
 
   const Invocation& call_;
   Table real_, table_;
+  Dispatch dispatch_;
   std::vector<Row>& rows_;
 };
 
@@ -126,23 +132,23 @@ class Maintainer {
 std::vector<Row> run_maintain(Invocation& call) {
   std::vector<Row> rows;
   const DottedName name = parse_name(*call.text("table"));
-  const NamespaceRef place = call.workspace.place_namespace(name);
+  NamespaceRef place = call.workspace.place_namespace(name);
   std::vector<Name> tables;
-  std::shared_ptr<Catalog> catalog = place.catalog;
-  if (call.workspace.type_of(name) || (!place.space.empty() && !catalog->namespace_properties(place.space))) {
+  if (call.workspace.type_of(name) || (!place.space.empty() && !place.catalog->namespace_properties(place.space))) {
     const Table table = call.table();
     tables = {table.name};
-    catalog = table.catalog;
+    place = {call.workspace.place_entry(name).catalog_name, table.catalog};
   } else {
-    for (const Namespace& space : catalog->namespaces()) {
+    for (const Namespace& space : place.catalog->namespaces()) {
       if (space.size() < place.space.size() || !std::equal(place.space.begin(), place.space.end(), space.begin()))
         continue;
-      for (const std::string& leaf : catalog->list(space, EntryType::Table)) tables.push_back({space, leaf});
+      for (const std::string& leaf : place.catalog->list(space, EntryType::Table)) tables.push_back({space, leaf});
     }
   }
+  const OnRay ray(call);
   for (const Name& table : tables) {
     try {
-      Maintainer(call, catalog->load(table), rows).run();
+      Maintainer(call, place.catalog->load(table), ray.dispatch(place), rows).run();
     } catch (const Error& error) {
       if (error.kind == Interrupted) throw;
       rows.push_back({to_string(table), "failed", error.message, Value()});

@@ -12,6 +12,7 @@
 #include "format/types.h"
 #include "maintenance/manifests.h"
 #include "procedures/maintain.h"
+#include "procedures/on_ray.h"
 #include "procedures/procedure.h"
 #include "sql/planner.h"
 
@@ -76,7 +77,9 @@ std::vector<Row> run_compaction(Invocation& call) {
     call.report(fmt::format("rewriting {} of {}{}", counted(std::ssize(task.inputs), "file"), format_size(task.bytes()),
                             place));
   }
-  const Compaction done = compact(table, options);
+  const OnRay ray(call);
+  const Compaction done =
+      compact(table, options, ray.dispatch(call.workspace.place_entry(parse_name(*call.text("table")))));
   if (done.failed_files > 0)
     call.failure = Error(Unavailable, counted(done.failed_files, "file") + " could not be rewritten",
                          "the rest is committed; run it again");
@@ -122,6 +125,8 @@ std::vector<Procedure> rewrite_procedures() {
   constexpr Param kOptions = {"options", Map,
                               "Spark's options, such as `min-input-files`, `target-file-size-bytes` and `rewrite-all`"};
   constexpr Param kSnapshot = {"snapshot_id", Id, "The head of main if not given"};
+  // Named here, to keep its position before the arguments for Ray.
+  constexpr Param kDryRun = {"dry_run", Boolean, "Return what would happen, and change nothing"};
   return {
       {"rewrite_data_files",
        "Compact small files and apply deletes, optionally sorting",
@@ -132,7 +137,10 @@ std::vector<Procedure> rewrite_procedures() {
         {"sort_order", Text, "Such as `id DESC NULLS LAST` or `zorder(x, y)`; the table's if not given"},
         kOptions,
         kWhere,
-        {"branch", Text, "main if not given"}},
+        {"branch", Text, "main if not given"},
+        kDryRun,
+        kRayParam,
+        kRayOptionsParam},
        {{"rewritten_data_files_count", Kind::Int},
         {"added_data_files_count", Kind::Int},
         {"rewritten_bytes_count", Kind::Long},
@@ -209,7 +217,10 @@ std::vector<Procedure> rewrite_procedures() {
        "'shop'",
        Effect::DeletesFiles,
        {{"table", Text, "A table, or a namespace for all the tables in and under it", true},
-        {"remove_orphans", Boolean, "Also remove orphan files that are older than three days"}},
+        {"remove_orphans", Boolean, "Also remove orphan files that are older than three days"},
+        kDryRun,
+        kRayParam,
+        kRayOptionsParam},
        {{"table", Kind::String}, {"step", Kind::String}, {"reason", Kind::String}, {"result", Kind::String}},
        run_maintain},
   };
