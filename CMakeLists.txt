@@ -48,6 +48,9 @@ bergy_library(bergy_data data load)
 set(data_libraries Arrow::arrow_shared Parquet::parquet_shared ${ORC_LIBRARY} ${ICONV_LIBRARY})
 target_link_libraries(bergy_data PUBLIC bergy_core Arrow::arrow_shared PRIVATE ${data_libraries})
 target_precompile_headers(bergy_data PRIVATE ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
+# Their loops over rows are worth vectorising.
+set_source_files_properties(src/data/parquet_column.cc src/data/key_table.cc src/data/table_reader.cc
+  PROPERTIES COMPILE_OPTIONS -O3)
 
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)

@@ -7,9 +7,14 @@
 #include "data/file_reader.h"
 #include "data/file_writer.h"
 
+namespace arrow {
+class Schema;
+}
+
 namespace parquet {
 class FileMetaData;
 class RowGroupMetaData;
+class SchemaDescriptor;
 }  // namespace parquet
 
 namespace bergy {
@@ -28,6 +33,9 @@ class StoredFile {
 
 // INT96 is read as microseconds, which span every year, unless `int96_as_nanos`.
 std::shared_ptr<StoredFile> open_parquet(std::shared_ptr<InputFile> input, bool int96_as_nanos);
+
+// `as_arrow` is what Arrow makes of `stored`.
+std::vector<Field> parquet_fields(const parquet::SchemaDescriptor& stored, const arrow::Schema& as_arrow);
 
 // Takes batches of with_split_variants(settings.fields), which hold no unknown type.
 std::unique_ptr<FileWriter> create_parquet(OutputFile& output, const FileSettings& settings);

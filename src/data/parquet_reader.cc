@@ -1,17 +1,16 @@
-#include <arrow/extension_type.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 
 #include <algorithm>
 
 #include "base/errors.h"
-#include "base/text.h"
 #include "data/arrow.h"
 #include "data/parquet.h"
+#include "data/parquet_column.h"
 #include "expr/pruner.h"
 #include "format/types.h"
 #include "format/values.h"
@@ -70,85 +69,6 @@ class ArrowInput final : public arrow::io::RandomAccessFile {
   int64_t at_ = 0;
 };
 
-Field from_arrow(const arrow::Field& field, int depth);
-
-Type from_arrow(const arrow::DataType& type, int depth) {
-  using Id = arrow::Type;
-  if (depth > kMaxTypeDepth) fail(Corrupt, "types are nested deeper than {} levels", kMaxTypeDepth);
-  const Id::type id = type.id();
-  if (id == Id::EXTENSION) return from_arrow(*static_cast<const arrow::ExtensionType&>(type).storage_type(), depth);
-  if (id == Id::DICTIONARY) return from_arrow(*static_cast<const arrow::DictionaryType&>(type).value_type(), depth);
-  if (id == Id::UINT64) return decimal_type(20, 0);
-  if (arrow::is_integer(id)) return {id == Id::INT64 || id == Id::UINT32 ? Kind::Long : Kind::Int};
-  if (arrow::is_floating(id)) return {id == Id::DOUBLE ? Kind::Double : Kind::Float};
-  if (arrow::is_decimal(id)) {
-    const auto& decimal = static_cast<const arrow::DecimalType&>(type);
-    return decimal_type(decimal.precision(), decimal.scale());
-  }
-  if (id == Id::TIMESTAMP) {
-    const auto& timestamp = static_cast<const arrow::TimestampType&>(type);
-    if (timestamp.unit() == arrow::TimeUnit::NANO)
-      return {timestamp.timezone().empty() ? Kind::TimestampNs : Kind::TimestampTzNs};
-    return {timestamp.timezone().empty() ? Kind::Timestamp : Kind::TimestampTz};
-  }
-  if (id == Id::MAP) {
-    Field key = from_arrow(*type.field(0)->type()->field(0), depth + 1);
-    Field value = from_arrow(*type.field(0)->type()->field(1), depth + 1);
-    return map_type(key.id, std::move(key.type), value.id, std::move(value.type), value.required);
-  }
-  if (arrow::is_list(id) || arrow::is_list_view(id)) {
-    Field element = from_arrow(*type.field(0), depth + 1);
-    return list_type(element.id, std::move(element.type), element.required);
-  }
-  Type record{Kind::Struct};
-  switch (id) {
-    case Id::NA: return {Kind::Unknown};
-    case Id::BOOL: return {Kind::Boolean};
-    case Id::DATE32:
-    case Id::DATE64: return {Kind::Date};
-    case Id::TIME32:
-    case Id::TIME64: return {Kind::Time};
-    case Id::STRING:
-    case Id::LARGE_STRING:
-    case Id::STRING_VIEW: return {Kind::String};
-    case Id::FIXED_SIZE_BINARY: return fixed_type(type.byte_width());
-    case Id::DURATION: return {Kind::Long};
-    case Id::STRUCT:
-      for (const auto& child : type.fields()) record.fields.push_back(from_arrow(*child, depth + 1));
-      return record;
-    default: return {Kind::Binary};
-  }
-}
-
-Field from_arrow(const arrow::Field& field, int depth) {
-  const auto text = field.metadata() ? field.metadata()->Get("PARQUET:field_id").ValueOr("") : "";
-  return {static_cast<int>(parse_integer(text).value_or(kNoFieldId)), field.name(), from_arrow(*field.type(), depth),
-          !field.nullable()};
-}
-
-// Adds what Arrow's types do not say.
-void refine_leaves(std::span<Field> fields, const parquet::SchemaDescriptor& schema, int& place) {
-  for (Field& field : fields) {
-    refine_leaves(field.type.fields, schema, place);
-    if (field.type.is_nested()) continue;
-    if (place >= schema.num_columns()) fail(Corrupt, "its schema is inconsistent");
-    const parquet::ColumnDescriptor& column = *schema.Column(place++);
-    if (column.logical_type()->is_UUID()) field.type = {Kind::Uuid};
-    // Spark's and Hive's INT96 is an instant.
-    if (column.physical_type() == parquet::Type::INT96)
-      field.type = {field.type.kind == Kind::TimestampNs ? Kind::TimestampTzNs : Kind::TimestampTz};
-  }
-}
-
-bool is_all_dictionary(const parquet::ColumnChunkMetaData& chunk) {
-  return !chunk.encoding_stats().empty() &&
-         std::ranges::all_of(chunk.encoding_stats(), [](const parquet::PageEncodingStats& pages) {
-           return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
-                  pages.encoding == parquet::Encoding::RLE_DICTIONARY ||
-                  pages.encoding == parquet::Encoding::PLAIN_DICTIONARY;
-         });
-}
-
 // Arrow takes the bytes of strings on trust, and the query engine must not be given invalid UTF-8.
 void validate_text(const arrow::ArrayData& data) {
   if (data.type->id() == arrow::Type::STRING) check(arrow::StringArray(data.Copy()).ValidateUTF8());
@@ -163,28 +83,25 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
     guarded([&] {
       parquet::ReaderProperties properties;
       properties.set_page_checksum_verification(true);
-      properties.enable_buffered_stream();
+      if (*input_->GetSize() > 8 << 20) properties.enable_buffered_stream();
       properties.set_buffer_size(256 << 10);
       properties.set_footer_read_size(16 << 10);
-      file_ = parquet::ParquetFileReader::Open(input_, properties);
+      owned_file_ = parquet::ParquetFileReader::Open(input_, properties);
+      file_ = owned_file_.get();
       footer_ = file_->metadata();
       options_.set_pre_buffer(false);
       options_.set_arrow_extensions_enabled(false);
       options_.set_coerce_int96_timestamp_unit(int96_as_nanos ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO);
-      std::shared_ptr<arrow::Schema> schema;
-      check(parquet::arrow::FromParquetSchema(footer_->schema(), options_, &schema));
-      for (const auto& field : schema->fields()) fields.push_back(from_arrow(*field, 0));
-      int place = 0;
-      refine_leaves(fields, *footer_->schema(), place);
+      check(parquet::arrow::FromParquetSchema(footer_->schema(), options_, &schema_));
+      fields = parquet_fields(*footer_->schema(), *schema_);
     });
   }
 
   ChunkReader read(const std::vector<size_t>& places, const ReadRequest& request) override {
     guarded([&] {
       choose_groups(request);
-      choose_leaves(places, request.dictionaries);
+      choose_columns(places, request.dictionaries);
       if (input_->is_remote()) input_->expect(chosen_ranges());
-      reader_ = check(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(file_), options_));
     });
     return [self = shared_from_this()] {
       Chunk chunk;
@@ -205,6 +122,15 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
   struct Group {
     int index;
     int64_t first_row, end_row;
+  };
+
+  // A top-level field that is being read.
+  struct Column {
+    std::shared_ptr<arrow::DataType> type;
+    std::vector<int> leaves;
+    bool is_leaf = false;
+    bool as_dictionary = false;
+    std::unique_ptr<FlatColumn> flat;  // null if Arrow reads it in this row group
   };
 
   void guarded(const std::function<void()>& work) const {
@@ -252,20 +178,21 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
     return range;
   }
 
-  void choose_leaves(const std::vector<size_t>& places, bool dictionaries) {
-    int first = 0;
+  void choose_columns(const std::vector<size_t>& places, bool dictionaries) {
+    int leaf = 0;
     for (size_t i = 0; i < fields.size(); ++i) {
-      int count = 0;
-      for_each_leaf({&fields[i], 1}, [&](const Field&, int, bool) { ++count; });
-      for (int leaf = first; leaf < first + count && std::ranges::binary_search(places, i); ++leaf) {
-        leaves_.push_back(leaf);
-        const auto encoded = [&](const Group& group) {
-          return is_all_dictionary(*footer_->RowGroup(group.index)->ColumnChunk(leaf));
-        };
-        if (dictionaries && fields[i].type.kind == Kind::String && std::ranges::all_of(groups_, encoded))
-          options_.set_read_dictionary(leaf, true);
-      }
-      first += count;
+      Column column{schema_->field(static_cast<int>(i))->type(), {}, !fields[i].type.is_nested()};
+      for_each_leaf({&fields[i], 1}, [&](const Field&, int, bool) { column.leaves.push_back(leaf++); });
+      if (!std::ranges::binary_search(places, i)) continue;
+      if (column.leaves.empty()) fail(Corrupt, "the column {} has no fields", fields[i].name);
+      const auto encoded = [&](const Group& group) {
+        return is_all_dictionary(*footer_->RowGroup(group.index)->ColumnChunk(column.leaves[0]));
+      };
+      column.as_dictionary =
+          dictionaries && fields[i].type.kind == Kind::String && std::ranges::all_of(groups_, encoded);
+      if (column.as_dictionary) options_.set_read_dictionary(column.leaves[0], true);
+      leaves_.insert(leaves_.end(), column.leaves.begin(), column.leaves.end());
+      columns_.push_back(std::move(column));
     }
   }
 
@@ -286,44 +213,76 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
 
   void start(const Group& group) {
     constexpr int64_t kBatchBytes = 4 << 20;
-    const auto metadata = footer_->RowGroup(group.index);
+    const auto reader = file_->RowGroup(group.index);
+    const parquet::RowGroupMetaData& metadata = *reader->metadata();
     double bytes = 1;
-    for (const int leaf : leaves_) bytes += static_cast<double>(metadata->ColumnChunk(leaf)->total_uncompressed_size());
-    reader_->set_batch_size(static_cast<int64_t>(
-        std::clamp(kBatchBytes * static_cast<double>(metadata->num_rows()) / std::max(1.0, bytes), 16.0, 32768.0)));
-    batches_ = check(reader_->GetRecordBatchReader({group.index}, leaves_));
+    for (const int leaf : leaves_) bytes += static_cast<double>(metadata.ColumnChunk(leaf)->total_uncompressed_size());
+    batch_rows_ = static_cast<int64_t>(
+        std::clamp(kBatchBytes * static_cast<double>(metadata.num_rows()) / std::max(1.0, bytes), 16.0, 32768.0));
+    std::vector<int> left_to_arrow;
+    for (Column& column : columns_) {
+      const int leaf = column.leaves[0];
+      const parquet::ColumnDescriptor& descriptor = *footer_->schema()->Column(leaf);
+      column.flat = nullptr;
+      if (!column.is_leaf || !is_flat(descriptor, *metadata.ColumnChunk(leaf), *column.type)) {
+        left_to_arrow.insert(left_to_arrow.end(), column.leaves.begin(), column.leaves.end());
+        continue;
+      }
+      column.flat = open_flat_column(reader->GetColumnPageReader(leaf), descriptor, metadata.num_rows(), column.type,
+                                     column.as_dictionary);
+      batch_rows_ = std::clamp<int64_t>(16 * kBatchBytes / (column.flat->longest_entry() + 1), 1, batch_rows_);
+    }
+    batches_.reset();
     position_ = group.first_row;
+    end_ = group.end_row;
+    if (left_to_arrow.empty()) return;
+    if (!reader_)
+      reader_ = check(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(owned_file_), options_));
+    reader_->set_batch_size(batch_rows_);
+    batches_ = check(reader_->GetRecordBatchReader({group.index}, left_to_arrow));
+  }
+
+  Batch next_from_arrow() {
+    Batch batch = check(batches_->Next());
+    if (!batch || batch->num_rows() > end_ - position_)
+      fail(Corrupt, "a row group does not hold the rows that the footer promises");
+    check(batch->Validate());
+    for (const auto& column : batch->column_data()) validate_text(*column);
+    return batch;
   }
 
   Chunk next() {
-    for (; next_group_ < groups_.size(); ++next_group_, batches_.reset()) {
-      const Group& group = groups_[next_group_];
-      if (!batches_) start(group);
-      if (position_ == group.end_row) continue;
-      const Batch batch =
-          leaves_.empty()
-              ? arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()),
-                                         std::min<int64_t>(32768, group.end_row - position_), arrow::ArrayVector())
-              : check(batches_->Next());
-      if (!batch || batch->num_rows() > group.end_row - position_)
-        fail(Corrupt, "a row group does not hold the rows that the footer promises");
-      check(batch->Validate());
-      for (const auto& column : batch->column_data()) validate_text(*column);
-      return {std::exchange(position_, position_ + batch->num_rows()), batch};
+    if (position_ == end_) {
+      if (next_group_ == groups_.size()) return {};
+      start(groups_[next_group_++]);
     }
-    return {};
+    const Batch others = batches_ ? next_from_arrow() : nullptr;
+    const int64_t rows = others ? others->num_rows() : std::min(batch_rows_, end_ - position_);
+    arrow::ArrayVector arrays;
+    arrow::FieldVector schema;
+    int next_other = 0;
+    for (const Column& column : columns_) {
+      arrays.push_back(column.flat ? column.flat->read(rows) : others->columns().at(next_other++));
+      schema.push_back(arrow::field("", arrays.back()->type()));
+    }
+    return {std::exchange(position_, position_ + rows),
+            arrow::RecordBatch::Make(arrow::schema(std::move(schema)), rows, std::move(arrays))};
   }
 
   std::shared_ptr<ArrowInput> input_;
-  std::unique_ptr<parquet::ParquetFileReader> file_;
+  std::unique_ptr<parquet::ParquetFileReader> owned_file_;  // until reader_ takes it
+  parquet::ParquetFileReader* file_ = nullptr;
   std::shared_ptr<parquet::FileMetaData> footer_;
+  std::shared_ptr<arrow::Schema> schema_;
   parquet::ArrowReaderProperties options_{false};
   std::vector<Group> groups_;
   std::vector<int> leaves_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::vector<Column> columns_;
   size_t next_group_ = 0;
-  int64_t position_ = 0;
+  int64_t batch_rows_ = 0;
+  int64_t position_ = 0, end_ = 0;  // within the row group that is being read
 };
 
 }  // namespace
