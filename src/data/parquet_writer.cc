@@ -10,6 +10,7 @@
 #include "data/arrow.h"
 #include "data/conform.h"
 #include "data/parquet.h"
+#include "data/variety.h"
 #include "format/properties.h"
 #include "format/types.h"
 
@@ -150,7 +151,7 @@ NodePtr node_of(const Field& field) {
   }
 }
 
-std::shared_ptr<parquet::WriterProperties> writer_properties(const Properties& table) {
+std::shared_ptr<parquet::WriterProperties> writer_properties(const Properties& table, const Batch& first) {
   using Codecs = arrow::Compression;
   const std::map<std::string, Codecs::type> codecs = {{"zstd", Codecs::ZSTD},
                                                       {"gzip", Codecs::GZIP},
@@ -168,7 +169,13 @@ std::shared_ptr<parquet::WriterProperties> writer_properties(const Properties& t
     builder.compression_level(static_cast<int>(level.value_or(3)));
   builder.data_pagesize(integer_property(table, "write.parquet.page-size-bytes", 1).value_or(1 << 20));
   builder.max_rows_per_page(integer_property(table, "write.parquet.page-row-limit", 1).value_or(20'000));
-  builder.dictionary_pagesize_limit(integer_property(table, "write.parquet.dict-size-bytes", 1).value_or(2 << 20));
+  const int64_t dictionary_limit = integer_property(table, "write.parquet.dict-size-bytes", 1).value_or(2 << 20);
+  builder.dictionary_pagesize_limit(dictionary_limit);
+  // A dictionary that overflows costs much time, and makes the file larger. The other choice is always the plain
+  // encoding: Spark's vectorized reader refuses the others before Iceberg 1.10 or 1.11.
+  for (int i = 0; first && i < first->num_columns(); ++i) {
+    if (bytes_of_distinct(*first->column(i)) > dictionary_limit) builder.disable_dictionary(first->column_name(i));
+  }
   return builder.build();
 }
 
@@ -193,7 +200,6 @@ class ParquetWriter final : public FileWriter {
     for_each_leaf(fields_, [&](const Field& field, int, bool single) {
       if (single && is_floating(field.type.kind)) nans_[field.id] = 0;
     });
-    guarded([&] { open(); });
   }
   ~ParquetWriter() override { sink_->abandon(); }
 
@@ -204,6 +210,7 @@ class ParquetWriter final : public FileWriter {
     }
     const int64_t step = std::max<int64_t>(1, group_limit_ / 4 / (bytes_of(batch) / batch->num_rows() + 1));
     guarded([&] {
+      if (!writer_) open(batch);
       for (int64_t at = 0; at < batch->num_rows(); at += step) {
         if (buffered() >= group_limit_) check(writer_->NewBufferedRowGroup());
         check(writer_->WriteRecordBatch(*batch->Slice(at, step)));
@@ -215,6 +222,7 @@ class ParquetWriter final : public FileWriter {
 
   WrittenFile close() override {
     guarded([&] {
+      if (!writer_) open(nullptr);
       check(writer_->Close());
       check(sink_->Close());
     });
@@ -226,11 +234,11 @@ class ParquetWriter final : public FileWriter {
   }
 
  private:
-  void open() {
+  void open(const Batch& first) {
     const auto root =
         std::static_pointer_cast<GroupNode>(GroupNode::Make("table", Repetition::REQUIRED, nodes_of(settings_.fields)));
     auto contents = std::make_unique<WatchedContents>(
-        parquet::ParquetFileWriter::Open(sink_, root, writer_properties(settings_.properties)), root);
+        parquet::ParquetFileWriter::Open(sink_, root, writer_properties(settings_.properties, first)), root);
     contents_ = contents.get();
     auto file = std::make_unique<parquet::ParquetFileWriter>();
     file->Open(std::move(contents));
@@ -240,7 +248,7 @@ class ParquetWriter final : public FileWriter {
   }
 
   int64_t buffered() const {
-    const parquet::RowGroupWriter* group = contents_->open_group;
+    const parquet::RowGroupWriter* group = contents_ ? contents_->open_group : nullptr;
     if (!group) return 0;
     const auto open_pages = group->estimated_buffered_stats();
     // What is not compressed yet is taken to shrink by half.

@@ -84,3 +84,14 @@ def test_a_write_that_runs_out_of_space_changes_nothing(bergy, statement):
         assert str(bergy.warehouse) in message
         assert files_in(bergy.warehouse) == before
     assert ids(bergy) == [1, 2]
+
+
+def test_only_columns_whose_dictionary_will_fit_get_one(bergy):
+    bergy.sql(
+        "CREATE NAMESPACE db; CREATE TABLE db.t AS SELECT i AS id, md5(i::VARCHAR) AS digest, 'k' || i % 20 AS kind, "
+        "(hash(i) % 20000)::BIGINT AS customer FROM range(50000) r(i)"
+    )
+    path = bergy.value("SELECT file_path FROM db.t.files")
+    columns = bergy.sql(f"SELECT path_in_schema, encodings FROM parquet_metadata('{path}')")
+    assert [c["path_in_schema"] for c in columns if "DICTIONARY" in c["encodings"]] == ["kind", "customer"]
+    assert {e for c in columns for e in c["encodings"].split(", ")} == {"PLAIN", "RLE", "RLE_DICTIONARY"}
