@@ -1,10 +1,12 @@
 // The table function through which DuckDB reads our relations.
 #include <atomic>
 #include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/planner/expression/bound_columnref_expression.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 
 #include "data/arrow.h"
 #include "sql/duck.h"
+#include "sql/duck_joins.h"
 #include "sql/relation.h"
 
 namespace bergy {
@@ -14,6 +16,7 @@ using duckdb::ClientContext;
 using duckdb::idx_t;
 using duckdb::unique_ptr;
 
+constexpr const char* kScanName = "bergy_scan";
 // Clear of the ids that DuckDB gives its own virtual columns.
 const idx_t kFirstHidden = (idx_t{1} << 63) + 1000;
 
@@ -50,6 +53,9 @@ struct Shared final : duckdb::GlobalTableFunctionState {
 };
 
 struct Cursor final : duckdb::LocalTableFunctionState {
+  Cursor(ClientContext& context, const duckdb::TableFilterSet* filters) : joins(context, filters) {}
+
+  JoinFilters joins;
   size_t split = 0;
   BatchReader next;
   Batch batch;
@@ -97,7 +103,20 @@ void push_filters(ClientContext& context, duckdb::LogicalGet& get, duckdb::Funct
   }
 }
 
-unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& /*context*/, duckdb::TableFunctionInitInput& input) {
+Expr join_keys(ClientContext& context, const duckdb::TableFunctionInitInput& input) {
+  const auto& bound = input.bind_data->Cast<Bound>();
+  Expr keys;
+  if (!input.filters) return keys;
+  for (const auto& [place, filter] : input.filters->filters) {
+    if (input.column_ids.at(place) >= bound.relation->columns.size()) continue;
+    const Field* field = bound.field(input.column_ids[place]);
+    const duckdb::BoundColumnRefExpression column(to_duck(field->type), {});
+    keys = std::move(keys) && translate_filter(context, *filter->ToExpression(column), [&](auto&) { return field; });
+  }
+  return keys;
+}
+
+unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context, duckdb::TableFunctionInitInput& input) {
   const auto& bound = input.bind_data->Cast<Bound>();
   auto shared = duckdb::make_uniq<Shared>();
   for (size_t i = 0; i < input.column_ids.size(); ++i) {
@@ -106,14 +125,15 @@ unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& /*context*/, d
     shared->fields.push_back(*field);
     shared->outputs.push_back(i);
   }
-  shared->splits = bound.bridge.guard([&] { return bound.relation->scan(shared->fields, bound.filter); });
+  shared->splits = bound.bridge.guard(
+      [&] { return bound.relation->scan_for_join(shared->fields, bound.filter, join_keys(context, input)); });
   return shared;
 }
 
-unique_ptr<duckdb::LocalTableFunctionState> start_thread(duckdb::ExecutionContext& /*context*/,
-                                                         duckdb::TableFunctionInitInput& /*input*/,
+unique_ptr<duckdb::LocalTableFunctionState> start_thread(duckdb::ExecutionContext& context,
+                                                         duckdb::TableFunctionInitInput& input,
                                                          duckdb::GlobalTableFunctionState* shared) {
-  auto cursor = duckdb::make_uniq<Cursor>();
+  auto cursor = duckdb::make_uniq<Cursor>(context.client, input.filters.get());
   cursor->fillers.resize(shared->Cast<Shared>().fields.size());
   return cursor;
 }
@@ -135,14 +155,16 @@ void scan(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb:
   auto& shared = input.global_state->Cast<Shared>();
   auto& cursor = input.local_state->Cast<Cursor>();
   input.bind_data->Cast<Bound>().bridge.guard([&] {
-    if (!advance(shared, cursor)) return;
-    const int64_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, cursor.batch->num_rows() - cursor.offset);
-    for (size_t i = 0; i < shared.fields.size(); ++i) {
-      cursor.fillers[i].fill(output.data[shared.outputs[i]], shared.fields[i].type,
-                             cursor.batch->column(static_cast<int>(i)), cursor.offset, count);
+    for (; advance(shared, cursor); output.Reset()) {
+      const int64_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, cursor.batch->num_rows() - cursor.offset);
+      for (size_t i = 0; i < shared.fields.size(); ++i) {
+        cursor.fillers[i].fill(output.data[shared.outputs[i]], shared.fields[i].type,
+                               cursor.batch->column(static_cast<int>(i)), cursor.offset, count);
+      }
+      output.SetCardinality(count);
+      cursor.offset += count;
+      if (cursor.joins.apply(output)) return;
     }
-    output.SetCardinality(count);
-    cursor.offset += count;
   });
 }
 
@@ -153,6 +175,17 @@ duckdb::OperatorPartitionData order_of_rows(ClientContext& /*context*/, duckdb::
 unique_ptr<duckdb::NodeStatistics> cardinality(ClientContext& /*context*/, const duckdb::FunctionData* data) {
   const auto rows = data->Cast<Bound>().relation->estimated_rows();
   return rows >= 0 ? duckdb::make_uniq<duckdb::NodeStatistics>(*rows) : nullptr;
+}
+
+// Only what guides the order of joins. DuckDB would rely on bounds for its results, and some writers get them wrong.
+unique_ptr<duckdb::BaseStatistics> column_statistics(ClientContext& /*context*/, const duckdb::FunctionData* data,
+                                                     idx_t id) {
+  Relation& relation = *data->Cast<Bound>().relation;
+  const auto distinct = id < relation.columns.size() ? relation.estimated_distinct(relation.columns[id]) : std::nullopt;
+  if (!distinct || *distinct <= 0) return nullptr;
+  auto statistics = duckdb::BaseStatistics::CreateUnknown(to_duck(relation.columns[id].type)).ToUnique();
+  statistics->SetDistinctCount(*distinct);
+  return statistics;
 }
 
 duckdb::vector<duckdb::PartitionStatistics> exact_count(ClientContext& /*context*/,
@@ -179,7 +212,7 @@ duckdb::InsertionOrderPreservingMap<std::string> explain(duckdb::TableFunctionTo
 }  // namespace
 
 void register_scan(duckdb::ExtensionLoader& loader, Bridge& bridge) {
-  duckdb::TableFunction function("bergy_scan", {duckdb::LogicalType::BIGINT}, scan, bind, start, start_thread);
+  duckdb::TableFunction function(kScanName, {duckdb::LogicalType::BIGINT}, scan, bind, start, start_thread);
   function.function_info = duckdb::make_shared_ptr<Info>(bridge);
   function.projection_pushdown = true;
   function.pushdown_complex_filter = push_filters;
@@ -187,8 +220,10 @@ void register_scan(duckdb::ExtensionLoader& loader, Bridge& bridge) {
   function.get_partition_data = order_of_rows;
   function.get_partition_stats = exact_count;
   function.cardinality = cardinality;
+  function.statistics = column_statistics;
   function.to_string = explain;
   loader.RegisterFunction(function);
+  register_join_filters(loader, kScanName);
 }
 
 }  // namespace bergy
