@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "format/manifest.h"
 #include "format/partition.h"
+#include "format/stats_skipper.h"
 #include "format/types.h"
 #include "format/values.h"
 
@@ -134,7 +135,10 @@ class EntryDecoder {
   ColumnStats* add_slot(int id) {
     auto& stats = entry_.file.stats;
     const auto [slot, fresh] = slots_.try_emplace(id, stats.size());
-    if (fresh) stats.push_back({id});
+    if (fresh) {
+      stats.push_back({id});
+      skipper_.stop_at(id);
+    }
     return &stats[slot->second];
   }
 
@@ -200,6 +204,19 @@ class EntryDecoder {
     }
   }
 
+  // Reads a map from column ids. `read_value` is given the column's slot.
+  template <Tag kValues>
+  void read_stats(const Node& value, avro::Decoder& in, auto read_value) {
+    const bool skips = !all_stats_ && value.tag != Tag::Union;
+    while (size_t left = in.read_block_count()) {
+      while ((left = skips ? skipper_.skip<kValues>(in, left) : left) > 0) {
+        ColumnStats* stats = slot(in.read_long());
+        if (in.read_branch(value).tag != Tag::Null) read_value(stats);
+        --left;
+      }
+    }
+  }
+
   void read_counts(int id, const Node& value, avro::Decoder& in) {
     if (!all_stats_ && entry_.file.stats.empty() && value.tag != Tag::Union) {
       while (const size_t count = in.read_block_count()) in.skip_longs(2 * count);
@@ -209,18 +226,14 @@ class EntryDecoder {
                         : id == 109 ? &ColumnStats::values
                         : id == 110 ? &ColumnStats::nulls
                                     : &ColumnStats::nans;
-    in.read_items([&] {
-      ColumnStats* stats = slot(in.read_long());
-      if (in.read_branch(value).tag == Tag::Null) return;
+    read_stats<Tag::Long>(value, in, [&](ColumnStats* stats) {
       const int64_t count = in.read_long();
       if (stats && count >= 0) stats->*member = count;
     });
   }
 
   void read_bounds(int id, const Node& value, avro::Decoder& in) {
-    in.read_items([&] {
-      ColumnStats* stats = slot(in.read_long());
-      if (in.read_branch(value).tag == Tag::Null) return;
+    read_stats<Tag::Bytes>(value, in, [&](ColumnStats* stats) {
       const std::string_view bytes = in.read_bytes();
       if (stats) (id == 125 ? stats->lower : stats->upper) = bytes;
     });
@@ -285,6 +298,7 @@ class EntryDecoder {
   std::vector<Instruction> plan_;
   std::vector<size_t> partition_places_;
   std::unordered_map<int, size_t> slots_;
+  StatsSkipper skipper_;
   ManifestEntry entry_;
   bool has_status_ = false;
 };

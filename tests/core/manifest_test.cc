@@ -56,6 +56,31 @@ ManifestWriter::Output sparse_manifest(std::vector<Field> partition, const Row& 
           {.path = "/t/m.avro", .sequence_number = 9, .added_snapshot_id = 77}};
 }
 
+// Ids, counts and bounds of every length in bytes, since the columns that are not chosen take a faster path.
+TEST(Manifest, ChosenStatisticsAreThoseThatAFullReadGives) {
+  const TableMetadata table = plain_table(2);
+  const std::vector<int> ids = {0, 1, 2, 63, 64, 65, 128, 8191, 8192, 8256, 70'000, INT32_MAX};
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Generator random(seed);
+    const auto count = [&] { return INT64_MAX >> random.below(64); };
+    const auto bound = [&] { return std::string(random.pick({0, 1, 8, 63, 64, 200}), random.pick({'a', '\xff'})); };
+    std::vector<ManifestEntry> entries(8, entry_of(Added, 1));
+    for (ManifestEntry& entry : entries) {
+      for (const int id : ids) {
+        if (!random.one_in(4)) entry.file.stats.push_back({id, count(), count(), count(), count(), bound(), bound()});
+      }
+    }
+    std::vector<int> chosen;
+    std::ranges::copy_if(ids, std::back_inserter(chosen), [&](int) { return random.one_in(6); });
+    const auto manifest = manifest_of(table, entries);
+    std::vector<ManifestEntry> expected = read(table, manifest);
+    for (ManifestEntry& entry : expected)
+      std::erase_if(entry.file.stats, [&](const ColumnStats& s) { return std::ranges::count(chosen, s.id) == 0; });
+    EXPECT_EQ(read(table, manifest, chosen), expected);
+  }
+}
+
 TEST(Manifest, RandomEntriesAndTheirListSurviveInEachVersion) {
   for (uint64_t seed = 0; seed < 450; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
