@@ -4,7 +4,6 @@
 #include <arrow/builder.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
-#include <arrow/util/bitmap_builders.h>
 #include <arrow/util/byte_size.h>
 
 #include "base/bytes.h"
@@ -70,6 +69,19 @@ void append_nested(arrow::ArrayBuilder& builder, const Type& type, const Value::
       append_value(*map.item_builder(), type.fields[1].type, entry.list().at(1));
     }
   }
+}
+
+std::shared_ptr<arrow::Buffer> to_bits(const std::vector<uint8_t>& flags) {
+  std::vector<uint8_t> bits(flags.size() / 8 + 1);
+  size_t at = 0;
+  for (; at + 8 <= flags.size(); at += 8) {
+    constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+    const auto bytes = load_le<uint64_t>(reinterpret_cast<const char*>(&flags[at]));
+    const uint64_t ones = ((((bytes & kLow) + kLow) | bytes) & ~kLow) >> 7;
+    bits[at / 8] = ones * 0x0102040810204080 >> 56;  // gathers them in the highest byte
+  }
+  for (; at < flags.size(); ++at) bits.back() |= (flags[at] != 0 ? 1 : 0) << at % 8;
+  return arrow::Buffer::FromVector(std::move(bits));
 }
 
 }  // namespace
@@ -200,7 +212,7 @@ Batch append_column(const Batch& batch, const ArrayPtr& column) {
 }
 
 Batch filter_rows(const Batch& batch, const std::vector<uint8_t>& keep) {
-  const auto mask = std::make_shared<arrow::BooleanArray>(batch->num_rows(), check(arrow::internal::BytesToBits(keep)));
+  const auto mask = std::make_shared<arrow::BooleanArray>(batch->num_rows(), to_bits(keep));
   if (mask->true_count() == batch->num_rows()) return batch;
   if (batch->num_columns() == 0) return batch->Slice(0, mask->true_count());
   return check(arrow::compute::Filter(batch, mask)).record_batch();

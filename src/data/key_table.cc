@@ -18,9 +18,10 @@ uint64_t mix(uint64_t x) {
 struct KeyTable::Keys {
   std::vector<uint64_t> hashes;
   std::string bytes;
-  std::vector<size_t> ends;
+  std::vector<size_t> ends;  // empty if all the keys are integers
 
   std::string_view at(size_t row) const {
+    if (ends.empty()) return {};
     const size_t begin = row == 0 ? 0 : ends[row - 1];
     return std::string_view(bytes).substr(begin, ends[row] - begin);
   }
@@ -39,7 +40,12 @@ KeyTable::Keys KeyTable::keys_of(const Batch& batch) const {
   const auto* ints = kind == Kind::Int ? first.data()->GetValues<int32_t>(1) : nullptr;
   const bool has_nulls = first.null_count() > 0;
 
-  Keys keys{std::vector<uint64_t>(batch->num_rows()), {}, std::vector<size_t>(batch->num_rows())};
+  Keys keys{std::vector<uint64_t>(batch->num_rows())};
+  if ((longs || ints) && !has_nulls) {
+    for (size_t row = 0; row < keys.hashes.size(); ++row) keys.hashes[row] = mix(longs ? longs[row] : ints[row]);
+    return keys;
+  }
+  keys.ends.resize(batch->num_rows());
   for (int64_t row = 0; row < batch->num_rows(); ++row) {
     if ((longs || ints) && !(has_nulls && first.IsNull(row))) {
       keys.hashes[row] = mix(longs ? longs[row] : ints[row]);
@@ -66,10 +72,13 @@ size_t KeyTable::probe(uint64_t hash, std::string_view key) const {
 }
 
 void KeyTable::grow() {
+  marks_.assign(marks_.size() * 2, 0);
   for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 2))) {
+    if (slot.number == kAbsent) continue;
     size_t at = slot.hash;
-    while (slot.number != kAbsent && slots_[at &= slots_.size() - 1].number != kAbsent) ++at;
-    if (slot.number != kAbsent) slots_[at] = slot;
+    while (slots_[at &= slots_.size() - 1].number != kAbsent) ++at;
+    slots_[at] = slot;
+    mark(slot.hash);
   }
 }
 
@@ -83,20 +92,35 @@ void KeyTable::update(const Batch& batch, const std::function<void(int64_t, int6
       slot.hash = keys.hashes[row];
       slot.key = key.empty() ? 0 : arena_.size() + 1;
       arena_ += key;
+      mark(slot.hash);
       ++used_;
     }
     update(row, slot.number);
   }
 }
 
-std::vector<int64_t> KeyTable::find(const Batch& batch) const {
-  constexpr size_t kAhead = 16;
+std::vector<std::pair<int64_t, int64_t>> KeyTable::matches(const Batch& batch) const {
   const Keys keys = keys_of(batch);
-  std::vector<int64_t> numbers(batch->num_rows());
-  for (size_t row = 0; row < numbers.size(); ++row) {
-    if (row + kAhead < numbers.size()) __builtin_prefetch(&slots_[keys.hashes[row + kAhead] & (slots_.size() - 1)]);
-    numbers[row] = slots_[probe(keys.hashes[row], keys.bytes.empty() ? "" : keys.at(row))].number;
+  std::vector<uint32_t> marked(keys.hashes.size());
+  size_t count = 0;
+  for (size_t row = 0; row < keys.hashes.size(); ++row) {
+    const size_t bit = mark_of(keys.hashes[row]);
+    marked[count] = row;
+    count += marks_[bit / 64] >> bit % 64 & 1;
   }
+  constexpr size_t kAhead = 8;
+  std::vector<std::pair<int64_t, int64_t>> found;
+  for (size_t i = 0; i < count; ++i) {
+    if (i + kAhead < count) __builtin_prefetch(&slots_[keys.hashes[marked[i + kAhead]] & (slots_.size() - 1)]);
+    const int64_t number = slots_[probe(keys.hashes[marked[i]], keys.at(marked[i]))].number;
+    if (number != kAbsent) found.emplace_back(marked[i], number);
+  }
+  return found;
+}
+
+std::vector<int64_t> KeyTable::find(const Batch& batch) const {
+  std::vector<int64_t> numbers(batch->num_rows(), kAbsent);
+  for (const auto& [row, number] : matches(batch)) numbers[row] = number;
   return numbers;
 }
 

@@ -21,8 +21,10 @@ bool is_stored(const Field& field) {
 // Counts from `first` by `step` wherever `stored` is null or absent.
 ArrayPtr fill_in(const arrow::Array* stored, int64_t count, int64_t first, int64_t step) {
   std::vector<int64_t> values(count);
-  const auto* given = stored ? stored->data()->GetValues<int64_t>(1) : nullptr;
-  for (int64_t i = 0; i < count; ++i) values[i] = stored && stored->IsValid(i) ? given[i] : first + i * step;
+  for (int64_t i = 0; i < count; ++i) values[i] = first + i * step;
+  for (int64_t i = 0; stored && i < count; ++i) {
+    if (stored->IsValid(i)) values[i] = stored->data()->GetValues<int64_t>(1)[i];
+  }
   return int64_array(std::move(values));
 }
 
@@ -75,10 +77,10 @@ class TaskCursor {
     std::vector<uint8_t> wanted(count, request_.deleted_by_key ? 0 : 1);
     size_t column = first_key_column_;
     for (const auto* group : equalities_) {
-      const auto deleted_at = group->keys->find(slice_columns(chunk.batch, column, group->columns.size()));
+      const Batch keys = slice_columns(chunk.batch, column, group->columns.size());
       column += group->columns.size();
-      for (int64_t row = 0; row < count; ++row) {
-        if (deleted_at[row] > task_.sequence_number) wanted[row] = request_.deleted_by_key ? 1 : 0;
+      for (const auto& [row, deleted_at] : group->keys->matches(keys)) {
+        if (deleted_at > task_.sequence_number) wanted[row] = request_.deleted_by_key ? 1 : 0;
       }
     }
     for (const int64_t position : deleted_.between(chunk.position, chunk.position + count))
