@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "data/arrow.h"
+#include "data/read_ahead.h"
 #include "data/row_deletes.h"
 #include "format/partition.h"
 #include "format/types.h"
@@ -219,6 +220,19 @@ class Compactor {
   std::atomic<int64_t> read_bytes_ = 0;
 };
 
+// The rows of all the task's files, each with its file's place as a last column.
+BatchReader read_inputs(TableReader& reader, const RewriteTask& task, const std::vector<Field>& fields,
+                        const std::function<void(int64_t)>& on_read) {
+  return [&, place = int64_t{0}, next = BatchReader()]() mutable -> Batch {
+    for (; place < std::ssize(task.inputs); ++place, next = nullptr) {
+      if (!next) next = reader.read(task.inputs[place], {fields});
+      if (const Batch batch = next()) return append_column(batch, int64_array(std::vector(batch->num_rows(), place)));
+      if (on_read) on_read(task.inputs[place].file.size);
+    }
+    return nullptr;
+  };
+}
+
 }  // namespace
 
 TaskResult execute(const Table& table, const RewriteTask& task, NewFiles& files, int sharers,
@@ -245,12 +259,9 @@ TaskResult execute(const Table& table, const RewriteTask& task, NewFiles& files,
                       .observer = observe});
   fields.push_back(required_field(reserved::kPos, "_pos", Kind::Long));
   TableReader reader(table, task.snapshot_id, task.inputs);
-  for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
-    const BatchReader next = reader.read(task.inputs[i], {fields});
-    while (const Batch batch = next())
-      writer.write(append_column(batch, int64_array(std::vector(batch->num_rows(), i))));
-    if (on_read) on_read(task.inputs[i].file.size);
-  }
+  BatchReader rows = read_inputs(reader, task, fields, on_read);
+  if (table.runtime->threads > sharers) rows = read_ahead(std::move(rows));
+  while (const Batch batch = rows()) writer.write(batch);
   result.outputs = writer.finish();
   result.moves->seal();
   std::ranges::sort(result.outputs, {}, [&](const ContentFile& output) { return output_places.at(output.path); });
