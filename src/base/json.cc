@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include "base/bytes.h"
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -21,6 +22,7 @@ Json convert(Source&& source, int depth) {
     }
     case ondemand::json_type::object: {
       Json::Object object;
+      object.reserve(8);
       for (ondemand::field member : source.get_object()) {
         std::string key(member.unescaped_key().value());
         object.emplace_back(std::move(key), convert(member.value(), depth + 1));
@@ -29,8 +31,8 @@ Json convert(Source&& source, int depth) {
     }
     case ondemand::json_type::number: {
       const std::string_view token = trim(std::string_view(source.raw_json_token()));
+      if (int64_t integer = 0; source.get_int64().get(integer) == simdjson::SUCCESS) return integer;
       static_cast<void>(source.get_double().value());  // validates the token
-      if (const auto integer = parse_integer(token)) return *integer;
       return Json::Raw{std::string(token)};
     }
     case ondemand::json_type::string: return source.get_string().value();
@@ -39,6 +41,13 @@ Json convert(Source&& source, int depth) {
       if (!source.is_null().value()) fail(Corrupt, "invalid JSON: unknown word");
       return {};
   }
+}
+
+// Whether all eight bytes are ASCII that a string holds without an escape. It may miss some that are.
+bool are_plain(uint64_t bytes) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  return ((bytes | (bytes - 0x20 * kOnes) | ((bytes ^ '"' * kOnes) - kOnes) | ((bytes ^ '\\' * kOnes) - kOnes)) &
+          0x80 * kOnes) == 0;
 }
 
 }  // namespace
@@ -61,6 +70,7 @@ void append_json_string(std::string& out, std::string_view text) {
   for (size_t at = 0; at < text.size();) {
     const size_t start = at;
     const auto plain = [](unsigned char c) { return c >= 0x20 && c < 0x80 && c != '"' && c != '\\'; };
+    while (at + 8 <= text.size() && are_plain(load_le<uint64_t>(&text[at]))) at += 8;
     while (at < text.size() && plain(text[at])) ++at;
     out += text.substr(start, at - start);
     if (at == text.size()) break;
@@ -175,7 +185,7 @@ const Json::Array& Json::elements(std::string_view key) const {
 }
 
 Json& Json::add(std::string key, Json value) {
-  if (is_null()) value_ = Object();
+  if (is_null()) value_.emplace<Object>().reserve(8);
   std::get<Object>(value_).emplace_back(std::move(key), std::move(value));
   return *this;
 }

@@ -28,6 +28,19 @@ Millis timestamp_of(const Json& json) {
   return timestamp;
 }
 
+// Summaries are most of a long history, which every commit writes anew, so they skip the tree.
+Json::Raw summary_text(const Properties& summary) {
+  std::string text;
+  text.reserve(1024);
+  for (const auto& [key, value] : summary) {
+    text += text.empty() ? '{' : ',';
+    append_json_string(text, key);
+    text += ':';
+    append_json_string(text, value);
+  }
+  return {std::move(text += '}')};
+}
+
 }  // namespace
 
 Snapshot snapshot_from_json(const Json& json) {
@@ -56,7 +69,7 @@ Json snapshot_to_json(const Snapshot& snapshot, int format_version) {
   json.add("snapshot-id", snapshot.id)
       .add("parent-snapshot-id", snapshot.parent_id)
       .add("timestamp-ms", snapshot.timestamp);
-  if (!snapshot.summary.empty()) json.add("summary", to_json(snapshot.summary));
+  if (!snapshot.summary.empty()) json.add("summary", summary_text(snapshot.summary));
   if (snapshot.manifest_list.empty()) {
     json.add("manifests", json_array(snapshot.manifests));
   } else {
@@ -289,7 +302,10 @@ std::string serialize(const TableMetadata& metadata) {
   json.add("metadata-log", json_array(metadata.metadata_log, [](const auto& entry) {
              return Json::Object{{"timestamp-ms", entry.timestamp}, {"metadata-file", entry.file}};
            }));
-  return with_unknown(std::move(json), metadata.unknown).dump();
+  std::string text;
+  text.reserve(8192 + 1024 * metadata.snapshots.size());
+  with_unknown(std::move(json), metadata.unknown).dump(text);
+  return text;
 }
 
 }  // namespace bergy

@@ -53,17 +53,17 @@ class Referenced {
   void add(const Table& table) {
     const Reach::Visitor note = [&](const ReachedFile& file) {
       names_.insert(hash(file_name_of(file.path)));
-      by_path_.emplace(hash(normal_path(file.path)), &*prefixes_.insert(prefix_of(file.path, options_)).first);
+      by_path_.emplace(hash(normal_path(file.path)), &prefix(file.path));
     };
     reach_.add_table(table, note);
     add_held(reach_, table, note);
   }
 
   enum class Verdict { Referenced, OtherPrefix, Namesake, Orphan };
-  Verdict judge(const std::string& path, std::string& other_prefix) const {
+  Verdict judge(const std::string& path, std::string& other_prefix) {
     const auto [first, last] = by_path_.equal_range(hash(normal_path(path)));
     if (first == last) return names_.contains(hash(file_name_of(path))) ? Verdict::Namesake : Verdict::Orphan;
-    const Prefix listed = prefix_of(path, options_);
+    const Prefix& listed = prefix(path);
     if (std::any_of(first, last, [&](const auto& known) { return agree(listed, *known.second); }))
       return Verdict::Referenced;
     other_prefix = first->second->first + "://" + first->second->second;
@@ -73,9 +73,15 @@ class Referenced {
  private:
   static size_t hash(std::string_view text) { return std::hash<std::string_view>()(text); }
 
+  const Prefix& prefix(std::string_view path) {
+    const std::string_view spelling = path.substr(0, path.size() - split_uri(path).path.size());
+    const auto known = prefixes_.find(spelling);
+    return (known != prefixes_.end() ? known : prefixes_.emplace(spelling, prefix_of(path, options_)).first)->second;
+  }
+
   const OrphanOptions& options_;
   Reach reach_{Reach::Apart};
-  std::set<Prefix> prefixes_;
+  std::map<std::string, Prefix, std::less<>> prefixes_;  // by their spelling
   std::unordered_set<size_t> names_;
   std::unordered_multimap<size_t, const Prefix*> by_path_;
 };

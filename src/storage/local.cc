@@ -95,7 +95,7 @@ class LocalInput final : public InputFile {
   int64_t size_ = 0;
 };
 
-// Files and folders that have changed since the last sync. Syncing them together lets one journal commit serve all.
+// Files and folders that have changed since the last sync. Syncing them together lets one flush of the disk serve all.
 class Unsynced {
  public:
   void add(std::string_view path) {
@@ -107,7 +107,7 @@ class Unsynced {
   void sync() {
     const std::lock_guard lock(mutex_);
     const std::vector<std::string> paths(paths_.begin(), paths_.end());
-    parallel_for(static_cast<int>(std::min<size_t>(paths.size() / 8, 16)), paths.size(), [&](size_t i) {
+    parallel_for(16, paths.size(), [&](size_t i) {
       const Descriptor fd(::open(paths[i].c_str(), O_RDONLY | O_CLOEXEC));
       if (fd.get() < 0 && errno == ENOENT) return;  // written, then discarded
       if (fd.get() < 0 || (fsync(fd.get()) != 0 && errno != EINVAL)) fail_errno("sync", paths[i]);

@@ -19,6 +19,9 @@ Uri split_uri(std::string_view uri) {
 
 std::string normal_path(std::string_view uri) {
   const std::string_view path = split_uri(uri).path;
+  const auto is_odd = [](char a, char b) { return a == '/' && (b == '/' || b == '.'); };
+  if (path.starts_with('/') && !path.ends_with('/') && std::ranges::adjacent_find(path, is_odd) == path.end())
+    return std::string(path);
   std::string normal;
   normal.reserve(path.size() + 1);
   for (size_t start = 0, end = 0; start < path.size(); start = end + 1) {
