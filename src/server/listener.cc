@@ -57,6 +57,7 @@ class Exchange final : public httplib::Stream {
   bool wants_leave = false;  // to send its body
   bool read_in_full = false;
   bool answered = false;
+  bool last = true;  // on its connection
 };
 
 // The library's callbacks have no place for it.
@@ -122,7 +123,9 @@ class Listener::Server final : public httplib::Server {
         response.headers.erase(name);
       if (response.status != 204 && response.status != 304)
         response.set_header("Content-Length", std::to_string(response.body.size()));
-      const bool last = !current->read_in_full || request.get_header_value("Connection") == "close";
+      const bool last = !current->read_in_full || request.version != "HTTP/1.1" ||
+                        equal_ignoring_case(request.get_header_value("Connection"), "close");
+      current->last = last;
       response.set_header(last ? "Connection" : "Keep-Alive",
                           last ? "close" : fmt::format("timeout={}", kIdleConnection / 1000 - 5));
     });
@@ -140,9 +143,9 @@ class Listener::Server final : public httplib::Server {
     for (Millis wait = options.timeout; connection.await_request(wait); wait = kIdleConnection) {
       Exchange exchange(connection, peer);
       current = &exchange;
-      bool closed = false;
+      bool ignored = false;
       const bool sent =
-          process_request(exchange, peer, peer_port, "", 0, false, closed, [&](httplib::Request& request) {
+          process_request(exchange, peer, peer_port, "", 0, false, ignored, [&](httplib::Request& request) {
             request.path = "/";  // routing is ours, and goes by the target before it is decoded
             request.ranges.clear();
             exchange.wants_leave = request.headers.erase("Expect") > 0;
@@ -150,7 +153,7 @@ class Listener::Server final : public httplib::Server {
               request.headers.erase(name);  // a body is only ever JSON
           });
       current = nullptr;
-      if (sent && !closed && exchange.read_in_full) continue;
+      if (sent && !exchange.last) continue;
       if (sent) connection.linger();
       break;
     }

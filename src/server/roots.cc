@@ -28,12 +28,12 @@ std::optional<std::string> resolve(const std::string& location) {
   const Uri uri = split_uri(location);
   const std::string path = lower(uri.path) + "/";
   const auto has = [&](const char* text) { return path.find(text) != std::string::npos; };
-  if (location.find('\0') != std::string::npos || !path.starts_with('/') ||
+  if (location.find('\0') != std::string::npos || (uri.scheme.empty() && !location.starts_with('/')) ||
       std::ranges::any_of(std::array{"/../", "/%2e%2e/", "/.%2e/", "/%2e./"}, has))
     return std::nullopt;
   if (!uri.scheme.empty() && uri.scheme != "file")
     return fmt::format("{}://{}{}/", store_of(uri.scheme), uri.authority, normal_path(location));
-  if (!uri.authority.empty() && uri.authority != "localhost") return std::nullopt;
+  if (uri.path.empty() || (!uri.authority.empty() && uri.authority != "localhost")) return std::nullopt;
   std::error_code error;
   const std::filesystem::path real = std::filesystem::weakly_canonical(uri.path, error);
   return error ? std::nullopt : std::optional(normal_path(real.string()) + "/");
