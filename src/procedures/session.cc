@@ -6,11 +6,14 @@
 #include "base/text.h"
 #include "format/properties.h"
 #include "format/types.h"
+#include "procedures/cursor.h"
 #include "procedures/procedure.h"
 #include "procedures/show.h"
+#include "sql/arrow_streams.h"
 #include "sql/ddl.h"
 #include "sql/dml.h"
 #include "sql/engine.h"
+#include "sql/placeholders.h"
 #include "sql/planner.h"
 #include "sql/spool.h"
 
@@ -62,7 +65,7 @@ void run_set(Workspace& workspace, const Set& statement) {
 Result run(Workspace& workspace, const Statement& statement) {
   const auto done = [&](std::string_view verb, int64_t rows) {
     workspace.runtime->note(fmt::format("{} {}", verb, counted(rows, "row")));
-    return Result();
+    return Result{.changed_rows = rows};
   };
   return std::visit(Overloaded{
                         [&](const Query& s) { return run_query(workspace, s.tokens); },
@@ -137,7 +140,62 @@ class StatementScope {
   Workspace& workspace_;
 };
 
+Statement parse(Workspace& workspace, Tokens tokens) {
+  return parse_statement(tokens,
+                         [&](Tokens value, const Type& type) { return Planner(workspace).constant(value, type); });
+}
+
+void drain(const Result& result) {
+  while (!result.columns.empty() && !result.next().empty()) {
+  }
+}
+
+// Most queries end within their first batch. One that does not takes its engine along.
+Cursor open_query(Workspace& workspace, Tokens tokens) {
+  const Engine::Rows rows = workspace.engine().query(Planner(workspace).rewrite(tokens));
+  Cursor cursor = cursor_of(rows.columns, rows.next);
+  if (!cursor.rest) return cursor;
+  struct Running {
+    std::shared_ptr<Engine> engine;
+    BatchReader next;  // goes first
+  };
+  cursor.rest = [running = Running{workspace.engine().detach_query(), rows.next}] { return running.next(); };
+  return cursor;
+}
+
 }  // namespace
+
+Cursor open_cursor(Workspace& workspace, std::string_view script, const Parameters& parameters) {
+  Placeholders placeholders([&]() -> Engine& { return workspace.engine(); }, parameters);
+  std::vector<std::vector<Token>> statements;
+  size_t statement_offset = 0;
+  try {
+    for (Tokenizer tokenizer(script); auto tokens = tokenizer.next_statement();)
+      statements.push_back(placeholders.find(*tokens));
+    placeholders.require_all_used();
+    for (const std::vector<Token>& written : statements) {
+      statement_offset = written.front().offset;
+      workspace.runtime->throw_if_interrupted();
+      const StatementScope scope(workspace);
+      std::vector<Token> tokens = placeholders.bind(written);
+      const Spool spool(tokens, *workspace.runtime);
+      const Statement statement = parse(workspace, tokens);
+      const bool is_last = &written == &statements.back();
+      if (is_last && std::holds_alternative<Query>(statement) && !tokens[0].is("EXPLAIN"))
+        return open_query(workspace, tokens);
+      const Result result = run(workspace, statement);
+      if (is_last) return cursor_of(result);
+      drain(result);
+    }
+    return {};
+  } catch (const SqlError& error) {
+    if (error.offset == kNowhere && statements.size() == 1) throw;
+    throw locate(error, script, error.offset, statement_offset);
+  } catch (const Error& error) {
+    if (statements.size() == 1) throw;
+    throw locate(error, script, kNowhere, statement_offset);
+  }
+}
 
 Result Result::of(std::vector<Field> columns, std::vector<Row> rows) {
   return {std::move(columns),
@@ -164,13 +222,9 @@ void Session::execute(std::string_view script, const Listener& listener) {
       shown = std::min(script.find(';', tokens->back().end), script.size() - 1) + 1;
       const StatementScope scope(*workspace_);
       const Spool spool(*tokens, *workspace_->runtime);
-      const Result result = run(*workspace_, parse_statement(*tokens, [&](Tokens value, const Type& type) {
-        return Planner(*workspace_).constant(value, type);
-      }));
-      if (result.columns.empty()) continue;
-      if (listener.on_result) listener.on_result(result);
-      while (!result.next().empty()) {
-      }
+      const Result result = run(*workspace_, parse(*workspace_, *tokens));
+      if (!result.columns.empty() && listener.on_result) listener.on_result(result);
+      drain(result);
     }
   } catch (const SqlError& error) {
     throw locate(error, script, error.offset, statement_offset);
@@ -185,9 +239,35 @@ std::vector<Row> Session::query(std::string_view script) {
   return rows;
 }
 
+std::vector<Row> Session::query(std::string_view script, const Parameters& parameters) {
+  const Cursor cursor = open_cursor(*workspace_, script, parameters);
+  std::vector<Row> rows;
+  for (const BatchReader next = cursor.reader(); const Batch batch = next();)
+    std::ranges::move(rows_of(cursor.columns, batch), std::back_inserter(rows));
+  return rows;
+}
+
+void Session::stream(std::string_view script, const Parameters& parameters, ArrowArrayStream* out) {
+  const Cursor cursor = open_cursor(*workspace_, script, parameters);
+  export_stream(cursor.columns, cursor.reader(), out);
+}
+
 Result Session::call(std::string_view procedure, const Arguments& arguments) {
   const StatementScope scope(*workspace_);
   return invoke(*workspace_, require_procedure(procedure), arguments);
+}
+
+Result Session::call(std::string_view procedure, const Arguments& arguments, const Parameters& parameters) {
+  const StatementScope scope(*workspace_);
+  Placeholders placeholders([&]() -> Engine& { return workspace_->engine(); }, parameters);
+  Arguments bound = arguments;
+  for (const char* name : {"where", "check"}) {
+    const auto sql = bound.find(name);
+    if (parameters.empty() || sql == bound.end() || !sql->second.is<std::string>()) continue;
+    sql->second = Sql(placeholders.bind(placeholders.find(tokenize(sql->second.bytes())))).text();
+  }
+  placeholders.require_all_used();
+  return invoke(*workspace_, require_procedure(procedure), bound);
 }
 
 Table Session::table(std::string_view name) {

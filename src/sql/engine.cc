@@ -86,6 +86,7 @@ struct Engine::State {
     duckdb::ExtensionLoader loader(*database.instance, "bergy");
     register_types(loader, bridge);
     register_scan(loader, bridge);
+    register_parameters(loader, bridge);
     // The buffer counts 16 bytes for a string of any length, so it has to be small.
     run("SET streaming_buffer_size = '256KB'; CREATE MACRO parse_json(text) AS CAST(CAST(text AS JSON) AS "
         "ICEBERG_VARIANT)");
@@ -95,7 +96,7 @@ struct Engine::State {
       std::unique_lock lock(mutex);
       std::condition_variable_any never;
       while (!never.wait_for(lock, stop, std::chrono::milliseconds(50), [&] { return stop.stop_requested(); })) {
-        if (runtime->interrupted) connection.Interrupt();
+        if (runtime->interrupted && !parked) connection.Interrupt();
       }
     });
   }
@@ -210,7 +211,10 @@ struct Engine::State {
   }
 
   std::shared_ptr<Runtime> runtime;
+  std::atomic<bool> parked = false;  // detached, and not being read: an interrupt is meant for other work
   Bridge bridge;
+  // The statements that changed a setting or made a macro, with their parameters.
+  std::vector<std::pair<std::string, std::map<std::string, duckdb::Value>>> definitions;
   duckdb::DuckDB database;
   duckdb::Connection connection;
   std::jthread watcher;
@@ -231,10 +235,16 @@ std::string Engine::add(std::shared_ptr<Relation> relation) {
   return fmt::format("bergy_scan({})", state_->bridge.relations.size() - 1);
 }
 
+std::string Engine::bind(const std::string& name, const Type& type, const Value& value) {
+  state_->bridge.parameters[name] = state_->calling({}, [&] { return to_duck(type, value); });
+  return fmt::format("bergy_parameter({})", quote_text(name));
+}
+
 void Engine::end_statement() {
   // Ending the transaction also stops a query that was not read to its end.
   if (state_->connection.HasActiveTransaction()) state_->connection.Query("COMMIT");
   state_->bridge.relations.clear();
+  state_->bridge.parameters.clear();
 }
 
 Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
@@ -246,6 +256,9 @@ Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
   const std::shared_ptr<duckdb::QueryResult> result(
       state.calling(sql, [&] { return state.connection.SendQuery(sql.text()).release(); }));
   if (result->HasError()) state.raise(result->GetErrorObject(), sql);
+  if (text.starts_with("create ") || text.starts_with("reset ") ||
+      (text.starts_with("set ") && !text.starts_with("set variable ")))
+    state.definitions.emplace_back(sql.text(), state.bridge.parameters);
   if (result->properties.return_type == duckdb::StatementReturnType::NOTHING) return {{}, [] { return Batch(); }};
   std::vector<Field> fields = natural_fields(result->names, result->types);
   if (shape) {
@@ -255,8 +268,26 @@ Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
     });
   }
   return {fields, [&state, result, fields, sql] {
-            return state.calling(sql, [&] { return state.fetch(*result, fields, sql); });
+            const bool parked = state.parked.exchange(false);
+            Batch batch = state.calling(sql, [&] { return state.fetch(*result, fields, sql); });
+            state.parked = parked;
+            return batch;
           }};
+}
+
+std::unique_ptr<Engine> Engine::detach_query() {
+  auto other = std::make_unique<Engine>(state_->runtime);
+  State& fresh = *other->state_;
+  for (const auto& [text, parameters] : state_->definitions) {
+    fresh.bridge.parameters = parameters;
+    fresh.connection.Query(text);  // what fails here named a table, and so was of no use beyond its statement
+  }
+  fresh.definitions = state_->definitions;
+  fresh.connection.context->config.user_variables = state_->connection.context->config.user_variables;
+  if (!state_->bridge.zone.name().empty()) other->set_time_zone(state_->bridge.zone);
+  state_->parked = true;
+  std::swap(state_, other->state_);
+  return other;
 }
 
 std::vector<Field> Engine::describe(const Sql& sql) {

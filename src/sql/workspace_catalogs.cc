@@ -24,9 +24,14 @@ class Finder {
       : options_(options),
         warehouse_(absolute_location(options.warehouse)),
         warehouse_chosen_(options.warehouse != SessionOptions().warehouse),
-        warehouse_leads_(warehouse_chosen_ && !options.config),
+        warehouse_leads_(warehouse_chosen_ && !options.config && !names_a_server(options.properties)),
         configuration_(read()),
         stored_(sqlite_catalog_names(warehouse_)) {
+    if (!options.properties.empty()) {
+      configuration_.default_catalog = options.catalog.value_or(kLake);
+      Properties& properties = configuration_.catalogs[*configuration_.default_catalog];
+      for (const auto& [key, value] : options.properties) properties[lower(key)] = value;
+    }
     for (const auto& [name, properties] : configuration_.catalogs) configured_.push_back(name);
   }
 
