@@ -1,6 +1,7 @@
 #include "remote/http_trust.h"
 
 #include <openssl/ssl.h>
+#include <unistd.h>
 
 #include <map>
 #include <mutex>
@@ -32,12 +33,22 @@ CURLcode use_store(CURL* /*handle*/, void* context, void* store) {
   return CURLE_OK;
 }
 
+// libcurl's file is a path of the machine that built it, which another may lack.
+std::string usual_authorities(CURL* handle) {
+  const char* own = nullptr;
+  curl_easy_getinfo(handle, CURLINFO_CAINFO, &own);
+  for (const char* file : {own, "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"}) {
+    if (file && access(file, R_OK) == 0) return file;
+  }
+  return own ? own : "";
+}
+
 }  // namespace
 
 void set_authorities(CURL* handle, std::string file) {
-  const char* usual = nullptr;
-  curl_easy_getinfo(handle, CURLINFO_CAINFO, &usual);
-  if (file.empty()) file = first_variable({"SSL_CERT_FILE"}).value_or(usual ? usual : "");
+  if (file.empty()) file = first_variable({"SSL_CERT_FILE"}).value_or("");
+  if (file.empty()) file = usual_authorities(handle);
   if (file.empty()) return;
   X509_STORE* store = store_of(file);
   if (store && curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, use_store) == CURLE_OK) {
