@@ -20,6 +20,7 @@ INTEROP := "$(BIN)/python" tools/interop.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
+.PHONY: wheel wheel-test git-install-test
 .NOTPARALLEL:
 
 all: configure-release
@@ -32,7 +33,7 @@ demo: all
 test: configure-release
 	$(RUN) cmake --build --preset release
 	$(RUN) ctest --preset release --parallel
-	$(PYTEST)
+	$(PYTEST) tests/python
 
 # A sanitizer's usual exit status, 1, would pass for an orderly failure.
 sanitize: export ASAN_OPTIONS := abort_on_error=1
@@ -41,6 +42,16 @@ sanitize: configure-debug
 	$(RUN) cmake --build --preset debug
 	$(RUN) ctest --preset debug
 	BERGY="$(CURDIR)/build/debug/bin/bergy" $(PYTEST)
+
+wheel: $(READY)
+	$(RUN) python tools/make_wheel.py
+
+wheel-test: wheel
+	$(RUN) BERGY_INSTALL="$$(ls build/dist/*.whl)" python -m pytest tests/wheel
+
+# Builds the last commit once more, in pip's own clone.
+git-install-test: $(READY)
+	BERGY_INSTALL="git+file://$(CURDIR)@$$(git rev-parse HEAD)" "$(BIN)/python" -m pytest tests/wheel
 
 lint: configure-release
 	@echo clang-format; $(RUN) clang-format --dry-run -Werror $(CXX_FILES)

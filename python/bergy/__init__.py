@@ -1,0 +1,48 @@
+"""Apache Iceberg without a JVM. Start with `bergy.connect()`."""
+
+from . import _native
+from ._lake import Lake, connect
+from ._metadata import Column, Ref, Snapshot
+from ._publishing import StagedBranch
+from ._result import Result
+from ._rows import Branch
+from ._table import Table
+from .errors import (
+    AlreadyExists,
+    CheckFailed,
+    CommitUnknown,
+    Conflict,
+    Corrupt,
+    Denied,
+    Error,
+    Interrupted,
+    InvalidInput,
+    NotFound,
+    Unavailable,
+    Unsupported,
+)
+
+__version__ = _native.version()
+__all__ = [
+    "AlreadyExists",
+    "Branch",
+    "CheckFailed",
+    "Column",
+    "CommitUnknown",
+    "Conflict",
+    "Corrupt",
+    "Denied",
+    "Error",
+    "Interrupted",
+    "InvalidInput",
+    "Lake",
+    "NotFound",
+    "Ref",
+    "Result",
+    "Snapshot",
+    "StagedBranch",
+    "Table",
+    "Unavailable",
+    "Unsupported",
+    "connect",
+]

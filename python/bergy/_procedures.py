@@ -1,0 +1,1463 @@
+"""A method for each procedure. tools/python_sources.py writes this file, from the table of procedures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ._arguments import OMITTED, Duration, Id, Options, Text, Time, Version
+from ._parameters import Params
+from ._result import Result
+
+
+class Caller:
+    def _call(self, procedure: str, arguments: dict[str, object], params: Params = None) -> Result:
+        raise NotImplementedError
+
+
+class LakeProcedures(Caller):
+    def rollback_to_snapshot(
+        self,
+        table: Text,
+        snapshot_id: Id,
+        *,
+        restore_schema: bool | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Move main back to one of its ancestors.
+
+        Args:
+            table: The table.
+            snapshot_id: The ancestor.
+            restore_schema: Also make that snapshot's schema the table's.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rollback_to_snapshot",
+            {
+                "table": table,
+                "snapshot_id": snapshot_id,
+                "restore_schema": restore_schema,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+        )
+
+    def rollback_to_timestamp(
+        self, table: Text, timestamp: Time, *, expected_snapshot_id: Id | None = OMITTED, dry_run: bool | None = OMITTED
+    ) -> Result:
+        """Move main back to its newest ancestor from before a time.
+
+        Args:
+            table: The table.
+            timestamp: Without an offset, in the session's time zone.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rollback_to_timestamp",
+            {"table": table, "timestamp": timestamp, "expected_snapshot_id": expected_snapshot_id, "dry_run": dry_run},
+        )
+
+    def set_current_snapshot(
+        self,
+        table: Text,
+        *,
+        snapshot_id: Id | None = OMITTED,
+        ref: Text | None = OMITTED,
+        schema_id: int | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Move main to any snapshot.
+
+        Args:
+            table: The table.
+            snapshot_id: The snapshot.
+            ref: Or the branch or tag that names it.
+            schema_id: Also go back to this schema, as in undoing `restore_schema`.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "set_current_snapshot",
+            {
+                "table": table,
+                "snapshot_id": snapshot_id,
+                "ref": ref,
+                "schema_id": schema_id,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+        )
+
+    def cherrypick_snapshot(
+        self,
+        table: Text,
+        snapshot_id: Id,
+        *,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Bring an append or a dynamic overwrite from elsewhere to main.
+
+        Args:
+            table: The table.
+            snapshot_id: The snapshot.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "cherrypick_snapshot",
+            {
+                "table": table,
+                "snapshot_id": snapshot_id,
+                "check": check,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def publish_changes(
+        self,
+        table: Text,
+        wap_id: Text,
+        *,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Bring the write that was staged under a spark.wap.id to main.
+
+        Args:
+            table: The table.
+            wap_id: The id.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "publish_changes",
+            {
+                "table": table,
+                "wap_id": wap_id,
+                "check": check,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def fast_forward(
+        self,
+        table: Text,
+        branch: Text,
+        to: Text,
+        *,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Move a branch ahead to the head of another.
+
+        Args:
+            table: The table.
+            branch: The branch to move; it is created if it is missing.
+            to: The branch or tag to move it to.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "fast_forward",
+            {
+                "table": table,
+                "branch": branch,
+                "to": to,
+                "check": check,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def ancestors_of(self, table: Text, *, snapshot_id: Id | None = OMITTED) -> Result:
+        """List a snapshot and its ancestors, newest first.
+
+        Args:
+            table: The table.
+            snapshot_id: The head of main if not given.
+        """
+        return self._call("ancestors_of", {"table": table, "snapshot_id": snapshot_id})
+
+    def diff(
+        self,
+        table: Text,
+        from_: Version,
+        *,
+        to: Version | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        summary: bool | None = OMITTED,
+    ) -> Result:
+        """Show the rows that differ between two versions.
+
+        Args:
+            table: The table.
+            from_: A snapshot id, a ref or a timestamp.
+            to: The same; the head of main.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            summary: Instead, count `inserted_rows`, `deleted_rows` and `updated_rows` for each `partition`.
+        """
+        return self._call(
+            "diff",
+            {"table": table, "from": from_, "to": to, "identifier_columns": identifier_columns, "summary": summary},
+        )
+
+    def create_changelog_view(
+        self,
+        table: Text,
+        *,
+        changelog_view: Text | None = OMITTED,
+        options: Options | None = OMITTED,
+        compute_updates: bool | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        net_changes: bool | None = OMITTED,
+    ) -> Result:
+        """Make a temporary view of the rows that each commit changed.
+
+        Args:
+            table: The table.
+            changelog_view: Its name; the table's with `_changes`.
+            options: `start-snapshot-id` or `start-timestamp`, exclusive; `end-snapshot-id` or `end-timestamp`,
+                inclusive.
+            compute_updates: Pair rows into UPDATE_BEFORE and UPDATE_AFTER; true if `identifier_columns` are given.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            net_changes: Leave out changes that a later commit undid.
+        """
+        return self._call(
+            "create_changelog_view",
+            {
+                "table": table,
+                "changelog_view": changelog_view,
+                "options": options,
+                "compute_updates": compute_updates,
+                "identifier_columns": identifier_columns,
+                "net_changes": net_changes,
+            },
+        )
+
+    def revert_snapshot(
+        self,
+        table: Text,
+        snapshot_id: Id,
+        *,
+        branch: Text | None = OMITTED,
+        where: Text | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Undo one commit with a new one, and keep those that came after it.
+
+        Args:
+            table: The table.
+            snapshot_id: The commit to undo.
+            branch: The branch to undo it on; main.
+            where: Undo only its changes to the rows that match this condition.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where` and then `check`.
+        """
+        return self._call(
+            "revert_snapshot",
+            {
+                "table": table,
+                "snapshot_id": snapshot_id,
+                "branch": branch,
+                "where": where,
+                "identifier_columns": identifier_columns,
+                "check": check,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def merge_branch(
+        self,
+        table: Text,
+        source: Version,
+        *,
+        branch: Text | None = OMITTED,
+        check: Text | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Bring the changes of a branch to another, also when both have moved.
+
+        Args:
+            table: The table.
+            source: The branch, tag or snapshot to merge.
+            branch: The branch to merge into; main.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "merge_branch",
+            {
+                "table": table,
+                "source": source,
+                "branch": branch,
+                "check": check,
+                "identifier_columns": identifier_columns,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def bisect(
+        self,
+        table: Text,
+        check: Text,
+        *,
+        good: Version | None = OMITTED,
+        bad: Version | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Find the first snapshot at which a check turns false.
+
+        Args:
+            table: The table.
+            check: A query that returns true for a good state; in it, `candidate` is the table at a snapshot.
+            good: A snapshot id, a ref or a timestamp at which it is true; the oldest ancestor.
+            bad: One at which it is false; the head of main.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call("bisect", {"table": table, "check": check, "good": good, "bad": bad}, params)
+
+    def check_table(self, table: Text, *, deep: bool | None = OMITTED) -> Result:
+        """Check every snapshot against its files.
+
+        Args:
+            table: The table.
+            deep: Also read every file, and compare its row count and bounds.
+        """
+        return self._call("check_table", {"table": table, "deep": deep})
+
+    def repair_table(
+        self,
+        table: Text,
+        *,
+        accept_data_loss: bool | None = OMITTED,
+        deep: bool | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Mend what check_table finds.
+
+        Args:
+            table: The table.
+            accept_data_loss: Also drop lost files, and the past snapshots that need them.
+            deep: Also read every file, and compare its row count and bounds.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "repair_table", {"table": table, "accept_data_loss": accept_data_loss, "deep": deep, "dry_run": dry_run}
+        )
+
+    def explain_retention(self, table: Text, *, storage: bool | None = OMITTED) -> Result:
+        """Say what keeps each snapshot, until when, and where the table's storage goes.
+
+        Args:
+            table: The table.
+            storage: Instead, return the `files` and `bytes` of each `use` of storage.
+        """
+        return self._call("explain_retention", {"table": table, "storage": storage})
+
+    def rewrite_data_files(
+        self,
+        table: Text,
+        *,
+        strategy: Text | None = OMITTED,
+        sort_order: Text | None = OMITTED,
+        options: Options | None = OMITTED,
+        where: Text | None = OMITTED,
+        branch: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        ray: Text | None = OMITTED,
+        ray_options: Options | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Compact small files and apply deletes, optionally sorting.
+
+        Args:
+            table: The table.
+            strategy: `binpack` or `sort`.
+            sort_order: Such as `id DESC NULLS LAST` or `zorder(x, y)`; the table's if not given.
+            options: Spark's options, such as `min-input-files`, `target-file-size-bytes` and `rewrite-all`.
+            where: Only the files that may hold rows that match this condition.
+            branch: main if not given.
+            dry_run: Return what would happen, and change nothing.
+            ray: Rewrite files on the Ray cluster at this address, such as `auto` or `head:6379`.
+            ray_options: Ray's options for each task, such as `num_cpus` and `max_retries`.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call(
+            "rewrite_data_files",
+            {
+                "table": table,
+                "strategy": strategy,
+                "sort_order": sort_order,
+                "options": options,
+                "where": where,
+                "branch": branch,
+                "dry_run": dry_run,
+                "ray": ray,
+                "ray_options": ray_options,
+            },
+            params,
+        )
+
+    def rewrite_position_delete_files(
+        self,
+        table: Text,
+        *,
+        options: Options | None = OMITTED,
+        where: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Merge position deletes, into deletion vectors in version 3, and drop dead ones.
+
+        Args:
+            table: The table.
+            options: Spark's options, such as `min-input-files`, `target-file-size-bytes` and `rewrite-all`.
+            where: Only the files that may hold rows that match this condition.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call(
+            "rewrite_position_delete_files",
+            {"table": table, "options": options, "where": where, "dry_run": dry_run},
+            params,
+        )
+
+    def convert_equality_deletes(
+        self, table: Text, *, where: Text | None = OMITTED, dry_run: bool | None = OMITTED, params: Params = None
+    ) -> Result:
+        """Turn equality deletes into position deletes or vectors, which more engines read.
+
+        Args:
+            table: The table.
+            where: Only the files that may hold rows that match this condition.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call("convert_equality_deletes", {"table": table, "where": where, "dry_run": dry_run}, params)
+
+    def rewrite_manifests(
+        self,
+        table: Text,
+        *,
+        use_caching: bool | None = OMITTED,
+        spec_id: int | None = OMITTED,
+        sort_by: Iterable[str] | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Merge manifests, and cluster their entries by partition.
+
+        Args:
+            table: The table.
+            use_caching: Only tunes Spark.
+            spec_id: The partition spec whose manifests are rewritten; the current one if not given.
+            sort_by: Partition fields; all if not given.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rewrite_manifests",
+            {"table": table, "use_caching": use_caching, "spec_id": spec_id, "sort_by": sort_by, "dry_run": dry_run},
+        )
+
+    def compute_table_stats(
+        self,
+        table: Text,
+        *,
+        snapshot_id: Id | None = OMITTED,
+        columns: Iterable[str] | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Estimate each column's distinct values, for query planners.
+
+        Args:
+            table: The table.
+            snapshot_id: The head of main if not given.
+            columns: All primitive top-level columns if not given.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "compute_table_stats", {"table": table, "snapshot_id": snapshot_id, "columns": columns, "dry_run": dry_run}
+        )
+
+    def compute_partition_stats(
+        self, table: Text, *, snapshot_id: Id | None = OMITTED, dry_run: bool | None = OMITTED
+    ) -> Result:
+        """Write a file of counts for each partition.
+
+        Args:
+            table: The table.
+            snapshot_id: The head of main if not given.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("compute_partition_stats", {"table": table, "snapshot_id": snapshot_id, "dry_run": dry_run})
+
+    def rewrite_table_path(
+        self,
+        table: Text,
+        source_prefix: Text,
+        target_prefix: Text,
+        *,
+        start_version: Text | None = OMITTED,
+        end_version: Text | None = OMITTED,
+        staging_location: Text | None = OMITTED,
+        create_file_list: bool | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Stage a copy of the table's metadata under another prefix, with a list of the files to copy.
+
+        Args:
+            table: The table.
+            source_prefix: What all the table's paths begin with.
+            target_prefix: What replaces it.
+            start_version: The metadata file that was copied last.
+            end_version: The metadata file to copy; the current one if not given.
+            staging_location: A new folder in the table's metadata folder if not given.
+            create_file_list: Write the CSV of sources and targets; true.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rewrite_table_path",
+            {
+                "table": table,
+                "source_prefix": source_prefix,
+                "target_prefix": target_prefix,
+                "start_version": start_version,
+                "end_version": end_version,
+                "staging_location": staging_location,
+                "create_file_list": create_file_list,
+                "dry_run": dry_run,
+            },
+        )
+
+    def maintain(
+        self,
+        table: Text,
+        *,
+        remove_orphans: bool | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        ray: Text | None = OMITTED,
+        ray_options: Options | None = OMITTED,
+    ) -> Result:
+        """Do whatever maintenance is due, in a safe order, and say why.
+
+        Args:
+            table: A table, or a namespace for all the tables in and under it.
+            remove_orphans: Also remove orphan files that are older than three days.
+            dry_run: Return what would happen, and change nothing.
+            ray: Rewrite files on the Ray cluster at this address, such as `auto` or `head:6379`.
+            ray_options: Ray's options for each task, such as `num_cpus` and `max_retries`.
+        """
+        return self._call(
+            "maintain",
+            {
+                "table": table,
+                "remove_orphans": remove_orphans,
+                "dry_run": dry_run,
+                "ray": ray,
+                "ray_options": ray_options,
+            },
+        )
+
+    def expire_snapshots(
+        self,
+        table: Text,
+        *,
+        older_than: Time | None = OMITTED,
+        retain_last: int | None = OMITTED,
+        max_concurrent_deletes: int | None = OMITTED,
+        stream_results: bool | None = OMITTED,
+        snapshot_ids: Iterable[Id] | None = OMITTED,
+        clean_expired_metadata: bool | None = OMITTED,
+        grace_period: Duration | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Remove old snapshots, and delete the files that nothing else needs.
+
+        Args:
+            table: The table.
+            older_than: The cutoff; five days ago, or by `history.expire.max-snapshot-age-ms`.
+            retain_last: How many snapshots each branch keeps whatever their age; 1, or by `history.expire.min-
+                snapshots-to-keep`.
+            max_concurrent_deletes: How many deletions run at once.
+            stream_results: Only tunes Spark.
+            snapshot_ids: Snapshots that go whatever their age.
+            clean_expired_metadata: Also drop the schemas and partition specs that nothing uses.
+            grace_period: Keep the files for this long, for a later expiry to delete; none, or by
+                `history.expire.grace-period-ms`.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "expire_snapshots",
+            {
+                "table": table,
+                "older_than": older_than,
+                "retain_last": retain_last,
+                "max_concurrent_deletes": max_concurrent_deletes,
+                "stream_results": stream_results,
+                "snapshot_ids": snapshot_ids,
+                "clean_expired_metadata": clean_expired_metadata,
+                "grace_period": grace_period,
+                "dry_run": dry_run,
+            },
+        )
+
+    def restore_snapshot(self, table: Text, snapshot_id: Id, tag: Text, *, dry_run: bool | None = OMITTED) -> Result:
+        """Bring back a snapshot that is in its grace period, under a tag.
+
+        Args:
+            table: The table.
+            snapshot_id: The expired snapshot.
+            tag: The name of the new tag.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "restore_snapshot", {"table": table, "snapshot_id": snapshot_id, "tag": tag, "dry_run": dry_run}
+        )
+
+    def remove_orphan_files(
+        self,
+        table: Text,
+        *,
+        older_than: Time | None = OMITTED,
+        location: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        max_concurrent_deletes: int | None = OMITTED,
+        file_list_view: Text | None = OMITTED,
+        equal_schemes: Options | None = OMITTED,
+        equal_authorities: Options | None = OMITTED,
+        prefix_mismatch_mode: Text | None = OMITTED,
+        prefix_listing: bool | None = OMITTED,
+        stream_results: bool | None = OMITTED,
+        allow_recent: bool | None = OMITTED,
+    ) -> Result:
+        """Delete old files in the table's folder that nothing refers to.
+
+        Args:
+            table: The table.
+            older_than: The cutoff; three days ago.
+            location: The folder to look in; the table's.
+            dry_run: Return what would happen, and change nothing.
+            max_concurrent_deletes: How many deletions run at once.
+            file_list_view: A table or view with `file_path` and `last_modified`, in place of a listing.
+            equal_schemes: Schemes that mean the same storage, such as `map('s3a,s3n', 's3')`.
+            equal_authorities: The same for hosts and buckets.
+            prefix_mismatch_mode: `ERROR`, `IGNORE` or `DELETE`, for a file that the table has under another scheme
+                or authority.
+            prefix_listing: Only tunes Spark.
+            stream_results: Only tunes Spark.
+            allow_recent: Accept a cutoff within the last day, which may take the files of a running write.
+        """
+        return self._call(
+            "remove_orphan_files",
+            {
+                "table": table,
+                "older_than": older_than,
+                "location": location,
+                "dry_run": dry_run,
+                "max_concurrent_deletes": max_concurrent_deletes,
+                "file_list_view": file_list_view,
+                "equal_schemes": equal_schemes,
+                "equal_authorities": equal_authorities,
+                "prefix_mismatch_mode": prefix_mismatch_mode,
+                "prefix_listing": prefix_listing,
+                "stream_results": stream_results,
+                "allow_recent": allow_recent,
+            },
+        )
+
+    def register_table(self, table: Text, metadata_file: Text, *, dry_run: bool | None = OMITTED) -> Result:
+        """Add an existing table to the catalog by its metadata file.
+
+        Args:
+            table: The table.
+            metadata_file: The table's current `*.metadata.json`.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("register_table", {"table": table, "metadata_file": metadata_file, "dry_run": dry_run})
+
+    def unregister_table(self, table: Text, *, dry_run: bool | None = OMITTED) -> Result:
+        """Remove a table from the catalog, and keep its files.
+
+        Args:
+            table: The table.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("unregister_table", {"table": table, "dry_run": dry_run})
+
+    def add_files(
+        self,
+        table: Text,
+        source_table: Text,
+        *,
+        partition_filter: Options | None = OMITTED,
+        check_duplicate_files: bool | None = OMITTED,
+        parallelism: int | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Append files to a table where they lie; the table then owns them.
+
+        Args:
+            table: The table.
+            source_table: A folder of Parquet, ORC or Avro files, with or without Hive-style partition folders; also
+                as `` `parquet`.`folder` ``.
+            partition_filter: Only these partition folders.
+            check_duplicate_files: Refuse files that are in the table already; true.
+            parallelism: Only tunes Spark.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "add_files",
+            {
+                "table": table,
+                "source_table": source_table,
+                "partition_filter": partition_filter,
+                "check_duplicate_files": check_duplicate_files,
+                "parallelism": parallelism,
+                "dry_run": dry_run,
+            },
+        )
+
+    def snapshot(
+        self,
+        source_table: Text,
+        table: Text,
+        *,
+        location: Text | None = OMITTED,
+        properties: Options | None = OMITTED,
+        parallelism: int | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Make a trial table over a folder's files, which it never deletes.
+
+        Args:
+            source_table: A folder of Parquet, ORC or Avro files, with or without Hive-style partition folders; also
+                as `` `parquet`.`folder` ``.
+            table: The table.
+            location: The new table's folder.
+            properties: Properties for the new table.
+            parallelism: Only tunes Spark.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "snapshot",
+            {
+                "source_table": source_table,
+                "table": table,
+                "location": location,
+                "properties": properties,
+                "parallelism": parallelism,
+                "dry_run": dry_run,
+            },
+        )
+
+    def migrate(
+        self,
+        table: Text,
+        *,
+        properties: Options | None = OMITTED,
+        drop_backup: bool | None = OMITTED,
+        backup_table_name: Text | None = OMITTED,
+        parallelism: int | None = OMITTED,
+        source_table: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Turn a folder of files into a table, in place.
+
+        Args:
+            table: The table.
+            properties: Properties for the new table.
+            drop_backup: No effect: there is no older catalog entry to back up.
+            backup_table_name: No effect, likewise.
+            parallelism: Only tunes Spark.
+            source_table: The folder; if not given, the one that the table would have in the warehouse.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "migrate",
+            {
+                "table": table,
+                "properties": properties,
+                "drop_backup": drop_backup,
+                "backup_table_name": backup_table_name,
+                "parallelism": parallelism,
+                "source_table": source_table,
+                "dry_run": dry_run,
+            },
+        )
+
+
+class TableProcedures(Caller):
+    def rollback_to_snapshot(
+        self,
+        snapshot_id: Id,
+        *,
+        restore_schema: bool | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Move main back to one of its ancestors.
+
+        Args:
+            snapshot_id: The ancestor.
+            restore_schema: Also make that snapshot's schema the table's.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rollback_to_snapshot",
+            {
+                "snapshot_id": snapshot_id,
+                "restore_schema": restore_schema,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+        )
+
+    def rollback_to_timestamp(
+        self, timestamp: Time, *, expected_snapshot_id: Id | None = OMITTED, dry_run: bool | None = OMITTED
+    ) -> Result:
+        """Move main back to its newest ancestor from before a time.
+
+        Args:
+            timestamp: Without an offset, in the session's time zone.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rollback_to_timestamp",
+            {"timestamp": timestamp, "expected_snapshot_id": expected_snapshot_id, "dry_run": dry_run},
+        )
+
+    def set_current_snapshot(
+        self,
+        *,
+        snapshot_id: Id | None = OMITTED,
+        ref: Text | None = OMITTED,
+        schema_id: int | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Move main to any snapshot.
+
+        Args:
+            snapshot_id: The snapshot.
+            ref: Or the branch or tag that names it.
+            schema_id: Also go back to this schema, as in undoing `restore_schema`.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "set_current_snapshot",
+            {
+                "snapshot_id": snapshot_id,
+                "ref": ref,
+                "schema_id": schema_id,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+        )
+
+    def cherrypick_snapshot(
+        self,
+        snapshot_id: Id,
+        *,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Bring an append or a dynamic overwrite from elsewhere to main.
+
+        Args:
+            snapshot_id: The snapshot.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "cherrypick_snapshot",
+            {
+                "snapshot_id": snapshot_id,
+                "check": check,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def publish_changes(
+        self,
+        wap_id: Text,
+        *,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Bring the write that was staged under a spark.wap.id to main.
+
+        Args:
+            wap_id: The id.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "publish_changes",
+            {"wap_id": wap_id, "check": check, "expected_snapshot_id": expected_snapshot_id, "dry_run": dry_run},
+            params,
+        )
+
+    def fast_forward(
+        self,
+        branch: Text,
+        to: Text,
+        *,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Move a branch ahead to the head of another.
+
+        Args:
+            branch: The branch to move; it is created if it is missing.
+            to: The branch or tag to move it to.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "fast_forward",
+            {
+                "branch": branch,
+                "to": to,
+                "check": check,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def ancestors_of(self, *, snapshot_id: Id | None = OMITTED) -> Result:
+        """List a snapshot and its ancestors, newest first.
+
+        Args:
+            snapshot_id: The head of main if not given.
+        """
+        return self._call("ancestors_of", {"snapshot_id": snapshot_id})
+
+    def diff(
+        self,
+        from_: Version,
+        *,
+        to: Version | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        summary: bool | None = OMITTED,
+    ) -> Result:
+        """Show the rows that differ between two versions.
+
+        Args:
+            from_: A snapshot id, a ref or a timestamp.
+            to: The same; the head of main.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            summary: Instead, count `inserted_rows`, `deleted_rows` and `updated_rows` for each `partition`.
+        """
+        return self._call(
+            "diff", {"from": from_, "to": to, "identifier_columns": identifier_columns, "summary": summary}
+        )
+
+    def create_changelog_view(
+        self,
+        *,
+        changelog_view: Text | None = OMITTED,
+        options: Options | None = OMITTED,
+        compute_updates: bool | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        net_changes: bool | None = OMITTED,
+    ) -> Result:
+        """Make a temporary view of the rows that each commit changed.
+
+        Args:
+            changelog_view: Its name; the table's with `_changes`.
+            options: `start-snapshot-id` or `start-timestamp`, exclusive; `end-snapshot-id` or `end-timestamp`,
+                inclusive.
+            compute_updates: Pair rows into UPDATE_BEFORE and UPDATE_AFTER; true if `identifier_columns` are given.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            net_changes: Leave out changes that a later commit undid.
+        """
+        return self._call(
+            "create_changelog_view",
+            {
+                "changelog_view": changelog_view,
+                "options": options,
+                "compute_updates": compute_updates,
+                "identifier_columns": identifier_columns,
+                "net_changes": net_changes,
+            },
+        )
+
+    def revert_snapshot(
+        self,
+        snapshot_id: Id,
+        *,
+        branch: Text | None = OMITTED,
+        where: Text | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        check: Text | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Undo one commit with a new one, and keep those that came after it.
+
+        Args:
+            snapshot_id: The commit to undo.
+            branch: The branch to undo it on; main.
+            where: Undo only its changes to the rows that match this condition.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where` and then `check`.
+        """
+        return self._call(
+            "revert_snapshot",
+            {
+                "snapshot_id": snapshot_id,
+                "branch": branch,
+                "where": where,
+                "identifier_columns": identifier_columns,
+                "check": check,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def merge_branch(
+        self,
+        source: Version,
+        *,
+        branch: Text | None = OMITTED,
+        check: Text | None = OMITTED,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        expected_snapshot_id: Id | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Bring the changes of a branch to another, also when both have moved.
+
+        Args:
+            source: The branch, tag or snapshot to merge.
+            branch: The branch to merge into; main.
+            check: A query that must return true; in it, `candidate` is the table as it would be published.
+            identifier_columns: The columns that identify a row; the table's identifier fields.
+            expected_snapshot_id: Refuse unless the branch is at this snapshot.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "merge_branch",
+            {
+                "source": source,
+                "branch": branch,
+                "check": check,
+                "identifier_columns": identifier_columns,
+                "expected_snapshot_id": expected_snapshot_id,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def bisect(
+        self, check: Text, *, good: Version | None = OMITTED, bad: Version | None = OMITTED, params: Params = None
+    ) -> Result:
+        """Find the first snapshot at which a check turns false.
+
+        Args:
+            check: A query that returns true for a good state; in it, `candidate` is the table at a snapshot.
+            good: A snapshot id, a ref or a timestamp at which it is true; the oldest ancestor.
+            bad: One at which it is false; the head of main.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call("bisect", {"check": check, "good": good, "bad": bad}, params)
+
+    def check_table(self, *, deep: bool | None = OMITTED) -> Result:
+        """Check every snapshot against its files.
+
+        Args:
+            deep: Also read every file, and compare its row count and bounds.
+        """
+        return self._call("check_table", {"deep": deep})
+
+    def repair_table(
+        self, *, accept_data_loss: bool | None = OMITTED, deep: bool | None = OMITTED, dry_run: bool | None = OMITTED
+    ) -> Result:
+        """Mend what check_table finds.
+
+        Args:
+            accept_data_loss: Also drop lost files, and the past snapshots that need them.
+            deep: Also read every file, and compare its row count and bounds.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("repair_table", {"accept_data_loss": accept_data_loss, "deep": deep, "dry_run": dry_run})
+
+    def explain_retention(self, *, storage: bool | None = OMITTED) -> Result:
+        """Say what keeps each snapshot, until when, and where the table's storage goes.
+
+        Args:
+            storage: Instead, return the `files` and `bytes` of each `use` of storage.
+        """
+        return self._call("explain_retention", {"storage": storage})
+
+    def rewrite_data_files(
+        self,
+        *,
+        strategy: Text | None = OMITTED,
+        sort_order: Text | None = OMITTED,
+        options: Options | None = OMITTED,
+        where: Text | None = OMITTED,
+        branch: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        ray: Text | None = OMITTED,
+        ray_options: Options | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Compact small files and apply deletes, optionally sorting.
+
+        Args:
+            strategy: `binpack` or `sort`.
+            sort_order: Such as `id DESC NULLS LAST` or `zorder(x, y)`; the table's if not given.
+            options: Spark's options, such as `min-input-files`, `target-file-size-bytes` and `rewrite-all`.
+            where: Only the files that may hold rows that match this condition.
+            branch: main if not given.
+            dry_run: Return what would happen, and change nothing.
+            ray: Rewrite files on the Ray cluster at this address, such as `auto` or `head:6379`.
+            ray_options: Ray's options for each task, such as `num_cpus` and `max_retries`.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call(
+            "rewrite_data_files",
+            {
+                "strategy": strategy,
+                "sort_order": sort_order,
+                "options": options,
+                "where": where,
+                "branch": branch,
+                "dry_run": dry_run,
+                "ray": ray,
+                "ray_options": ray_options,
+            },
+            params,
+        )
+
+    def rewrite_position_delete_files(
+        self,
+        *,
+        options: Options | None = OMITTED,
+        where: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Merge position deletes, into deletion vectors in version 3, and drop dead ones.
+
+        Args:
+            options: Spark's options, such as `min-input-files`, `target-file-size-bytes` and `rewrite-all`.
+            where: Only the files that may hold rows that match this condition.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call(
+            "rewrite_position_delete_files", {"options": options, "where": where, "dry_run": dry_run}, params
+        )
+
+    def convert_equality_deletes(
+        self, *, where: Text | None = OMITTED, dry_run: bool | None = OMITTED, params: Params = None
+    ) -> Result:
+        """Turn equality deletes into position deletes or vectors, which more engines read.
+
+        Args:
+            where: Only the files that may hold rows that match this condition.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call("convert_equality_deletes", {"where": where, "dry_run": dry_run}, params)
+
+    def rewrite_manifests(
+        self,
+        *,
+        use_caching: bool | None = OMITTED,
+        spec_id: int | None = OMITTED,
+        sort_by: Iterable[str] | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Merge manifests, and cluster their entries by partition.
+
+        Args:
+            use_caching: Only tunes Spark.
+            spec_id: The partition spec whose manifests are rewritten; the current one if not given.
+            sort_by: Partition fields; all if not given.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rewrite_manifests",
+            {"use_caching": use_caching, "spec_id": spec_id, "sort_by": sort_by, "dry_run": dry_run},
+        )
+
+    def compute_table_stats(
+        self,
+        *,
+        snapshot_id: Id | None = OMITTED,
+        columns: Iterable[str] | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Estimate each column's distinct values, for query planners.
+
+        Args:
+            snapshot_id: The head of main if not given.
+            columns: All primitive top-level columns if not given.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("compute_table_stats", {"snapshot_id": snapshot_id, "columns": columns, "dry_run": dry_run})
+
+    def compute_partition_stats(self, *, snapshot_id: Id | None = OMITTED, dry_run: bool | None = OMITTED) -> Result:
+        """Write a file of counts for each partition.
+
+        Args:
+            snapshot_id: The head of main if not given.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("compute_partition_stats", {"snapshot_id": snapshot_id, "dry_run": dry_run})
+
+    def rewrite_table_path(
+        self,
+        source_prefix: Text,
+        target_prefix: Text,
+        *,
+        start_version: Text | None = OMITTED,
+        end_version: Text | None = OMITTED,
+        staging_location: Text | None = OMITTED,
+        create_file_list: bool | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Stage a copy of the table's metadata under another prefix, with a list of the files to copy.
+
+        Args:
+            source_prefix: What all the table's paths begin with.
+            target_prefix: What replaces it.
+            start_version: The metadata file that was copied last.
+            end_version: The metadata file to copy; the current one if not given.
+            staging_location: A new folder in the table's metadata folder if not given.
+            create_file_list: Write the CSV of sources and targets; true.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "rewrite_table_path",
+            {
+                "source_prefix": source_prefix,
+                "target_prefix": target_prefix,
+                "start_version": start_version,
+                "end_version": end_version,
+                "staging_location": staging_location,
+                "create_file_list": create_file_list,
+                "dry_run": dry_run,
+            },
+        )
+
+    def maintain(
+        self,
+        *,
+        remove_orphans: bool | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        ray: Text | None = OMITTED,
+        ray_options: Options | None = OMITTED,
+    ) -> Result:
+        """Do whatever maintenance is due, in a safe order, and say why.
+
+        Args:
+            remove_orphans: Also remove orphan files that are older than three days.
+            dry_run: Return what would happen, and change nothing.
+            ray: Rewrite files on the Ray cluster at this address, such as `auto` or `head:6379`.
+            ray_options: Ray's options for each task, such as `num_cpus` and `max_retries`.
+        """
+        return self._call(
+            "maintain", {"remove_orphans": remove_orphans, "dry_run": dry_run, "ray": ray, "ray_options": ray_options}
+        )
+
+    def expire_snapshots(
+        self,
+        *,
+        older_than: Time | None = OMITTED,
+        retain_last: int | None = OMITTED,
+        max_concurrent_deletes: int | None = OMITTED,
+        stream_results: bool | None = OMITTED,
+        snapshot_ids: Iterable[Id] | None = OMITTED,
+        clean_expired_metadata: bool | None = OMITTED,
+        grace_period: Duration | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Remove old snapshots, and delete the files that nothing else needs.
+
+        Args:
+            older_than: The cutoff; five days ago, or by `history.expire.max-snapshot-age-ms`.
+            retain_last: How many snapshots each branch keeps whatever their age; 1, or by `history.expire.min-
+                snapshots-to-keep`.
+            max_concurrent_deletes: How many deletions run at once.
+            stream_results: Only tunes Spark.
+            snapshot_ids: Snapshots that go whatever their age.
+            clean_expired_metadata: Also drop the schemas and partition specs that nothing uses.
+            grace_period: Keep the files for this long, for a later expiry to delete; none, or by
+                `history.expire.grace-period-ms`.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "expire_snapshots",
+            {
+                "older_than": older_than,
+                "retain_last": retain_last,
+                "max_concurrent_deletes": max_concurrent_deletes,
+                "stream_results": stream_results,
+                "snapshot_ids": snapshot_ids,
+                "clean_expired_metadata": clean_expired_metadata,
+                "grace_period": grace_period,
+                "dry_run": dry_run,
+            },
+        )
+
+    def restore_snapshot(self, snapshot_id: Id, tag: Text, *, dry_run: bool | None = OMITTED) -> Result:
+        """Bring back a snapshot that is in its grace period, under a tag.
+
+        Args:
+            snapshot_id: The expired snapshot.
+            tag: The name of the new tag.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("restore_snapshot", {"snapshot_id": snapshot_id, "tag": tag, "dry_run": dry_run})
+
+    def remove_orphan_files(
+        self,
+        *,
+        older_than: Time | None = OMITTED,
+        location: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        max_concurrent_deletes: int | None = OMITTED,
+        file_list_view: Text | None = OMITTED,
+        equal_schemes: Options | None = OMITTED,
+        equal_authorities: Options | None = OMITTED,
+        prefix_mismatch_mode: Text | None = OMITTED,
+        prefix_listing: bool | None = OMITTED,
+        stream_results: bool | None = OMITTED,
+        allow_recent: bool | None = OMITTED,
+    ) -> Result:
+        """Delete old files in the table's folder that nothing refers to.
+
+        Args:
+            older_than: The cutoff; three days ago.
+            location: The folder to look in; the table's.
+            dry_run: Return what would happen, and change nothing.
+            max_concurrent_deletes: How many deletions run at once.
+            file_list_view: A table or view with `file_path` and `last_modified`, in place of a listing.
+            equal_schemes: Schemes that mean the same storage, such as `map('s3a,s3n', 's3')`.
+            equal_authorities: The same for hosts and buckets.
+            prefix_mismatch_mode: `ERROR`, `IGNORE` or `DELETE`, for a file that the table has under another scheme
+                or authority.
+            prefix_listing: Only tunes Spark.
+            stream_results: Only tunes Spark.
+            allow_recent: Accept a cutoff within the last day, which may take the files of a running write.
+        """
+        return self._call(
+            "remove_orphan_files",
+            {
+                "older_than": older_than,
+                "location": location,
+                "dry_run": dry_run,
+                "max_concurrent_deletes": max_concurrent_deletes,
+                "file_list_view": file_list_view,
+                "equal_schemes": equal_schemes,
+                "equal_authorities": equal_authorities,
+                "prefix_mismatch_mode": prefix_mismatch_mode,
+                "prefix_listing": prefix_listing,
+                "stream_results": stream_results,
+                "allow_recent": allow_recent,
+            },
+        )
+
+    def unregister_table(self, *, dry_run: bool | None = OMITTED) -> Result:
+        """Remove a table from the catalog, and keep its files.
+
+        Args:
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("unregister_table", {"dry_run": dry_run})
+
+    def add_files(
+        self,
+        source_table: Text,
+        *,
+        partition_filter: Options | None = OMITTED,
+        check_duplicate_files: bool | None = OMITTED,
+        parallelism: int | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Append files to a table where they lie; the table then owns them.
+
+        Args:
+            source_table: A folder of Parquet, ORC or Avro files, with or without Hive-style partition folders; also
+                as `` `parquet`.`folder` ``.
+            partition_filter: Only these partition folders.
+            check_duplicate_files: Refuse files that are in the table already; true.
+            parallelism: Only tunes Spark.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "add_files",
+            {
+                "source_table": source_table,
+                "partition_filter": partition_filter,
+                "check_duplicate_files": check_duplicate_files,
+                "parallelism": parallelism,
+                "dry_run": dry_run,
+            },
+        )

@@ -1,0 +1,78 @@
+"""Write, audit, publish."""
+
+from __future__ import annotations
+
+import logging
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from ._metadata import Snapshot
+from ._result import Result
+from ._rows import Branch
+from .errors import CheckFailed, CommitUnknown, Error
+
+if TYPE_CHECKING:
+    from ._table import Table
+
+log = logging.getLogger("bergy")
+
+
+class StagedBranch(Branch):
+    """The branch of `Table.write_audit_publish`."""
+
+    published: Snapshot | None = None
+    """After the block, the head of main that it published."""
+
+
+@contextmanager
+def write_audit_publish(
+    table: Table, checks: Sequence[str], params: Mapping[str, object] | None, name: str | None, keep_failed: bool
+) -> Iterator[StagedBranch]:
+    staged = StagedBranch(table, f"audit_{uuid.uuid4().hex[:12]}" if name is None else name)
+    table.create_branch(staged.name)
+    try:
+        yield staged
+        head = publish(staged, checks, params).one()["current_snapshot_id"]
+    except BaseException as error:
+        if keep_failed or isinstance(error, CommitUnknown):
+            log.warning("the branch %s of %s is kept for you to look at; drop it afterwards", staged.name, table.name)
+        else:
+            drop(staged)
+        raise
+    # It is published, and a job that failed now would be run again.
+    with suppress(Error):
+        staged.published = table.snapshot(head)
+    drop(staged)
+
+
+def publish(staged: StagedBranch, checks: Sequence[str], params: Mapping[str, object] | None) -> Result:
+    table = staged.table
+    if not checks:
+        return table.merge_branch(staged.name)
+    # The checks are part of the commit, so they hold for just the state that is published, even if main has moved.
+    # Unlike AND, bool_and refuses a number.
+    each = (f"(SELECT bool_and(held) FROM (SELECT (\n{check.strip().rstrip(';')}\n) AS held))" for check in checks)
+    try:
+        return table.merge_branch(staged.name, check="SELECT " + " AND ".join(each), params=params)
+    except CheckFailed as error:
+        failed = checks if len(checks) == 1 else [check for check in checks if not holds(staged, check, params)]
+        lines = "".join(f"\n  {check}" for check in failed)
+        message = f"nothing was published to {table.name}, since this does not hold:{lines}"
+        raise CheckFailed(message if failed else error.message, error.hint) from None
+
+
+def holds(staged: StagedBranch, check: str, params: Mapping[str, object] | None) -> bool:
+    try:
+        staged.table.merge_branch(staged.name, check=check, params=params, dry_run=True)
+    except CheckFailed:
+        return False
+    return True
+
+
+def drop(staged: StagedBranch) -> None:
+    try:
+        staged.table.drop_branch(staged.name)
+    except Error as error:
+        log.warning("cannot drop the branch %s of %s: %s", staged.name, staged.table.name, error)

@@ -1,0 +1,176 @@
+"""Reading and writing the rows of a table or of one of its branches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from . import _native
+from ._arguments import Id, Time
+from ._metadata import Ref
+from ._parameters import ArrowStream, Params, by_name, is_in_memory, type_of
+from ._result import Result
+from .errors import InvalidInput
+
+if TYPE_CHECKING:
+    from ._lake import Lake
+    from ._table import Table
+
+Data: TypeAlias = ArrowStream | Sequence[Mapping[str, object]]
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def names_in(columns: str | Iterable[str]) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def condition(where: str) -> str:
+    if not isinstance(where, str) or not where.strip():
+        raise InvalidInput(f"where is {where!r}, and must be a condition in SQL", "for all rows, write 'true'")
+    return f"(\n{where}\n)"  # it may end in a comment
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows that were given, as a query."""
+
+    sql: str
+    columns: list[str]
+    params: dict[str, object]
+
+    @staticmethod
+    def of(data: Data) -> Source | None:
+        """None for an empty list, which has no columns."""
+        if isinstance(data, ArrowStream):
+            capsule = data.__arrow_c_stream__()
+            columns = _native.column_names(capsule)
+            # What pandas makes of an index without a name, as a filtered frame has.
+            index = [name for name in columns if name.startswith("__index_level_")]
+            rest = f"* EXCLUDE ({', '.join(map(quoted, index))})" if index else "*"
+            rows = _native.Parameter.of_rows(capsule, is_in_memory(data))
+            return Source(
+                f"SELECT {rest} FROM $bergy_rows", [c for c in columns if c not in index], {"bergy_rows": rows}
+            )
+        if isinstance(data, list | tuple) and not data:
+            return None
+        if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            row_type = type_of(data).fields[0][1]
+            if row_type.name == "struct":
+                columns = [name for name, _ in row_type.fields]
+                return Source("SELECT unnest($bergy_rows, max_depth := 2)", columns, {"bergy_rows": data})
+        raise InvalidInput(
+            f"cannot take rows from this {type(data).__name__}",
+            "give a list of dicts, or anything with __arrow_c_stream__, such as a table of pyarrow, Polars or pandas",
+        )
+
+
+class RowOperations:
+    """What a table and a branch have in common. Columns are matched by name, and cast as by INSERT."""
+
+    sql_name: str
+    """What stands for it in SQL: its whole name, in quotes."""
+    _lake: Lake
+
+    def _identifier_columns(self) -> list[str]:
+        raise NotImplementedError
+
+    def scan(
+        self,
+        *,
+        where: str | None = None,
+        params: Params = None,
+        columns: str | Iterable[str] | None = None,
+        version: Id | str | Ref | None = None,
+        as_of: Time | None = None,
+        limit: int | None = None,
+    ) -> Result:
+        """The rows as they are now, at a `version` (a snapshot or a ref), or `as_of` a time.
+
+        `where` is a condition in SQL, and `params` are the values of its placeholders.
+        """
+        if version is not None and as_of is not None:
+            raise InvalidInput("scan takes a version or as_of, and not both")
+        if isinstance(as_of, int | float):
+            raise InvalidInput("as_of is a number, which has no unit", "give a datetime, or text")
+        chosen = "*" if columns is None else ", ".join(map(quoted, names_in(columns)))
+        if not chosen:
+            raise InvalidInput("columns is empty", "leave it out for all columns")
+        sql = f"SELECT {chosen} FROM {self.sql_name}"
+        sql += "" if version is None else " VERSION AS OF $bergy_version"
+        sql += "" if as_of is None else " TIMESTAMP AS OF $bergy_time"
+        sql += "" if where is None else f" WHERE {condition(where)}"
+        sql += "" if limit is None else " LIMIT $bergy_limit"
+        return self._lake.sql(
+            sql, by_name(params) | {"bergy_version": version, "bergy_time": as_of, "bergy_limit": limit}
+        )
+
+    def append(self, data: Data) -> int:
+        """Adds the rows in one commit, and returns how many. A column that they lack gets its default."""
+        source = Source.of(data)
+        return self._write(f"INSERT INTO {self.sql_name} BY NAME {source.sql}", source.params) if source else 0
+
+    def overwrite(self, data: Data, *, where: str | None = None, params: Params = None) -> int:
+        """Replaces all rows, or those that match `where`, in one commit. Returns how many it wrote."""
+        if where is None and params:
+            raise InvalidInput("params are given, and no where", "nothing was changed")
+        source = Source.of(data)
+        if source and where is None:
+            return self._write(f"INSERT OVERWRITE {self.sql_name} BY NAME {source.sql}", source.params)
+        with self._lake._held(), nullcontext() if self._lake.in_transaction else self._lake.transaction():
+            self.delete("true" if where is None else where, params)
+            return self._write(f"INSERT INTO {self.sql_name} BY NAME {source.sql}", source.params) if source else 0
+
+    def upsert(self, data: Data, *, on: str | Iterable[str] | None = None) -> int:
+        """Updates the rows that have the same values in the columns `on`, and adds the others. Returns how many.
+
+        `on` defaults to the table's identifier fields. An update leaves alone the columns that `data` lacks. Null is a
+        key like any other, and a key that comes twice is refused.
+        """
+        keys = self._identifier_columns() if on is None else names_in(on)
+        if not keys:
+            raise InvalidInput("there are no columns to match rows by", "name them with on=, or SET IDENTIFIER FIELDS")
+        if not (source := Source.of(data)):
+            return 0
+        keys, columns = list(map(quoted, keys)), list(map(quoted, source.columns))
+        unique = f"""
+            FROM ({source.sql}) QUALIFY CASE WHEN count(*) OVER (PARTITION BY {", ".join(keys)}) = 1 THEN true
+            ELSE error('the rows to upsert have the key ' || row({", ".join(keys)})::VARCHAR || ' more than once') END
+        """
+        sql = f"""
+            MERGE INTO {self.sql_name} AS bergy_old USING ({unique}) AS bergy_new
+            ON {" AND ".join(f"bergy_old.{key} IS NOT DISTINCT FROM bergy_new.{key}" for key in keys)}
+            WHEN MATCHED THEN UPDATE SET {", ".join(f"{column} = bergy_new.{column}" for column in columns)}
+            WHEN NOT MATCHED THEN INSERT ({", ".join(columns)}) VALUES ({", ".join(f"bergy_new.{c}" for c in columns)})
+        """
+        return self._write(sql, source.params)
+
+    def delete(self, where: str, params: Params = None) -> int:
+        """Deletes the rows that match the condition, and returns how many."""
+        return self._write(f"DELETE FROM {self.sql_name} WHERE {condition(where)}", params)
+
+    def _write(self, sql: str, params: Params) -> int:
+        return self._lake.sql(sql, params).changed_rows or 0
+
+
+class Branch(RowOperations):
+    """One branch of a table, to read and to write."""
+
+    table: Table
+    name: str
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.table = table
+        self.name = name
+        self.sql_name = f"{table.sql_name}.{quoted('branch_' + name)}"
+        self._lake = table._lake
+
+    def _identifier_columns(self) -> list[str]:
+        return self.table.identifier_columns
+
+    def __repr__(self) -> str:
+        return f"<bergy.Branch {self.name!r} of {self.table.name!r}>"

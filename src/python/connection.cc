@@ -1,0 +1,107 @@
+#include "python/connection.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/errors.h"
+#include "base/text.h"
+#include "python/rows.h"
+#include "python/values.h"
+#include "sql/workspace.h"
+
+namespace bergy {
+namespace {
+
+using namespace nb::literals;
+using Text = std::optional<std::string>;
+
+void connect(Connection* self, const Text& warehouse, const Text& catalog, const Text& config,
+             const Properties& properties, std::optional<int> threads, const Text& memory_limit) {
+  SessionOptions options{.catalog = catalog, .config = config, .properties = properties};
+  if (warehouse) options.warehouse = *warehouse;
+  if (threads && (*threads < 1 || *threads > 1024)) fail(InvalidInput, "threads must be between 1 and 1024");
+  if (threads) options.runtime->threads = *threads;
+  if (memory_limit && !(parse_size(*memory_limit) >= 32'000'000))
+    fail(InvalidInput, "memory_limit must be a size of at least 32MB, such as '2GB'");
+  if (memory_limit) options.runtime->memory_limit = *parse_size(*memory_limit);
+  new (self) Connection(options);
+}
+
+Rows run_sql(const Connection& self, const std::string& script, const Parameters& parameters) {
+  return self.runner->run(
+      [&] { return Rows(self.runner, open_cursor(self.session().workspace(), script, parameters)); });
+}
+
+Rows call(const Connection& self, const std::string& procedure, const std::map<std::string, nb::object>& given,
+          const Parameters& parameters) {
+  Arguments arguments;
+  for (const auto& [name, object] : given) arguments[name] = untyped_value_in(object);
+  return self.runner->run(
+      [&] { return Rows(self.runner, cursor_of(self.session().call(procedure, arguments, parameters))); });
+}
+
+// The table is not loaded, so that one whose metadata is lost can still be named for repair.
+std::vector<std::string> find_table(const Connection& self, const std::string& name) {
+  return self.runner->run([&] {
+    Workspace& workspace = self.session().workspace();
+    const std::unique_ptr<Workspace, void (*)(Workspace*)> statement(&workspace,
+                                                                     [](Workspace* used) { used->end_statement(); });
+    const EntryRef entry = workspace.require_entry(parse_name(name), EntryType::Table);
+    std::vector<std::string> parts = {entry.catalog_name};
+    parts.insert(parts.end(), entry.space.begin(), entry.space.end());
+    parts.push_back(entry.leaf);
+    return parts;
+  });
+}
+
+std::tuple<std::string, std::string, std::vector<Field>> load_table(const Connection& self, const std::string& name) {
+  return self.runner->run([&] {
+    const Table table = self.session().table(name);
+    return std::tuple(table.metadata_location, serialize(*table.metadata), table.metadata->schema().fields);
+  });
+}
+
+}  // namespace
+
+Connection::Connection(const SessionOptions& options) : runner(std::make_shared<Runner>(options.runtime)) {
+  options.runtime->listener = [messages = messages_](Severity severity, const std::string& text) {
+    const std::lock_guard lock(messages->mutex);
+    messages->waiting.emplace_back(severity, text);
+  };
+  session_ = runner->run([&] { return make_threaded<Session>(options); });
+}
+
+Session& Connection::session() const {
+  if (!session_) throw Error(InvalidInput, "the connection is closed", "open another with bergy.connect()");
+  return *session_;
+}
+
+void Connection::bind(nb::module_& module) {
+  nb::class_<Connection>(module, "Connection")
+      .def("__init__", connect, "warehouse"_a.none(), "catalog"_a.none(), "config"_a.none(), "properties"_a,
+           "threads"_a.none(), "memory_limit"_a.none())
+      .def("sql", run_sql, "script"_a, "parameters"_a)
+      .def("call", call, "procedure"_a, "arguments"_a, "parameters"_a)
+      .def("find_table", find_table, "name"_a, "The catalog, the namespace's levels, and the name.")
+      .def("load_table", load_table, "name"_a, "The metadata file's location, its JSON, and the current columns.")
+      .def_prop_ro("in_transaction",
+                   [](const Connection& self) { return self.session_ && self.session_->in_transaction(); })
+      .def(
+          "take_messages",
+          [](const Connection& self) {
+            const std::lock_guard lock(self.messages_->mutex);
+            std::vector<std::pair<bool, nb::str>> messages;
+            for (const auto& [severity, text] : std::exchange(self.messages_->waiting, {}))
+              messages.emplace_back(severity == Severity::Warning, text_out(text));
+            return messages;
+          },
+          "Each with whether it is a warning.")
+      .def("interrupt", [](const Connection& self) { self.runner->interrupt(); })
+      .def("close", [](Connection& self) { self.session_ = nullptr; });
+}
+
+}  // namespace bergy

@@ -1,0 +1,27 @@
+// A statement's rows, as Python and the libraries that speak Arrow read them.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+
+#include "procedures/cursor.h"
+#include "python/runner.h"
+
+namespace bergy {
+
+// A cheap handle; bergy.Result wraps it.
+class Rows {
+ public:
+  Rows(std::shared_ptr<Runner> runner, Cursor cursor);
+
+  static void bind(nanobind::module_& module);
+
+ private:
+  struct State;
+  class Reader;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace bergy

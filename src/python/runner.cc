@@ -1,0 +1,114 @@
+#include "python/runner.h"
+
+#include <nanobind/nanobind.h>
+
+#include <chrono>
+#include <future>
+#include <thread>
+
+#include "base/errors.h"
+#include "data/batch.h"
+#include "format/types.h"
+
+namespace bergy {
+namespace {
+
+namespace nb = nanobind;
+
+// A thread that Python does not know must not ask for the GIL: whoever has it may be waiting for that thread.
+bool is_python_thread() { return Py_IsInitialized() != 0 && PyGILState_GetThisThreadState() != nullptr; }
+
+int raise_pending(void* error) {
+  std::unique_ptr<nb::python_error>(static_cast<nb::python_error*>(error))->restore();
+  return -1;
+}
+
+// Arrow's allocator, mimalloc, takes the thread that starts it for the main one, and crashes once that has ended.
+void start_arrow_on_a_lasting_thread() {
+  std::packaged_task<void()> start([] {
+    const Field field = optional_field(1, "any", Kind::Long);
+    const Row row = {1};
+    make_batch({&field, 1}, {&row, 1});
+  });
+  std::future<void> started = start.get_future();
+  std::thread([start = std::move(start)]() mutable {
+    for (start();;) pause();
+  }).detach();
+  started.get();
+}
+
+}  // namespace
+
+Runner::Runner(std::shared_ptr<Runtime> runtime) : runtime(std::move(runtime)) {
+  static std::once_flag once;
+  without_gil([] { std::call_once(once, start_arrow_on_a_lasting_thread); });
+}
+
+void without_gil(const std::function<void()>& work) {
+  if (!is_python_thread()) return work();
+  const nb::gil_scoped_acquire whether_held_or_not;
+  const nb::gil_scoped_release released;
+  work();
+}
+
+// An interrupt lasts until all the work that it met has ended.
+class Runner::Busy {
+ public:
+  explicit Busy(Runner& runner) : runner_(runner) {
+    if (getpid() != runner.process_)
+      throw Error(Unsupported, "this connection was made before the process forked", "connect again in the child");
+    const std::lock_guard lock(runner_.mutex_);
+    ++runner_.busy_;
+  }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+  ~Busy() {
+    const std::lock_guard lock(runner_.mutex_);
+    if (--runner_.busy_ == 0) runner_.runtime->interrupted = false;
+  }
+
+ private:
+  Runner& runner_;
+};
+
+void Runner::interrupt() {
+  const std::lock_guard lock(mutex_);
+  if (busy_ > 0) runtime->interrupted = true;
+}
+
+void Runner::attend(const std::function<void()>& work) {
+  const Busy busy(*this);
+  std::future<void> outcome = std::async(std::launch::async, std::cref(work));
+  std::exception_ptr signal;
+  for (bool ended = false; !ended;) {
+    {
+      const nb::gil_scoped_release released;
+      ended = outcome.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
+    }
+    if (signal || PyErr_CheckSignals() == 0) continue;
+    signal = std::make_exception_ptr(nb::python_error());
+    interrupt();
+  }
+  try {
+    outcome.get();
+  } catch (const Error& error) {
+    if (!signal || error.kind == CommitUnknown) throw;
+  }
+  if (signal) std::rethrow_exception(signal);
+}
+
+void Runner::attend_callback(const std::function<void()>& work) {
+  if (!is_python_thread()) {
+    const Busy busy(*this);
+    return work();
+  }
+  const nb::gil_scoped_acquire held;
+  try {
+    attend(work);
+  } catch (nb::python_error& error) {
+    Py_AddPendingCall(raise_pending, new nb::python_error(std::move(error)));
+    fail(Interrupted, "interrupted");
+  }
+}
+
+}  // namespace bergy

@@ -1,0 +1,113 @@
+"""Writes the two files of the Python package that are derived from the built module: the procedures and the stub."""
+
+import importlib
+import keyword
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from nanobind.stubgen import StubGen
+
+ROOT = Path(__file__).resolve().parent.parent
+NOTICE = "tools/python_sources.py writes this file"
+
+# By the names of the types in the table of procedures.
+ANNOTATIONS = {
+    "text": "Text",
+    "integer": "int",
+    "id": "Id",
+    "version": "Version",
+    "boolean": "bool",
+    "timestamp": "Time",
+    "interval": "Duration",
+    "array of ids": "Iterable[Id]",
+    "array of text": "Iterable[str]",
+    "map": "Options",
+}
+# These make the table, so no Table can stand for it yet.
+ONLY_OF_THE_LAKE = {"register_table", "snapshot", "migrate"}
+
+HEAD = f'''"""A method for each procedure. {NOTICE}, from the table of procedures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ._arguments import OMITTED, Duration, Id, Options, Text, Time, Version
+from ._parameters import Params
+from ._result import Result
+
+
+class Caller:
+    def _call(self, procedure: str, arguments: dict[str, object], params: Params = None) -> Result:
+        raise NotImplementedError
+'''
+
+
+def spelled(name: str) -> str:
+    return name + "_" if keyword.iskeyword(name) else name
+
+
+def wrapped(text: str, indent: int, hanging: int = 0) -> str:
+    return textwrap.fill(text, 116, initial_indent=" " * indent, subsequent_indent=" " * (indent + hanging))
+
+
+def method(procedure: Any, params: list[Any]) -> str:
+    """What is required may be given by position."""
+    required = [f"{spelled(p.name)}: {ANNOTATIONS[p.type]}" for p in params if p.required]
+    optional = [f"{spelled(p.name)}: {ANNOTATIONS[p.type]} | None = OMITTED" for p in params if not p.required]
+    helps = [f"{spelled(p.name)}: {p.help}." for p in params]
+    values = ", ".join(f'"{p.name}": {spelled(p.name)}' for p in params)
+    if sql := [f"`{name}`" for name in ("where", "check") if name in (p.name for p in params)]:
+        optional.append("params: Params = None")
+        helps.append(f"params: The values of the placeholders in {' and then '.join(sql)}.")
+    signature = ", ".join(["self", *required, *(["*", *optional] if optional else [])])
+    arguments = "\n".join(wrapped(text, 12, 4) for text in helps)
+    return f'''
+    def {procedure.name}({signature}) -> Result:
+        """{procedure.summary}.
+
+        Args:
+{arguments}
+        """
+        return self._call("{procedure.name}", {{{values}}}{", params" if sql else ""})
+'''
+
+
+def procedures(native: Any) -> str:
+    of_lake = (method(procedure, procedure.params) for procedure in native.procedures())
+    of_table = (
+        method(procedure, [param for param in procedure.params if param.name != "table"])
+        for procedure in native.procedures()
+        if procedure.name not in ONLY_OF_THE_LAKE
+    )
+    return f"{HEAD}\nclass LakeProcedures(Caller):{''.join(of_lake)}\nclass TableProcedures(Caller):{''.join(of_table)}"
+
+
+def stub(native: Any) -> str:
+    generator = StubGen(native)
+    generator.put(native)
+    return f"# {NOTICE}, from src/python.\n\n{generator.get()}"
+
+
+def formatted(name: str, text: str) -> str:
+    ruff = Path(sys.executable).with_name("ruff")
+    for action in (["check", "--fix-only", "--unsafe-fixes"], ["format"]):
+        command = [str(ruff), *action, "--quiet", "--no-cache", "--stdin-filename", name]
+        text = subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True, cwd=ROOT).stdout
+    return text
+
+
+def generate() -> dict[str, str]:
+    """The text of each file, by its path in the checkout."""
+    sys.path.insert(0, str(ROOT / "build/python"))
+    native = importlib.import_module("bergy._native")
+    texts = {"python/bergy/_procedures.py": procedures(native), "python/bergy/_native.pyi": stub(native)}
+    return {name: formatted(name, text) for name, text in texts.items()}
+
+
+if __name__ == "__main__":
+    for name, text in generate().items():
+        (ROOT / name).write_text(text, encoding="utf-8")
