@@ -41,9 +41,9 @@ def test_times_durations_lists_and_maps(lake, orders):
     assert compacted.one()["rewritten_data_files_count"] == 2
     orders.expire_snapshots(snapshot_ids=[first], grace_period=timedelta(hours=1))
     assert first not in orders.snapshots
-    lake.restore_snapshot("shop.orders", first.id, "back")
+    restored = lake.restore_snapshot("shop.orders", first.id, "back").value()
     orders.expire_snapshots(older_than=datetime.now(UTC), retain_last=1)
-    assert {snapshot.id for snapshot in orders.snapshots} == {first.id, orders.current_snapshot.id}
+    assert {snapshot.id for snapshot in orders.snapshots} == {restored, orders.current_snapshot.id}
 
 
 def test_a_procedure_that_makes_a_table(lake, orders):
