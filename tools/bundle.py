@@ -12,6 +12,7 @@ import re
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 from elf import Elf
@@ -46,9 +47,15 @@ def dependencies(files: list[Path]) -> list[str]:
     return sorted(found)
 
 
+@cache
+def installed_prefix() -> bytes:
+    """Where the environment was when conda wrote that into its libraries. It may have been copied since."""
+    return bytes(re.findall(rb'OPENSSLDIR: "([^"]+)/ssl"', (ENV / "lib/libcrypto.so").read_bytes())[0])
+
+
 def forget_environment(elf: Elf) -> None:
     """Conda pads each string that holds its prefix, so there is room for another path."""
-    prefix = os.fsencode(ENV)
+    prefix = installed_prefix()
     for match in list(re.finditer(re.escape(prefix) + rb"[^\0]*\0+", elf.bytes)):
         text = match[0].rstrip(b"\0")
         for ours, system in SYSTEM_PATHS.items():

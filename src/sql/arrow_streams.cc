@@ -112,6 +112,32 @@ std::shared_ptr<arrow::Field> labelled(const Field& field) {
   }
 }
 
+// Arrow cannot decode a dictionary of string views, which is what Polars makes of a category.
+std::shared_ptr<arrow::ArrayData> without_dictionaries_of_views(const std::shared_ptr<arrow::ArrayData>& given) {
+  const std::shared_ptr<arrow::ArrayData> data = given->Copy();
+  if (data->dictionary && data->dictionary->type->id() == arrow::Type::STRING_VIEW) {
+    data->dictionary = check(arrow::compute::Cast(*arrow::MakeArray(data->dictionary), arrow::utf8()))->data();
+    data->type = arrow::dictionary(static_cast<const arrow::DictionaryType&>(*data->type).index_type(), arrow::utf8());
+  }
+  arrow::FieldVector fields = data->type->fields();
+  for (size_t i = 0; i < fields.size(); ++i) {
+    data->child_data[i] = without_dictionaries_of_views(data->child_data[i]);
+    fields[i] = fields[i]->WithType(data->child_data[i]->type);
+  }
+  switch (data->type->id()) {
+    case arrow::Type::STRUCT: data->type = arrow::struct_(fields); break;
+    case arrow::Type::LIST: data->type = arrow::list(fields[0]); break;
+    case arrow::Type::LARGE_LIST: data->type = arrow::large_list(fields[0]); break;
+    case arrow::Type::MAP: data->type = std::make_shared<arrow::MapType>(fields[0]); break;
+    case arrow::Type::FIXED_SIZE_LIST:
+      data->type =
+          arrow::fixed_size_list(fields[0], static_cast<const arrow::FixedSizeListType&>(*data->type).list_size());
+      break;
+    default: break;
+  }
+  return data;
+}
+
 class StreamRelation final : public Relation {
  public:
   StreamRelation(std::shared_ptr<arrow::RecordBatchReader> reader, bool in_memory)
@@ -173,23 +199,15 @@ class StreamRelation final : public Relation {
     for (const Field& field : fields) {
       const auto place = static_cast<int>(std::ranges::find(columns, field.id, &Field::id) - columns.begin());
       ArrayPtr array = whole.column(place)->Slice(offset, count);
-      if (array->type_id() == arrow::Type::DICTIONARY) {
-        array = with_plain_dictionary(static_cast<const arrow::DictionaryArray&>(*array), field.type);
-      } else if (count < whole.num_rows() && !array->type()->Equals(*to_arrow(field.type))) {
-        // A slice has the children and the offsets of the whole, all of which would be converted each time.
+      // A slice has the children and the offsets of the whole, all of which would be converted each time.
+      if (count < whole.num_rows() && !array->type()->Equals(*to_arrow(field.type)))
         array = check(arrow::Concatenate({array}));
-      }
+      array = arrow::MakeArray(without_dictionaries_of_views(array->data()));
       schema.push_back(arrow::field(field.name, array->type()));
       arrays.push_back(std::move(array));
     }
     return conform(arrow::RecordBatch::Make(arrow::schema(std::move(schema)), count, std::move(arrays)), fields,
                    fields);
-  }
-
-  // Arrow cannot decode a dictionary of string views, which is what Polars gives.
-  static ArrayPtr with_plain_dictionary(const arrow::DictionaryArray& array, const Type& type) {
-    const ArrayPtr values = check(arrow::compute::Cast(*array.dictionary(), to_arrow(type)));
-    return check(arrow::DictionaryArray::FromArrays(array.indices(), values));
   }
 
   std::mutex mutex_;
