@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 from uuid import UUID
 
 from . import _native
-from ._metadata import Ref, Snapshot
+from ._metadata import Column, Ref, Snapshot
 from .errors import InvalidInput
 
 Params: TypeAlias = Sequence[object] | Mapping[str, object] | None
@@ -36,6 +36,10 @@ class Type:
         return _native.Field(
             name, spelled if self.name == "decimal" else self.name, [t.field(n) for n, t in self.fields]
         )
+
+
+class Entries(dict[object, object]):
+    """A map, whatever its keys are."""
 
 
 UNKNOWN = Type("unknown")
@@ -66,7 +70,7 @@ def bind(params: Params) -> dict[str, _native.Parameter]:
 def parameter_of(value: object) -> _native.Parameter:
     if isinstance(value, _native.Parameter):
         return value
-    if isinstance(value, ArrowStream):
+    if isinstance(value := plain(value), ArrowStream):
         return _native.Parameter.of_rows(value.__arrow_c_stream__(), is_in_memory(value))
     kind = type_of(value)
     return _native.Parameter.of_value(kind.field(""), encode(kind, value))
@@ -87,7 +91,24 @@ def plain(value: Any) -> Any:
         return os.fspath(value)
     if type(value).__module__ == "numpy" and value.dtype.kind not in "mM":  # those two would turn into bare numbers
         return value.tolist()
-    return None if isinstance(value, datetime) and value != value else value  # pandas' NaT
+    if type(value).__name__ in ("Series", "Index") and hasattr(value, "to_list"):  # of Polars or pandas
+        return value.to_list()
+    return None if type(value).__name__ in ("NAType", "NaTType") else value
+
+
+def with_maps(value: Any, kind: str, fields: Sequence[Column]) -> object:
+    """Marks the dicts that are meant for maps. As structs, each would get the keys of all the others."""
+    if kind.startswith("map") and isinstance(value, Mapping):
+        return Entries({key: with_maps(item, fields[1].type, fields[1].fields) for key, item in value.items()})
+    if kind.startswith("struct") and isinstance(value, Mapping):
+        nested = {field.name.lower(): field for field in fields if field.fields}
+        return {
+            name: with_maps(item, field.type, field.fields) if (field := nested.get(str(name).lower())) else item
+            for name, item in value.items()
+        }
+    if kind.startswith("list") and isinstance(value, list | tuple):
+        return [with_maps(item, fields[0].type, fields[0].fields) for item in value]
+    return value
 
 
 def type_of(value: object) -> Type:
@@ -115,7 +136,7 @@ def type_of(value: object) -> Type:
             return Type("time")
         case UUID():
             return Type("uuid")
-        case Mapping() if value and all(isinstance(key, str) for key in value):
+        case Mapping() if value and not isinstance(value, Entries) and all(isinstance(key, str) for key in value):
             return Type("struct", tuple((key, type_of(item)) for key, item in value.items()))
         case Mapping():
             return Type("map", (("key", common_type(value)), ("value", common_type(value.values()))))
@@ -168,6 +189,10 @@ def encode(kind: Type, value: Any) -> object:
             return [encode(kind.fields[0][1], item) for item in value]
         case "long":
             return int(value)
+        case "double" if not isinstance(value, float) and float(value) != value:
+            raise InvalidInput(
+                f"it mixes floats with {value}, which no float holds exactly", "convert them to one type"
+            )
         case "double":
             return float(value)
         case "decimal":

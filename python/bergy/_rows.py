@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from . import _native
 from ._arguments import Id, Time
 from ._metadata import Ref
-from ._parameters import ArrowStream, Params, by_name, is_in_memory, type_of
+from ._parameters import ArrowStream, Params, by_name, is_in_memory, type_of, with_maps
 from ._result import Result
 from .errors import InvalidInput
 
@@ -44,7 +44,7 @@ class Source:
     params: dict[str, object]
 
     @staticmethod
-    def of(data: Data) -> Source | None:
+    def of(data: Data, target: Table | None = None) -> Source | None:
         """None for an empty list, which has no columns."""
         if isinstance(data, ArrowStream):
             capsule = data.__arrow_c_stream__()
@@ -59,10 +59,12 @@ class Source:
         if isinstance(data, list | tuple) and not data:
             return None
         if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-            row_type = type_of(data).fields[0][1]
+            declared = target.columns if target else ()
+            dicts = [with_maps(row, "struct", declared) for row in data]
+            row_type = type_of(dicts).fields[0][1]
             if row_type.name == "struct":
                 columns = [name for name, _ in row_type.fields]
-                return Source("SELECT unnest($bergy_rows, max_depth := 2)", columns, {"bergy_rows": data})
+                return Source("SELECT unnest($bergy_rows, max_depth := 2)", columns, {"bergy_rows": dicts})
         raise InvalidInput(
             f"cannot take rows from this {type(data).__name__}",
             "give a list of dicts, or anything with __arrow_c_stream__, such as a table of pyarrow, Polars or pandas",
@@ -76,7 +78,7 @@ class RowOperations:
     """What stands for it in SQL: its whole name, in quotes."""
     _lake: Lake
 
-    def _identifier_columns(self) -> list[str]:
+    def _table(self) -> Table:
         raise NotImplementedError
 
     def scan(
@@ -111,14 +113,14 @@ class RowOperations:
 
     def append(self, data: Data) -> int:
         """Adds the rows in one commit, and returns how many. A column that they lack gets its default."""
-        source = Source.of(data)
+        source = Source.of(data, self._table())
         return self._write(f"INSERT INTO {self.sql_name} BY NAME {source.sql}", source.params) if source else 0
 
     def overwrite(self, data: Data, *, where: str | None = None, params: Params = None) -> int:
         """Replaces all rows, or those that match `where`, in one commit. Returns how many it wrote."""
         if where is None and params:
             raise InvalidInput("params are given, and no where", "nothing was changed")
-        source = Source.of(data)
+        source = Source.of(data, self._table())
         if source and where is None:
             return self._write(f"INSERT OVERWRITE {self.sql_name} BY NAME {source.sql}", source.params)
         with self._lake._held(), nullcontext() if self._lake.in_transaction else self._lake.transaction():
@@ -131,11 +133,15 @@ class RowOperations:
         `on` defaults to the table's identifier fields. An update leaves alone the columns that `data` lacks. Null is a
         key like any other, and a key that comes twice is refused.
         """
-        keys = self._identifier_columns() if on is None else names_in(on)
+        keys = self._table().identifier_columns if on is None else names_in(on)
         if not keys:
             raise InvalidInput("there are no columns to match rows by", "name them with on=, or SET IDENTIFIER FIELDS")
-        if not (source := Source.of(data)):
+        if not (source := Source.of(data, self._table())):
             return 0
+        if isinstance(data, list | tuple) and any(len(row) != len(source.columns) for row in data):
+            raise InvalidInput(
+                "the dicts to upsert do not all have the same keys", "give None where a value is to be erased"
+            )
         keys, columns = list(map(quoted, keys)), list(map(quoted, source.columns))
         unique = f"""
             FROM ({source.sql}) QUALIFY CASE WHEN count(*) OVER (PARTITION BY {", ".join(keys)}) = 1 THEN true
@@ -169,8 +175,8 @@ class Branch(RowOperations):
         self.sql_name = f"{table.sql_name}.{quoted('branch_' + name)}"
         self._lake = table._lake
 
-    def _identifier_columns(self) -> list[str]:
-        return self.table.identifier_columns
+    def _table(self) -> Table:
+        return self.table
 
     def __repr__(self) -> str:
         return f"<bergy.Branch {self.name!r} of {self.table.name!r}>"

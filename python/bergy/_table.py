@@ -166,8 +166,8 @@ class Table(RowOperations, TableProcedures):
         at = "" if snapshot is None else " AS OF VERSION $snapshot"
         self._lake.sql(f"ALTER TABLE {self.sql_name} {change} $name{at}", {"name": name, "snapshot": snapshot})
 
-    def _identifier_columns(self) -> list[str]:
-        return self.identifier_columns
+    def _table(self) -> Table:
+        return self
 
     def _call(self, procedure: str, arguments: dict[str, object], params: Params = None) -> Result:
         return self._lake._call(procedure, {"table": self.sql_name, **arguments}, params)

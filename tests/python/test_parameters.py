@@ -59,6 +59,7 @@ def test_doubles_and_decimals_are_exact(lake):
 def test_the_values_of_numpy_and_pandas(lake):
     values = [np.int32(4), np.float32(0.5), np.True_, np.array([1, 2]), pd.NaT, Path("a/b")]
     assert next(lake.sql("SELECT ?, ?, ?, ?, ?, ?", values).rows()) == (4, 0.5, True, [1, 2], None, "a/b")
+    assert lake.sql("SELECT 2 IN ? AND ? IS NULL", [pd.Series([1, 2]), pd.NA]).value() is True
     nanos = pd.Timestamp("2025-01-01 00:00:00.000000007")
     assert lake.sql("SELECT epoch_ns(?)", [nanos]).value() == nanos.value
 
@@ -114,6 +115,7 @@ def test_in_a_list(lake, orders):
         ("SELECT ?", "text", "must be a sequence or a mapping"),
         ("SELECT ?", [object()], r"cannot bind \$1: SQL has no type for a object"),
         ("SELECT ?", [[1, "a"]], "mixes values of the types long and string"),
+        ("SELECT ?", [[2**53 + 1, 0.5]], "which no float holds exactly"),
         ("SELECT ?", [Decimal("NaN")], "no decimal of at most 38 digits"),
         ("SELECT ?", [10**38], "no decimal of at most 38 digits"),
         ("SELECT ?", [timedelta(1)], "to_seconds"),

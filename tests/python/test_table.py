@@ -106,6 +106,23 @@ def test_upsert_refuses_a_key_that_comes_twice(orders, key):
     assert rows(orders) == START
 
 
+def test_upsert_erases_nothing_for_a_key_that_one_dict_lacks(orders):
+    with pytest.raises(bergy.InvalidInput, match="same keys"):
+        orders.upsert([{"id": 1, "amount": 1}, {"id": 2, "region": "west"}])
+    assert rows(orders) == START
+
+
+def test_a_dict_is_a_map_where_the_table_has_one(lake):
+    lake.sql("CREATE TABLE shop.t (id INT, tags MAP<STRING, INT>, parts ARRAY<STRUCT<sizes: MAP<STRING, INT>>>)")
+    given = [
+        {"id": 1, "tags": {"a": 1}, "parts": [{"sizes": {"x": 1}}, {"sizes": {"y": 2}}]},
+        {"id": 2, "tags": {"b": None}, "parts": []},
+        {"id": 3, "tags": {}, "parts": None},
+    ]
+    lake.table("shop.t").append(given)
+    assert lake.sql("FROM shop.t ORDER BY id").to_dicts() == given
+
+
 def test_names_need_no_care(lake):
     odd = 'a "b"; c.d'
     table = lake.create_table('shop."x.y; --"', [{odd: 1, "select": "?"}], properties={"it's": True})
