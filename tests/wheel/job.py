@@ -33,4 +33,5 @@ assert orders.check_table(deep=True).to_dicts() == []
 assert lake.sql("SELECT hour(max(placed_at)) FROM shop.orders").value() == 21
 assert command("--format", "csv", "sql", "-c", "SELECT count(*) AS n FROM shop.orders").split() == ["n", "100001"]
 assert command("--version") == f"bergy {bergy.__version__}\n"
+assert "rollback" in command("demo")
 print(Path(bergy._native.__file__).name)
