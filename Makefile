@@ -20,7 +20,7 @@ INTEROP := "$(BIN)/python" tools/interop.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
-.PHONY: wheel wheel-test git-install-test
+.PHONY: wheel wheel-test git-install-test python-package interop-ray ray-costs
 .NOTPARALLEL:
 
 all: configure-release
@@ -66,9 +66,16 @@ format: $(READY)
 	$(RUN) ruff format
 
 # Each suite keeps about one core busy, so they run side by side.
-interop: all storage-suite
+interop: all storage-suite python-package
 	$(INTEROP) tests/interop > build/interop.log 2>&1 & \
 	$(INTEROP) tests/servers; servers=$$?; wait $$!; engines=$$?; cat build/interop.log; exit $$((servers | engines))
+	$(INTEROP) --ray tests/on_ray
+
+interop-ray: python-package
+	$(INTEROP) --ray tests/on_ray
+
+python-package: configure-release
+	$(RUN) cmake --build --preset release --target python
 
 interop-slow: all storage-suite
 	$(INTEROP) --slow tests/servers
@@ -88,6 +95,9 @@ costs: all
 
 latency: all
 	$(INTEROP) --script bench/latency.py
+
+ray-costs: python-package
+	$(INTEROP) --ray --script bench/ray_costs.py
 
 clean:
 	rm -rf build

@@ -139,6 +139,10 @@ class Lake(LakeProcedures):
 
     def _call(self, procedure: str, arguments: Mapping[str, object], params: Params = None) -> Result:
         converted, bound = convert(procedure, arguments), bind(params)
+        if isinstance(address := converted.get("ray"), str) and address:
+            from .ray import _tasks
+
+            _tasks.connect(address)  # on this thread, where Ctrl-C reaches it
         with self._using() as connection:
             return self._result(connection.call(procedure, converted, bound))
 

@@ -10,6 +10,7 @@
 #include "procedures/procedure.h"
 #include "python/connection.h"
 #include "python/rows.h"
+#include "python/tasks.h"
 #include "python/values.h"
 
 namespace bergy {
@@ -102,4 +103,5 @@ NB_MODULE(_native, module) {
   bergy::bind_procedures(module);
   bergy::Rows::bind(module);
   bergy::Connection::bind(module);
+  bergy::bind_tasks(module);
 }
