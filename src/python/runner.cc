@@ -7,8 +7,6 @@
 #include <thread>
 
 #include "base/errors.h"
-#include "data/batch.h"
-#include "format/types.h"
 
 namespace bergy {
 namespace {
@@ -23,26 +21,9 @@ int raise_pending(void* error) {
   return -1;
 }
 
-// Arrow's allocator, mimalloc, takes the thread that starts it for the main one, and crashes once that has ended.
-void start_arrow_on_a_lasting_thread() {
-  std::packaged_task<void()> start([] {
-    const Field field = optional_field(1, "any", Kind::Long);
-    const Row row = {1};
-    make_batch({&field, 1}, {&row, 1});
-  });
-  std::future<void> started = start.get_future();
-  std::thread([start = std::move(start)]() mutable {
-    for (start();;) pause();
-  }).detach();
-  started.get();
-}
-
 }  // namespace
 
-Runner::Runner(std::shared_ptr<Runtime> runtime) : runtime(std::move(runtime)) {
-  static std::once_flag once;
-  without_gil([] { std::call_once(once, start_arrow_on_a_lasting_thread); });
-}
+Runner::Runner(std::shared_ptr<Runtime> runtime) : runtime(std::move(runtime)) {}
 
 void without_gil(const std::function<void()>& work) {
   if (!is_python_thread()) return work();
