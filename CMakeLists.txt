@@ -50,6 +50,7 @@ target_link_libraries(bergy_data PUBLIC bergy_core Arrow::arrow_shared PRIVATE $
 target_precompile_headers(bergy_data PRIVATE ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
 # Their loops over rows are worth vectorising.
 set_source_files_properties(src/data/parquet_column.cc src/data/key_table.cc src/data/table_reader.cc
+  src/sql/duck_vectors.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 find_package(CURL REQUIRED)
@@ -101,12 +102,11 @@ add_dependencies(bergy bergy_libraries)
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)  # only parses options, and is slow to compile
 
 include(cmake/embed_cli.cmake)
-include(cmake/server.cmake OPTIONAL)
-include(cmake/python.cmake OPTIONAL)
-include(cmake/install.cmake OPTIONAL)
+include(cmake/server.cmake)
+include(cmake/python.cmake)
+include(cmake/install.cmake)
 
-file(GLOB many_files_source bench*/many_files.cc)
-add_executable(many_files EXCLUDE_FROM_ALL ${many_files_source})
+add_executable(many_files EXCLUDE_FROM_ALL bench/many_files.cc)
 target_link_libraries(many_files PRIVATE bergy_core)
 
 enable_testing()

@@ -178,6 +178,11 @@ ArrayPtr strip_validity(const ArrayPtr& array, const Field& field, std::vector<u
   return arrow::MakeArray(data);
 }
 
+bool is_encoded(const arrow::DataType& given, const Type& stored, const Type& wanted) {
+  if (wanted.kind == Kind::Decimal) return stored == wanted && given.id() == arrow::Type::INT64;
+  return wanted.kind == Kind::String && given.Equals(*arrow::dictionary(arrow::int32(), arrow::utf8()));
+}
+
 }  // namespace
 
 Batch conform(const Batch& batch, std::span<const Field> stored, std::span<const Field> wanted,
@@ -186,8 +191,8 @@ Batch conform(const Batch& batch, std::span<const Field> stored, std::span<const
   arrow::FieldVector schema;
   for (const Field& field : wanted) {
     const auto place = static_cast<int>(std::ranges::find(stored, field.id, &Field::id) - stored.begin());
-    const bool as_is = keep_dictionaries && field.type.kind == Kind::String && place < std::ssize(stored) &&
-                       batch->column(place)->type()->Equals(*arrow::dictionary(arrow::int32(), arrow::utf8()));
+    const bool as_is = keep_dictionaries && place < std::ssize(stored) &&
+                       is_encoded(*batch->column(place)->type(), stored[place].type, field.type);
     columns.push_back(as_is ? batch->column(place)
                             : Conformer(constants).fields(stored, {&field, 1}, batch->num_rows(),
                                                           [&](size_t) { return batch->column(place); })[0]);

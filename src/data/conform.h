@@ -13,7 +13,7 @@ using Constants = std::map<int, Value>;
 
 // Projects by field id at every depth, promotes types, and fills in what is missing from `constants`, then from the
 // field's initial default. `stored` describes the columns of `batch`, whose Arrow types may be any that hold them.
-// With `keep_dictionaries`, top-level strings that are dictionary-encoded stay so.
+// With `keep_dictionaries`, top-level strings stay dictionary-encoded, and decimals unscaled longs, if they are.
 Batch conform(const Batch& batch, std::span<const Field> stored, std::span<const Field> wanted,
               const Constants& constants = {}, bool keep_dictionaries = false);
 

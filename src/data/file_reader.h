@@ -27,7 +27,7 @@ struct ReadRequest {
   // Parquet only: row groups that start outside the range, or that cannot match the filter, are left out.
   Expr filter;
   ByteRange range;
-  bool dictionaries = false;  // top-level strings may come dictionary-encoded
+  bool dictionaries = false;  // top-level strings may come dictionary-encoded, and decimals as unscaled longs
 };
 
 struct Chunk {

@@ -100,7 +100,7 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
   ChunkReader read(const std::vector<size_t>& places, const ReadRequest& request) override {
     guarded([&] {
       choose_groups(request);
-      choose_columns(places, request.dictionaries);
+      choose_columns(places, request);
       if (input_->is_remote()) input_->expect(chosen_ranges());
     });
     return [self = shared_from_this()] {
@@ -178,7 +178,7 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
     return range;
   }
 
-  void choose_columns(const std::vector<size_t>& places, bool dictionaries) {
+  void choose_columns(const std::vector<size_t>& places, const ReadRequest& request) {
     int leaf = 0;
     for (size_t i = 0; i < fields.size(); ++i) {
       Column column{schema_->field(static_cast<int>(i))->type(), {}, !fields[i].type.is_nested()};
@@ -189,11 +189,20 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
         return is_all_dictionary(*footer_->RowGroup(group.index)->ColumnChunk(column.leaves[0]));
       };
       column.as_dictionary =
-          dictionaries && fields[i].type.kind == Kind::String && std::ranges::all_of(groups_, encoded);
+          request.dictionaries && fields[i].type.kind == Kind::String && std::ranges::all_of(groups_, encoded);
       if (column.as_dictionary) options_.set_read_dictionary(column.leaves[0], true);
+      if (request.dictionaries && stays_unscaled(fields[i], column.leaves[0], request)) column.type = arrow::int64();
       leaves_.insert(leaves_.end(), column.leaves.begin(), column.leaves.end());
       columns_.push_back(std::move(column));
     }
+  }
+
+  // Arrow would widen such a decimal to 128 bits, only for the query engine to narrow it again.
+  bool stays_unscaled(const Field& stored, int leaf, const ReadRequest& request) const {
+    return stored.type.kind == Kind::Decimal && stored.type.precision > 9 && stored.type.precision <= 18 &&
+           footer_->schema()->Column(leaf)->physical_type() == parquet::Type::INT64 &&
+           std::ranges::all_of(request.fields,
+                               [&](const Field& f) { return f.id != stored.id || f.type == stored.type; });
   }
 
   std::vector<ExpectedRange> chosen_ranges() const {

@@ -8,14 +8,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <ranges>
 #include <system_error>
-#include <unordered_map>
 
 #include "base/errors.h"
 #include "data/arrow.h"
+#include "data/key_order.h"
 
 namespace bergy {
 namespace {
@@ -29,45 +28,6 @@ namespace {
 
 std::shared_ptr<arrow::BinaryArray> keys_of(const Batch& batch) {
   return std::static_pointer_cast<arrow::BinaryArray>(batch->column(batch->num_columns() - 1));
-}
-
-// Partitions give few distinct keys, and for those counting is far quicker than comparing. Empty if there are many.
-std::vector<int64_t> order_by_counting(const arrow::BinaryArray& keys) {
-  std::unordered_map<std::string_view, int64_t> starts;
-  std::vector<int64_t*> slots(keys.length());
-  for (int64_t row = 0; row < keys.length(); ++row) {
-    ++*(slots[row] = &starts[keys.GetView(row)]);
-    if (starts.size() > 50'000) return {};
-  }
-  std::vector<std::pair<std::string_view, int64_t>> distinct(starts.begin(), starts.end());
-  std::ranges::sort(distinct);
-  int64_t next = 0;
-  for (const auto& [key, count] : distinct) starts[key] = std::exchange(next, next + count);
-  std::vector<int64_t> order(keys.length());
-  for (int64_t row = 0; row < keys.length(); ++row) order[(*slots[row])++] = row;
-  return order;
-}
-
-// Stable.
-std::vector<int64_t> order_of(const arrow::BinaryArray& keys) {
-  if (auto order = order_by_counting(keys); !order.empty()) return order;
-  struct Item {
-    unsigned __int128 head;  // the first bytes, which decide most comparisons without a cache miss
-    int64_t row;
-  };
-  std::vector<Item> items(keys.length());
-  for (int64_t row = 0; row < keys.length(); ++row) {
-    std::array<uint64_t, 2> words{};
-    keys.GetView(row).copy(reinterpret_cast<char*>(words.data()), sizeof words);
-    items[row] = {static_cast<unsigned __int128>(__builtin_bswap64(words[0])) << 64 | __builtin_bswap64(words[1]), row};
-  }
-  std::ranges::sort(items, [&](const Item& a, const Item& b) {
-    return a.head != b.head ? a.head < b.head
-                            : std::pair(keys.GetView(a.row), a.row) < std::pair(keys.GetView(b.row), b.row);
-  });
-  std::vector<int64_t> order(items.size());
-  std::ranges::transform(items, order.begin(), &Item::row);
-  return order;
 }
 
 }  // namespace

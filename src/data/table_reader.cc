@@ -48,9 +48,10 @@ class TaskCursor {
       if (spec.fields[i].transform.kind == Transform::Identity)
         read.constants[spec.fields[i].source_id] = task.file.partition[i];
     }
-    read.dictionaries =
-        request_.dictionaries && std::ranges::none_of(std::span(read.fields).subspan(first_key_column_),
-                                                      [](const Field& f) { return f.type.kind == Kind::String; });
+    read.dictionaries = request_.dictionaries &&
+                        std::ranges::none_of(std::span(read.fields).subspan(first_key_column_), [](const Field& f) {
+                          return f.type.kind == Kind::String || f.type.kind == Kind::Decimal;
+                        });
     next_ = read_file(*table.storage, task.file.path, task.file.format, std::move(read));
   }
 

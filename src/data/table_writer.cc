@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "catalog/layout.h"
+#include "data/read_ahead.h"
 #include "data/row_keys.h"
 #include "data/sorter.h"
 #include "format/partition.h"
@@ -135,13 +136,16 @@ class TableWriter::State {
       options_.z_order ? order.append_interleaved(key, row) : order.append(key, row);
       check(keys.Append(key));
     }
+    deferred_rows_ += batch->num_rows();
     sorter_.add(append_column(batch, check(keys.Finish())));
   }
 
   // Each batch continues the last partition, holds some in full, and starts one that stays open.
   void write_deferred() {
     std::vector<Stream> streams;
-    for (const BatchReader next = sorter_.finish(); const Batch sorted = next();) {
+    BatchReader next = sorter_.finish();
+    if (settings_.parallel && deferred_rows_ > 100'000) next = read_ahead(std::move(next));
+    while (const Batch sorted = next()) {
       const Batch batch = slice_columns(sorted, 0, sorted->num_columns() - 1);
       const RowKeys partitions(settings_.fields, batch, options_.partition ? PartitionSpec() : spec_);
       std::vector<Batch> parts(streams.size(), batch->Slice(0, 0));
@@ -217,6 +221,7 @@ class TableWriter::State {
   int64_t target_size_;
   int64_t memory_;
   Sorter sorter_;
+  int64_t deferred_rows_ = 0;
   std::mutex mutex_, observer_mutex_;
   std::map<std::string, Stream> open_;
   std::vector<ContentFile> done_;

@@ -89,7 +89,7 @@ void fill_flat(Vector& out, const Type& type, const ArrayPtr& array, int64_t off
                                 reinterpret_cast<uint8_t*>(validity.GetData()), 0);
   }
   if (type.is_nested()) return fill_nested(out, type, array, offset, count);
-  switch (type.kind) {
+  switch (array->type_id() == arrow::Type::INT64 ? Kind::Long : type.kind) {  // a decimal may come unscaled
     case Kind::Boolean:
       return fill_with<bool>(
           out, count, [&](int64_t i) { return static_cast<const arrow::BooleanArray&>(*array).Value(offset + i); });
@@ -177,8 +177,11 @@ void ColumnFiller::fill(Vector& out, const Type& type, const ArrayPtr& array, in
   const auto* indices = encoded.data()->GetValues<uint32_t>(1) + offset;
   const bool has_nulls = array->null_count() > 0;
   duckdb::SelectionVector selection(count);
-  for (int64_t i = 0; i < count; ++i)
-    selection.set_index(i, has_nulls && array->IsNull(offset + i) ? size : std::min<int64_t>(indices[i], size));
+  std::transform(indices, indices + count, selection.data(),
+                 [last = static_cast<uint32_t>(size)](uint32_t index) { return std::min(index, last); });
+  for (int64_t i = 0; has_nulls && i < count; ++i) {
+    if (array->IsNull(offset + i)) selection.set_index(i, size);
+  }
   out.Dictionary(dictionary_, selection);
 }
 

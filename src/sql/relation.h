@@ -26,7 +26,7 @@ class Relation {
   std::vector<Field> columns;
   std::vector<Field> hidden;  // can be named, but are not part of `*`
 
-  // `filter` is a hint: the engine applies it again. Top-level strings may come dictionary-encoded.
+  // `filter` is a hint: the engine applies it again. Columns may come as with ReadRequest::dictionaries.
   virtual Splits scan(const std::vector<Field>& fields, const Expr& filter) = 0;
   // `keys` holds for every row that a join further on can match.
   virtual Splits scan_for_join(const std::vector<Field>& fields, const Expr& filter, const Expr& /*keys*/) {
