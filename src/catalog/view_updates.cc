@@ -29,7 +29,7 @@ std::set<std::string> dialects_of(const Json& version) {
     if (item["type"].string() != "sql") continue;
     item["sql"].string();
     if (!dialects.insert(lower(item["dialect"].string())).second)
-      fail(InvalidInput, "a version of a view cannot have two queries in the dialect {}", item["dialect"].string());
+      fail(InvalidInput, "Invalid view version: Cannot add multiple queries for dialect {}", item["dialect"].string());
   }
   return dialects;
 }

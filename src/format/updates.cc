@@ -123,7 +123,9 @@ class Applier {
 
   void operator()(const AddSnapshot& u) {
     const Snapshot& snapshot = *u.snapshot;
-    if (m_.format_version > 1 && snapshot.sequence_number <= m_.last_sequence_number) {
+    // As in Java, a snapshot that starts a history may be late: it holds no files but its own to be ordered against.
+    if (m_.format_version > 1 && snapshot.sequence_number <= m_.last_sequence_number &&
+        (snapshot.parent_id || snapshot.sequence_number < 1)) {
       fail(Conflict, "the sequence number {} has been used", snapshot.sequence_number);
     }
     if (m_.format_version >= 3) {

@@ -28,7 +28,12 @@ Response create(Lake& lake, const Request& request) {
   if (!location) location = catalog.stage(name).metadata->location;
   ViewMetadata view;
   request.read_json([&](const Json& body) {
-    view = created_view(body, lake.runtime()->random->uuid(), *location, lake.runtime()->clock->now());
+    try {
+      view = created_view(body, lake.runtime()->random->uuid(), *location, lake.runtime()->clock->now());
+    } catch (const Error& error) {
+      if (error.kind != InvalidInput) throw;
+      throw Refusal(400, "IllegalArgumentException", error.message, error.hint);
+    }
   });
   if (const auto created = catalog.commit_view({name}, view)) return describe(*created);
   fail(AlreadyExists, "View already exists: {}", to_string(name));

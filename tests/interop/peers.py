@@ -86,16 +86,20 @@ class PyIceberg:
         return self.catalog().load_table(table).scan(where).to_arrow().to_pylist(maps_as_pydicts="strict")
 
 
+def duckdb_with_iceberg():
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    for name in ("avro", "httpfs", "iceberg"):
+        wheel = Path(sysconfig.get_path("purelib"), f"duckdb_extension_{name}")
+        db.execute(f"LOAD '{next(wheel.rglob('*.duckdb_extension'))}'")
+    return db
+
+
 class DuckDB:
     def __init__(self, warehouse):
         self.warehouse = warehouse
 
     def read(self, table, where="true"):
-        offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-        with duckdb.connect(config=offline) as db:
-            for name in ("avro", "httpfs", "iceberg"):
-                wheel = Path(sysconfig.get_path("purelib"), f"duckdb_extension_{name}")
-                db.execute(f"LOAD '{next(wheel.rglob('*.duckdb_extension'))}'")
+        with duckdb_with_iceberg() as db:
             scan = db.execute(f"FROM iceberg_scan('{metadata_location(self.warehouse, table)}') WHERE {where}")
             names = [column[0] for column in scan.description]
             return [dict(zip(names, row, strict=True)) for row in scan.fetchall()]
