@@ -15,12 +15,13 @@ export CCACHE_COMPILERCHECK := %compiler% --version
 BIN := $(CURDIR)/.env/bin
 RUN := PATH="$(BIN):$$PATH"
 READY := .env/environment.stamp
-PYTEST := $(RUN) python -m pytest --numprocesses auto tests/bench tests/cli tests/scenarios tests/test_layout.py
+PYTEST := $(RUN) python -m pytest --numprocesses auto tests/bench tests/cli tests/scenarios tests/serve tests/page/routes tests/test_layout.py
 INTEROP := "$(BIN)/python" tools/interop.py
+BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
-.PHONY: wheel wheel-test git-install-test python-package interop-ray ray-costs
+.PHONY: wheel wheel-test git-install-test python-package interop-ray ray-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
 all: configure-release
@@ -70,6 +71,13 @@ interop: all storage-suite python-package
 	$(INTEROP) tests/interop > build/interop.log 2>&1 & \
 	$(INTEROP) tests/servers; servers=$$?; wait $$!; engines=$$?; cat build/interop.log; exit $$((servers | engines))
 	$(INTEROP) --ray tests/on_ray
+	$(BROWSER) tests/page/browser
+
+browser: all
+	$(BROWSER) tests/page/browser
+
+screenshot: all
+	$(BROWSER) --script tests/page/screenshot.py
 
 interop-ray: python-package
 	$(INTEROP) --ray tests/on_ray
@@ -92,6 +100,9 @@ growth: all
 costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python bench/costs.py
+
+serve-speed: all
+	$(INTEROP) --script bench/serve.py
 
 latency: all
 	$(INTEROP) --script bench/latency.py

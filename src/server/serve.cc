@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "server/page.h"
 #include "server/rest.h"
 #include "server/router.h"
 #include "server/upkeep.h"
@@ -93,7 +94,8 @@ void allow_many_files() {
 
 Routes all_routes(Lake& lake, Monitor& monitor) {
   Routes all;
-  for (const Routes& some : {monitor.routes(), rest_routes(lake)}) all.insert(all.end(), some.begin(), some.end());
+  for (const Routes& some : {monitor.routes(), rest_routes(lake), page_routes(lake)})
+    all.insert(all.end(), some.begin(), some.end());
   return all;
 }
 

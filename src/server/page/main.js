@@ -1,0 +1,92 @@
+// The frame of the page: the bar at the top, the token, and which view the address asks for.
+
+import { forgetToken, get, hasToken, setToken } from "./api.js";
+import { fill, h, succession } from "./dom.js";
+import { useLocalTime, usesLocalTime } from "./format.js";
+import { bindKeys, showKeys } from "./keys.js";
+import { button, choice, notice, problem, waiting } from "./parts.js";
+import { currentPlace } from "./place.js";
+import { tableView } from "./table.js";
+import { tablesView } from "./tables.js";
+
+const view = document.getElementById("view");
+const forever = new AbortController().signal;
+const nextView = succession(forever);
+const THEMES = { auto: "Auto", light: "Light", dark: "Dark" };
+
+function setTheme(theme) {
+  localStorage.setItem("bergy.theme", theme);
+  document.documentElement.dataset.theme = theme;
+}
+
+function setZone(zone) {
+  useLocalTime(zone === "local");
+  show();
+}
+
+function signOut() {
+  forgetToken();
+  show();
+}
+
+function drawBar(server) {
+  const readOnly = "This server was started with --read-only. It shows dry runs, and changes nothing.";
+  fill(
+    document.getElementById("bar"),
+    h("a", { class: "brand", href: "#" }, h("img", { src: "page/icon.svg", alt: "" }), "bergy"),
+    server && h("a", { class: "catalog", href: "#", title: "The tables of this catalog (g)" }, server.catalog),
+    server?.read_only && h("span", { class: "chip read-only", title: readOnly }, "read-only"),
+    h("span", { class: "spacer" }),
+    choice("Time zone", { utc: "UTC", local: "Local" }, usesLocalTime() ? "local" : "utc", setZone),
+    choice("Look", THEMES, document.documentElement.dataset.theme, setTheme),
+    button("Keys", showKeys, { class: "quiet", title: "Keyboard shortcuts (?)" }),
+    hasToken() && button("Forget token", signOut, { class: "quiet" }),
+  );
+}
+
+function askForToken() {
+  const refused = hasToken();
+  nextView();
+  forgetToken();
+  drawBar();
+  document.title = "bergy";
+  const input = h("input", { type: "password", required: true, autocomplete: "off" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    setToken(input.value.trim());
+    show();
+  };
+  const form = h(
+    "form",
+    { class: "card token stack", onsubmit },
+    h("h1", {}, "This server needs its token"),
+    h("p", { class: "muted" }, "It is the value of BERGY_TOKEN where bergy serve runs. Only this tab keeps it."),
+    refused && notice("bad", "The server did not accept that token."),
+    h("label", { class: "field" }, "Token", input),
+    h("button", { class: "primary" }, "Continue"),
+  );
+  fill(view, form);
+  input.focus();
+}
+
+async function show() {
+  const signal = nextView();
+  const place = currentPlace();
+  fill(view, waiting());
+  try {
+    const server = await get("server", {}, signal);
+    drawBar(server);
+    await (place.table ? tableView(view, server, place, signal) : tablesView(view, server, signal));
+  } catch (error) {
+    if (signal.aborted) return;
+    const ways = h("div", { class: "row" }, button("Try again", show), h("a", { href: "#" }, "All tables"));
+    fill(view, h("div", { class: "sheet" }, problem(error, ways)));
+  }
+}
+
+document.documentElement.dataset.theme = localStorage.getItem("bergy.theme") ?? "auto";
+addEventListener("hashchange", show);
+addEventListener("tokenrefused", askForToken);
+bindKeys(forever, { "?": showKeys, g: () => location.assign("#") });
+drawBar();
+show();
