@@ -50,6 +50,11 @@ def test_examples_after_the_accident(bergy, page, rows):
 def test_links(page):
     path = ROOT / page
     for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", path.read_text(encoding="utf-8")):
-        target = (path.parent / file if file else path).read_text(encoding="utf-8")
-        headings = [re.sub(r"[^\w -]", "", title).lower() for title in re.findall(r"^#+ (.*)", target, re.M)]
-        assert not anchor or anchor in [heading.replace(" ", "-") for heading in headings], f"{file}#{anchor}"
+        target = path.parent / file if file else path
+        assert target.is_file(), file
+        if not anchor:
+            continue
+        headings = [
+            re.sub(r"[^\w -]", "", title).lower() for title in re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+        ]
+        assert anchor in [heading.replace(" ", "-") for heading in headings], f"{file}#{anchor}"

@@ -47,3 +47,11 @@ def test_the_manual(tmp_path, monkeypatch):
         example = doctest.DocTestParser().get_doctest(text, names, "docs/python.md", None, None)
         assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example, clear_globs=False).failed == 0
         names = example.globs
+
+
+def test_the_readme(lake, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lake.sql("CREATE TABLE shop.orders (order_id BIGINT, region STRING)")
+    [(_, text)] = BLOCK.findall((ROOT / "README.md").read_text(encoding="utf-8"))
+    exec(text, {})
+    assert lake.sql("FROM shop.orders").to_dicts() == [{"order_id": 4, "region": "west"}]
