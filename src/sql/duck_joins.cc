@@ -29,14 +29,28 @@ void accept_filters(LogicalOperator& node, const std::string& function, bool bel
     accept_filters(*child, function, below_join || node.type == Node::LOGICAL_COMPARISON_JOIN);
 }
 
-// DuckDB expects a Bloom filter to pay only if the keys have been through a WHERE. The source of a MERGE has not, and
-// is still far smaller than its target.
-void ask_for_bloom_filters(LogicalOperator& node) {
+// Whether rows flow from a scan up through this node within one pipeline.
+bool streams(const LogicalOperator& node) {
+  duckdb::idx_t ranges = 0;
+  switch (node.type) {
+    case Node::LOGICAL_GET: return true;
+    case Node::LOGICAL_FILTER:
+    case Node::LOGICAL_PROJECTION: return streams(*node.children[0]);
+    case Node::LOGICAL_COMPARISON_JOIN:  // a join on ranges may gather both sides first
+      return node.Cast<duckdb::LogicalComparisonJoin>().HasEquality(ranges) && ranges < 2 && streams(*node.children[0]);
+    default: return false;
+  }
+}
+
+// DuckDB asks for a Bloom filter if the keys have been through a WHERE. That misses the source of a MERGE. It is also
+// unsafe: DuckDB 1.5.1 hands the filter out before it is filled, and only a scan in the join's own pipeline waits for
+// that. Any other, such as one under a GROUP BY, would lose rows.
+void choose_bloom_filters(LogicalOperator& node) {
   if (node.type == Node::LOGICAL_COMPARISON_JOIN) {
     if (const auto& filters = node.Cast<duckdb::LogicalComparisonJoin>().filter_pushdown)
-      filters->build_side_has_filter = true;
+      filters->build_side_has_filter = streams(*node.children[0]);
   }
-  for (const auto& child : node.children) ask_for_bloom_filters(*child);
+  for (const auto& child : node.children) choose_bloom_filters(*child);
 }
 
 }  // namespace
@@ -48,7 +62,7 @@ void register_join_filters(duckdb::ExtensionLoader& loader, const char* function
   extension.optimize_function = [](duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr<LogicalOperator>& plan) {
     accept_filters(*plan, static_cast<const Info&>(*input.info).function, false);
     duckdb::JoinFilterPushdownOptimizer(input.optimizer).VisitOperator(*plan);
-    ask_for_bloom_filters(*plan);
+    choose_bloom_filters(*plan);
   };
   duckdb::OptimizerExtension::Register(duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance()), extension);
 }

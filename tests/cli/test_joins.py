@@ -68,6 +68,22 @@ def test_merge_finds_every_scattered_key(bergy, mode):
     assert counts == [(301_000, 301_000, 4000)]
 
 
+@pytest.mark.parametrize("source", ["db.t", "'t.parquet'"])
+def test_a_scan_that_does_not_wait_for_the_keys_loses_no_row(bergy, source):
+    """It races with the join's other side, so each query is repeated."""
+    bergy.sql("""
+        CREATE NAMESPACE db;
+        CREATE TABLE db.t AS SELECT i * 1000003 AS k FROM range(200000) r(i);
+        CREATE TABLE db.few AS SELECT i * 1000003 AS k FROM range(30000) r(i);
+        COPY (FROM db.t) TO 't.parquet'
+    """)
+    grouped = f"(SELECT k, count(*) FROM {source} GROUP BY k)"
+    queries = [
+        f"SELECT count(*) FROM {grouped} JOIN {keys} USING (k)" for keys in ("db.few", "(FROM db.few WHERE k % 7 < 9)")
+    ]
+    assert results(bergy, "SET threads = 2", *queries * 20) == [[(30000,)]] * 40
+
+
 def test_distinct_counts_from_analyze_reach_the_optimiser(bergy):
     bergy.sql("CREATE NAMESPACE db; CREATE TABLE db.t AS SELECT i % 4 AS few FROM range(2000) r(i)")
     explain = ("sql", "-c", "EXPLAIN SELECT * FROM db.t a JOIN db.t b USING (few)")
