@@ -133,6 +133,7 @@ Table RestCatalog::stage(const Name& name) {
 }
 
 CommitOutcome RestCatalog::commit(const Table& base, const Commit& commit) {
+  base.storage->sync();  // the server syncs only its own file
   TableMetadata result;
   try {
     result = apply(*base.metadata, commit, runtime_->clock->now());
