@@ -94,7 +94,8 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     // still names it.
     for (std::string missing;;) {
       const std::string location = location_of(name, EntryType::Table);
-      if (const auto known = parsed_.find(name); known && known->location == location)
+      const bool unique = !file_name_of(location).starts_with('v');  // a table that is made anew has v1 again
+      if (const auto known = parsed_.find(name); unique && known && known->location == location)
         return table(name, location, known->metadata);
       try {
         return remember(name, location, read_table_metadata(*storage_, location));
@@ -130,7 +131,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     require_free(name);
     auto metadata = read_table_metadata(*storage_, location);
     if (!store_->swap({name, "", location, metadata})) fail(AlreadyExists, "{} already exists", to_string(name));
-    return table(name, location, std::move(metadata));
+    return remember(name, location, std::move(metadata));
   }
 
   std::optional<Pointer> pointer(const Name& name) override {
@@ -140,7 +141,9 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   bool repoint(const Name& name, const std::string& expected, const std::string& next) override {
     if (!can_hold(name.space) || expected.empty()) return false;
     const auto metadata = read_table_metadata(*storage_, next);
-    return store_->swap({name, expected, next, metadata, nullptr, metadata->properties});
+    if (!store_->swap({name, expected, next, metadata, nullptr, metadata->properties})) return false;
+    remember(name, next, metadata);
+    return true;
   }
 
   std::optional<std::string> why_files_are_shared() override { return traits_.why_files_are_shared; }

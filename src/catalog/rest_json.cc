@@ -128,7 +128,7 @@ Requirement requirement_from_json(const Json& json) {
     return AssertLastPartitionId{json["last-assigned-partition-id"].int32()};
   if (type == "assert-default-spec-id") return AssertDefaultSpecId{json["default-spec-id"].int32()};
   if (type == "assert-default-sort-order-id") return AssertDefaultSortOrderId{json["default-sort-order-id"].int32()};
-  fail(Unsupported, "the requirement {} is not supported", type);
+  fail(InvalidInput, "the requirement {} is unknown", type);
 }
 
 Update update_from_json(const Json& json) {
@@ -156,7 +156,8 @@ Update update_from_json(const Json& json) {
   if (name == "set-partition-statistics")
     return SetPartitionStatistics{statistics_from_json(json["partition-statistics"])};
   if (name == "remove-partition-statistics") return RemovePartitionStatistics{json["snapshot-id"].integer()};
-  fail(Unsupported, "the update {} is not supported", name);
+  if (name.ends_with("-encryption-key")) fail(Unsupported, "the update {} is not supported", name);
+  fail(InvalidInput, "the update {} is unknown", name);
 }
 
 Commit commit_from_json(const Json& json) {

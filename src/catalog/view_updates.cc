@@ -53,7 +53,7 @@ class ViewEditor {
 
   void require(const Json& requirement) const {
     const std::string& type = requirement["type"].string();
-    if (type != "assert-view-uuid") fail(Unsupported, "the requirement {} is not supported for a view", type);
+    if (type != "assert-view-uuid") fail(InvalidInput, "the requirement {} is unknown for a view", type);
     if (const std::string& uuid = requirement["uuid"].string(); !equal_ignoring_case(uuid, uuid_))
       fail(Conflict, "Requirement failed: view UUID does not match: it is {}, not {}", uuid_, uuid);
   }

@@ -115,7 +115,9 @@ class Conformer {
     return rebuilt(*array, type, {rebuilt(*entries, type->field(0)->type(), parts)});
   }
 
-  static ArrayPtr primitive(const ArrayPtr& original, const Type& stored, const Type& wanted) {
+  static ArrayPtr primitive(ArrayPtr original, const Type& stored, const Type& wanted) {
+    if (stored.kind == Kind::Decimal && original->type_id() == arrow::Type::INT64)  // unscaled
+      original = rebuilt(*cast(original, arrow::decimal128(19, 0)), to_arrow(stored), {});
     const ArrayPtr array = cast(original, to_arrow(stored));
     const auto type = to_arrow(wanted);
     const bool times = is_timestamp(stored.kind) && is_timestamp(wanted.kind);

@@ -1,10 +1,12 @@
 #include "server/client_commit.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "format/partition.h"
 #include "format/properties.h"
 #include "format/requirements.h"
 
@@ -13,6 +15,9 @@ namespace {
 
 // Counters that stay below this can be added to each other.
 constexpr int64_t kLargestCounter = int64_t{1} << 61;
+constexpr int kLargestFieldId = 1 << 30;
+
+const std::set<std::string_view> kOperations = {"append", "replace", "overwrite", "delete"};
 
 template <class Kind, class Items>
 const Kind* first_of(const Items& items) {
@@ -50,6 +55,9 @@ void check(const Snapshot& snapshot, const TableMetadata& base, Millis now) {
     throw Error(InvalidInput, fmt::format("snapshot {} is dated more than a day ahead", snapshot.id),
                 "check the client's clock, and that timestamp-ms is in milliseconds");
   }
+  const auto operation = snapshot.summary.find("operation");
+  if (operation != snapshot.summary.end() && !kOperations.contains(operation->second))
+    fail(InvalidInput, "a snapshot's operation is append, replace, overwrite or delete, and not {}", operation->second);
   if (const auto key = snapshot.unknown.find("key-id"); key != snapshot.unknown.end() && key->second != "null")
     fail(Unsupported, "encrypted tables are not supported");
 }
@@ -58,8 +66,19 @@ void check(const AssignUuid& update, const TableMetadata& base) {
   const std::string& uuid = update.uuid;
   if (!base.uuid.empty() && !equal_ignoring_case(uuid, base.uuid))
     fail(InvalidInput, "a table's UUID cannot be changed");
-  if (uuid.size() != 36 || uuid.find_first_not_of("0123456789abcdefABCDEF-") != std::string::npos)
-    fail(InvalidInput, "'{}' is no UUID", uuid);
+  std::string shape = uuid;
+  std::ranges::replace_if(shape, [](unsigned char c) { return std::isxdigit(c) != 0; }, '0');
+  if (shape != "00000000-0000-0000-0000-000000000000") fail(InvalidInput, "'{}' is no UUID", uuid);
+}
+
+void check(const PartitionSpec& spec) {
+  std::set<int> ids;
+  for (const PartitionField& field : spec.fields) {
+    if (field.transform.kind == Transform::Unknown)
+      fail(InvalidInput, "the partition transform {} is unknown", to_string(field.transform));
+    if (field.field_id > kLargestFieldId) fail(InvalidInput, "the partition field id {} is too large", field.field_id);
+    if (!ids.insert(field.field_id).second) fail(InvalidInput, "two partition fields have the id {}", field.field_id);
+  }
 }
 
 void refuse_cycle(const Snapshots& snapshots, SnapshotId start) {
@@ -99,6 +118,7 @@ TableMetadata apply_checked(const TableMetadata& base, const Commit& commit, Mil
     std::visit(Overloaded{
                    [&](const AddSnapshot& u) { check(*u.snapshot, base, now); },
                    [&](const AssignUuid& u) { check(u, base); },
+                   [](const AddSpec& u) { check(u.spec); },
                    [](const SetProperties& u) { validate_properties(u.updates); },
                    [](const auto&) {},
                },
@@ -106,7 +126,11 @@ TableMetadata apply_checked(const TableMetadata& base, const Commit& commit, Mil
   }
   TableMetadata next = apply(base, commit, now);
   for (const Update& update : commit.updates) {
-    if (const auto* added = std::get_if<AddSnapshot>(&update)) refuse_cycle(next.snapshots, added->snapshot->id);
+    const auto* added = std::get_if<AddSnapshot>(&update);
+    if (!added) continue;
+    if (next.format_version > 1 && added->snapshot->manifest_list.empty())
+      fail(InvalidInput, "snapshot {} needs a manifest list", added->snapshot->id);
+    refuse_cycle(next.snapshots, added->snapshot->id);
   }
   return next;
 }

@@ -12,14 +12,32 @@ namespace {
 // Each race that is lost here was lost to a writer outside this server.
 constexpr int kMostRaces = 10;
 
-// Nullopt if it was stale.
-std::optional<Table> landed(CommitOutcome outcome) {
-  if (auto* committed = std::get_if<Committed>(&outcome)) return std::move(committed->table);
-  if (const auto* unknown = std::get_if<OutcomeUnknown>(&outcome)) {
-    throw Error(CommitUnknown, "it is not known whether the commit landed: " + unknown->reason,
-                "load the table before you try again");
+[[noreturn]] void fail_unknown(const std::string& reason) {
+  throw Error(CommitUnknown, "it is not known whether the commit landed: " + reason,
+              "load the table before you try again");
+}
+
+// A REST catalog's client may send a commit twice, and is then refused because the first copy landed.
+std::optional<Table> landed_after_all(Catalog& catalog, const Name& name, const Commit& commit) try {
+  for (const Update& update : commit.updates) {
+    const auto* added = std::get_if<AddSnapshot>(&update);
+    if (!added) continue;
+    Table now = catalog.load(name);
+    const Snapshot* found = now.metadata->snapshots.find(added->snapshot->id);
+    if (found && found->manifest_list == added->snapshot->manifest_list) return now;
+    break;
   }
   return std::nullopt;
+} catch (const Error& error) {
+  if (error.kind == NotFound) return std::nullopt;
+  fail_unknown(error.message);
+}
+
+// Nullopt if it was stale.
+std::optional<Table> landed(Catalog& catalog, const Name& name, const Commit& commit, CommitOutcome outcome) {
+  if (auto* committed = std::get_if<Committed>(&outcome)) return std::move(committed->table);
+  if (const auto* unknown = std::get_if<OutcomeUnknown>(&outcome)) fail_unknown(unknown->reason);
+  return landed_after_all(catalog, name, commit);
 }
 
 [[noreturn]] void fail_outraced() { throw Error(Conflict, "other writers keep committing first", "try again"); }
@@ -114,7 +132,8 @@ void Committer::land(const Name& name, const std::vector<Job*>& jobs) {
     }
   }
   try {
-    const auto table = merged.commit().updates.empty() ? base : landed(catalog_.commit(base, merged.commit()));
+    const Commit& all = merged.commit();
+    const auto table = all.updates.empty() ? base : landed(catalog_, name, all, catalog_.commit(base, all));
     for (Job* job : chosen) {
       job->result = table;
       ++job->races;
@@ -150,7 +169,8 @@ Table Committer::commit_together(const std::map<Name, Commit>& commits) {
     std::vector<std::pair<Table, Commit>> offers;
     offers.reserve(commits.size());
     for (const auto& [name, commit] : commits) offers.push_back(prepare(name, commit));
-    if (auto first = landed(catalog_.commit_together(offers))) return *std::move(first);
+    const auto& [base, commit] = offers.at(0);
+    if (auto first = landed(catalog_, base.name, commit, catalog_.commit_together(offers))) return *std::move(first);
   }
   fail_outraced();
 }

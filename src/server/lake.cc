@@ -27,12 +27,13 @@ Roots roots_of(const Properties& settings, std::vector<std::string> folders) {
 
 }  // namespace
 
-// Each may come to hold a DuckDB, so they are few, and kept.
+// Each may come to hold a DuckDB, so they are few, and kept. The page's reads and maintenance hold at most four.
 class Lake::Sessions {
  public:
-  std::counting_semaphore<> free{4};
+  std::counting_semaphore<> free{6};
   std::mutex mutex;
   std::vector<std::unique_ptr<Session>> idle;
+  std::vector<std::weak_ptr<Runtime>> runtimes;
 };
 
 Lake::Lake(SessionOptions options, const std::vector<std::string>& roots, bool read_only)
@@ -42,6 +43,27 @@ Lake::Lake(SessionOptions options, const std::vector<std::string>& roots, bool r
   options_.catalog = catalog_name_;  // the default may change, as others add catalogs to the database
   roots_ = std::make_shared<const Roots>(roots_of(workspace.known.by_name.at(catalog_name_).properties, roots));
   catalog_ = guarded_catalog(workspace.current.catalog, workspace.storage(), roots_, read_only);
+}
+
+std::shared_ptr<Runtime> Lake::own_runtime() {
+  auto own = std::make_shared<Runtime>();
+  own->clock = runtime()->clock;
+  own->random = runtime()->random;
+  own->threads = runtime()->threads;
+  own->memory_limit = runtime()->memory_limit;
+  const std::lock_guard lock(sessions_->mutex);
+  own->interrupted = runtime()->interrupted.load();
+  std::erase_if(sessions_->runtimes, [](const auto& other) { return other.expired(); });
+  sessions_->runtimes.push_back(own);
+  return own;
+}
+
+void Lake::interrupt() {
+  const std::lock_guard lock(sessions_->mutex);
+  runtime()->interrupted = true;
+  for (const auto& other : sessions_->runtimes) {
+    if (const auto live = other.lock()) live->interrupted = true;
+  }
 }
 
 void Lake::with_session(const std::function<void(Session&)>& use) {

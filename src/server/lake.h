@@ -21,6 +21,10 @@ class Lake {
   const std::string& catalog_name() const { return catalog_name_; }
   bool read_only() const { return read_only_; }
   const std::shared_ptr<Runtime>& runtime() const { return options_.runtime; }
+  // A like runtime without a listener, for one request.
+  std::shared_ptr<Runtime> own_runtime();
+  // Stops the work on all of them, for good.
+  void interrupt();
 
   // It is also the guard for locations, so handlers need none. It throws Denied for a commit or a registration that
   // leads outside the roots, and the storage of its tables does so for any file outside both the roots and the table.

@@ -190,7 +190,7 @@ class Action {
 
 Json act(Lake& lake, const Table& table, Order order) {
   Warnings warnings;
-  Json report = Action(warnings.listen_to(table), std::move(order), Commands(lake, table.name)).run();
+  Json report = Action(warnings.listen_to(lake, table), std::move(order), Commands(lake, table.name)).run();
   return report.add("version", table.metadata_location).add("warnings", warnings.json());
 }
 

@@ -43,12 +43,8 @@ std::string session_name(const Lake& lake, const Name& name) {
   return sql_name({lake.catalog_name()}) + "." + sql_name(parts_of(name));
 }
 
-Table Warnings::listen_to(Table table) {
-  auto own = std::make_shared<Runtime>();
-  own->clock = table.runtime->clock;
-  own->random = table.runtime->random;
-  own->threads = table.runtime->threads;
-  own->memory_limit = table.runtime->memory_limit;
+Table Warnings::listen_to(Lake& lake, Table table) {
+  auto own = lake.own_runtime();
   own->listener = [this](Severity severity, const std::string& text) {
     const std::scoped_lock lock(mutex_);
     if (severity == Severity::Warning && std::ranges::count(texts_, text) == 0) texts_.push_back(text);

@@ -46,7 +46,7 @@ inline Json id_json(std::optional<SnapshotId> id) { return id ? Json(std::to_str
 class Warnings {
  public:
   // The same table, warning here. This object must outlive the work on it.
-  Table listen_to(Table table);
+  Table listen_to(Lake& lake, Table table);
   Json json() const;
 
  private:

@@ -127,7 +127,7 @@ Json snapshot_rows(Lake& lake, const Request& request) {
 // Without `from`, what the commit `to` did.
 Json diff(Lake& lake, const Request& request) {
   Warnings warnings;
-  const Table table = warnings.listen_to(requested_table(lake, request));
+  const Table table = warnings.listen_to(lake, requested_table(lake, request));
   const Schema& schema = table.metadata->schema();
   const Snapshot& to = snapshot_named(table, request.required_query("to"));
   const auto from_id = request.query("from");

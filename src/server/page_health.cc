@@ -91,7 +91,7 @@ Json table_health(Lake& lake, const Request& request) {
 
 Json table_storage(Lake& lake, const Request& request) {
   Warnings warnings;
-  const auto uses = storage_use(warnings.listen_to(requested_table(lake, request)));
+  const auto uses = storage_use(warnings.listen_to(lake, requested_table(lake, request)));
   const auto use_json = [](const StorageUse& use) {
     return Json::Object{{"use", use.use}, {"files", use.files}, {"bytes", use.bytes}};
   };

@@ -137,7 +137,7 @@ void serve(const SessionOptions& session, const ServeOptions& options) {
   }
   monitor.log("stopping");
   serving.wait_for(kTimeToFinish);
-  runtime.interrupted = true;
+  lake.interrupt();
   upkeep.get();
   serving.get();
   monitor.log("stopped");

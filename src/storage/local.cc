@@ -106,11 +106,21 @@ class Unsynced {
   // The lock is held throughout, so that nobody's sync returns while another thread is still syncing their files.
   void sync() {
     const std::lock_guard lock(mutex_);
+    // Linux reports a failed write only once, perhaps to another thread, so that file fails every sync until it is
+    // gone.
+    std::erase_if(lost_, [](const auto& entry) { return access(entry.first.c_str(), F_OK) != 0; });
+    if (!lost_.empty()) fail_errno("sync", lost_.begin()->first, lost_.begin()->second);
     const std::vector<std::string> paths(paths_.begin(), paths_.end());
+    std::mutex noting;
     parallel_for(16, paths.size(), [&](size_t i) {
       const Descriptor fd(::open(paths[i].c_str(), O_RDONLY | O_CLOEXEC));
       if (fd.get() < 0 && errno == ENOENT) return;  // written, then discarded
-      if (fd.get() < 0 || (fsync(fd.get()) != 0 && errno != EINVAL)) fail_errno("sync", paths[i]);
+      if (fd.get() < 0) fail_errno("sync", paths[i]);
+      if (fsync(fd.get()) == 0 || errno == EINVAL) return;
+      const int code = errno;
+      const std::lock_guard turn(noting);
+      if (struct stat status{}; fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode)) lost_[paths[i]] = code;
+      fail_errno("sync", paths[i], code);
     });
     paths_.clear();
   }
@@ -118,6 +128,7 @@ class Unsynced {
  private:
   std::mutex mutex_;
   std::set<std::string> paths_;
+  std::map<std::string, int> lost_;
 };
 
 class LocalOutput final : public OutputFile {

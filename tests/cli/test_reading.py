@@ -158,3 +158,22 @@ def test_statements_of_duckdb_that_take_a_bare_table(bergy):
     assert sorted(tuples(bergy, "TABLE db.t")) == [(1, "north"), (2, "south"), (3, "north")]
     assert [row["max"] for row in bergy.sql("SUMMARIZE db.t")] == ["3", "south"]
     assert bergy.value("COPY db.t TO 'out.csv'; SELECT sum(id) FROM read_csv('out.csv')") == 6
+
+
+def test_decimals_of_64_bits_beside_deletes_and_promotion(bergy):
+    bergy.sql("""
+        CREATE NAMESPACE db;
+        CREATE TABLE db.t (price DECIMAL(12, 2) PRIMARY KEY, n INT)
+        TBLPROPERTIES ('write.delete.mode' = 'merge-on-read');
+        INSERT INTO db.t VALUES (-9999999999.99, 1), (0.01, 2), (12.5, 3), (7, 4);
+        DELETE FROM db.t WHERE n = 4
+    """)
+    query = "SELECT string_agg(price::VARCHAR || '/' || n, ' ' ORDER BY price) FROM db.t"
+    assert bergy.value(query) == "-9999999999.99/1 0.01/2 12.50/3"
+    (bergy.folder / "new.csv").write_text("price,n\n12.50,5\n")
+    bergy.run("load", "db.t", "new.csv", "--mode", "upsert")
+    assert bergy.value("SELECT count(*) FROM db.t.delete_files WHERE content = 2") == 1
+    for precision in (12, 18, 30):
+        bergy.sql(f"ALTER TABLE db.t ALTER COLUMN price TYPE DECIMAL({precision}, 2)")
+        assert bergy.value(query) == "-9999999999.99/1 0.01/2 12.50/5"
+        assert bergy.value("SELECT sum(n) FROM db.t") == 8

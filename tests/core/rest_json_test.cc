@@ -71,7 +71,8 @@ TEST(RestJson, EveryRequirementAndUpdateSurvivesTheWire) {
 
 TEST(RestJson, WhatIsUnknownOrIncompleteIsRefused) {
   EXPECT_ERROR(update_from_json(Json::parse(R"({"action": "add-encryption-key"})")), Unsupported, "add-encryption-key");
-  EXPECT_ERROR(requirement_from_json(Json::parse(R"({"type": "assert-luck"})")), Unsupported, "assert-luck");
+  EXPECT_ERROR(requirement_from_json(Json::parse(R"({"type": "assert-luck"})")), InvalidInput, "assert-luck");
+  EXPECT_ERROR(update_from_json(Json::parse(R"({"action": "add-luck"})")), InvalidInput, "add-luck");
   EXPECT_ERROR(update_from_json(Json::parse(R"({"action": "remove-snapshots"})")), Corrupt, "snapshot-ids");
   EXPECT_ERROR(commit_from_json(Json::parse(R"({"updates": []})")), Corrupt, "requirements");
 }
@@ -86,7 +87,7 @@ class LateCommit : public tiny::TableFixture {
     const TableMetadata result = apply(*base.metadata, {{}, updates}, 0);
     Commit commit{requirements_for(*base.metadata, updates), portable_updates(*base.metadata, updates, result)};
     EXPECT_EQ(serialize(apply(*base.metadata, commit, 0)), serialize(result));
-    return commit_from_json(to_json(commit));
+    return commit_from_json(Json::parse(to_json(commit).dump()));
   }
 };
 

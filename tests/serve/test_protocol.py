@@ -1,6 +1,7 @@
 """The REST protocol, where Iceberg's compatibility kit does not reach. `make interop` runs the kit."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -149,6 +150,24 @@ def test_a_commit_that_is_sent_twice_lands_once(server):
     assert len(server.metadata("t")["snapshots"]) == 1
 
 
+def partitioned(*fields):
+    named = [{"source-id": 1, "name": f"p{i}", "transform": how, "field-id": n} for i, (how, n) in enumerate(fields)]
+    return {"updates": [{"action": "add-spec", "spec": {"spec-id": 1, "fields": named}}]}
+
+
+@pytest.mark.parametrize("name", ["v1.metadata.json", "00001-a.metadata.json"])
+def test_a_file_that_is_registered_again_is_read_again(bergy, server, name):
+    bergy.sql("CREATE TABLE db.t (id INT)")
+    for count in (1, 2):
+        bergy.sql("INSERT INTO db.t VALUES (1)")
+        source = Path(server.ok("GET", f"{TABLES}/t")["metadata-location"])
+        copy = shutil.copy(source, source.with_name(name))
+        server.ok("POST", "/v1/namespaces/db/register", {"name": "again", "metadata-location": str(copy)})
+        assert len(server.metadata("again")["snapshots"]) == count
+        assert len(server.commit("again", set_properties({"k": "v"})).json["metadata"]["snapshots"]) == count
+        server.ok("DELETE", f"{TABLES}/again")
+
+
 def test_what_would_leave_a_table_unusable_is_refused(server):
     before = server.create("t")
     for words, commit in {
@@ -161,9 +180,16 @@ def test_what_would_leave_a_table_unusable_is_refused(server):
         "previous-versions-max": {"updates": [set_properties({"write.metadata.previous-versions-max": "many"})]},
         "no schema": {"updates": [{"action": "set-current-schema", "schema-id": 9}]},
         "add-encryption-key": {"updates": [{"action": "add-encryption-key"}]},
+        "add-luck": {"updates": [{"action": "add-luck"}]},
+        "assert-luck": {"requirements": [{"type": "assert-luck"}], "updates": []},
+        "zap": append(before, 5, summary={"operation": "zap"}),
+        "manifest list": append(before, 5, manifests=[], **{"manifest-list": None}),
+        "bucket[0]": partitioned(("bucket[0]", 1000)),
+        "two partition fields": partitioned(("bucket[2]", 1000), ("identity", 1000)),
+        "too large": partitioned(("identity", 2**31 - 1)),
     }.items():
         reply = server.call("POST", f"{TABLES}/t", commit)
-        assert reply.error[0] in (400, 406)
+        assert reply.error[0] == (406 if "encrypt" in words else 400)
         assert words in reply.message
     assert server.metadata("t") == before
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from serve.running import SCHEMA, Server, append, set_properties, view_version
-from servers.lakes import family, kinds
+from servers.lakes import KINDS, family, kinds
 from servers.launch import QUICK_JVM
 from servers.proxy import AFTER, BEFORE, RESET
 
@@ -164,3 +164,15 @@ def test_a_transaction_that_loses_its_connection_is_whole_or_absent(lake):
             proxy.inject(rb"COMMIT", when, RESET)
             assert server.call(*transaction(lake, a=MARK, b=MARK)).error == (500, "CommitStateUnknownException")
             assert marked(server, lake) == after
+
+
+@kinds("rest")
+def test_a_commit_that_collides_with_its_own_first_copy_has_landed(lake):
+    lake.sql("CREATE TABLE t (id INT)")
+    path = f"/v1/namespaces/{lake.db}/tables/t"
+    proxy = lake.interpose("rest")
+    with serving(lake) as server:
+        commit = append(server.ok("GET", path)["metadata"], 77)
+        fault = proxy.inject(KINDS["rest"].commit, AFTER, 429)
+        assert server.ok("POST", path, commit)["metadata"]["current-snapshot-id"] == 77
+        assert fault.struck
