@@ -83,8 +83,9 @@ def package_files(folder: Path) -> Iterator[Path]:
 def contents(version: str, tag: str) -> Iterator[tuple[str, bytes]]:
     for path in package_files(PACKAGE):
         yield f"bergy/{path.relative_to(PACKAGE)}", path.read_bytes()
-    yield f"bergy-{version}.data/scripts/bergy", b"#!python\n" + (PACKAGE / "__main__.py").read_bytes()
+    yield "_bergy_command.py", (PACKAGE / "__main__.py").read_bytes()
     info = f"bergy-{version}.dist-info"
+    yield f"{info}/entry_points.txt", b"[console_scripts]\nbergy = _bergy_command:main\n"
     for name, text in licences():
         yield f"{info}/licenses/{name}", text
     yield f"{info}/METADATA", metadata(version).encode()
@@ -94,7 +95,7 @@ def contents(version: str, tag: str) -> Iterator[tuple[str, bytes]]:
 def add(wheel: zipfile.ZipFile, name: str, data: bytes) -> str:
     """Gives the file's line in RECORD."""
     entry = zipfile.ZipInfo(name)
-    entry.external_attr = (0o100755 if data.startswith((b"\x7fELF", b"#!")) else 0o100644) << 16
+    entry.external_attr = (0o100755 if data.startswith(b"\x7fELF") else 0o100644) << 16
     wheel.writestr(entry, data, zipfile.ZIP_DEFLATED)
     digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
     return f"{name},sha256={digest},{len(data)}\n"

@@ -71,13 +71,13 @@ class Session {
   // The rows of the script's last result.
   std::vector<Row> query(std::string_view script);
   // The rows of the script's last statement. Values are bound, and never become SQL text.
-  std::vector<Row> query(std::string_view script, const Parameters& parameters);
+  std::vector<Row> query_with(std::string_view script, const Parameters& parameters);
   // The same as Arrow batches. They stream, also while the session does other work and after it has ended.
   void stream(std::string_view script, const Parameters& parameters, ArrowArrayStream* out);
 
   Result call(std::string_view procedure, const Arguments& arguments);
   // The parameters are for the arguments that hold SQL: `where`, and then `check`.
-  Result call(std::string_view procedure, const Arguments& arguments, const Parameters& parameters);
+  Result call_with(std::string_view procedure, const Arguments& arguments, const Parameters& parameters);
   Table table(std::string_view name);
   bool in_transaction() const;
 

@@ -1,4 +1,4 @@
-"""Runs the `bergy` command. The wheel also installs this file as a script, which does not import the package."""
+"""Runs the `bergy` command. The wheel has a copy of this file outside the package, which is slow to import."""
 
 import os
 import signal

@@ -64,6 +64,7 @@ class Lake(LakeProcedures):
         self._options = options
         self._connection = _native.Connection(**options)
         self._lock = threading.RLock()
+        self._half_done = False
         self._report()
 
     def sql(self, text: str, params: Params = None) -> Result:
@@ -73,7 +74,7 @@ class Lake(LakeProcedures):
         One that is a table of rows, such as a data frame, can stand after FROM, JOIN or USING.
         """
         bound = bind(params)
-        with self._using() as connection:
+        with self._using(rolls_back=text.strip(" \n;").upper() == "ROLLBACK") as connection:
             return self._result(connection.sql(text, bound))
 
     def table(self, name: str) -> Table:
@@ -107,11 +108,11 @@ class Lake(LakeProcedures):
             self.sql("BEGIN")
             try:
                 yield
+                self.sql("COMMIT")
             except BaseException:
                 if self.in_transaction:
                     self.sql("ROLLBACK")
                 raise
-            self.sql("COMMIT")
 
     @property
     def in_transaction(self) -> bool:
@@ -124,7 +125,7 @@ class Lake(LakeProcedures):
 
     def close(self) -> None:
         """Rolls an open transaction back. Results can still be read."""
-        with self._using() as connection:
+        with self._using(rolls_back=True) as connection:
             connection.close()
 
     def __enter__(self) -> Lake:
@@ -162,8 +163,22 @@ class Lake(LakeProcedures):
         return [f"warning: {text}" if is_warning else text for is_warning, text in messages]
 
     @contextmanager
-    def _using(self) -> Iterator[_native.Connection]:
+    def _second_half(self) -> Iterator[None]:
+        """If the block fails, the open transaction has only the first half of a write, and must not be committed."""
+        try:
+            yield
+        except BaseException:
+            self._half_done = self.in_transaction
+            raise
+
+    @contextmanager
+    def _using(self, rolls_back: bool = False) -> Iterator[_native.Connection]:
         with self._held():
+            if self._half_done and not rolls_back:
+                raise InvalidInput(
+                    "an overwrite in this transaction failed after its delete", "ROLLBACK, and start again"
+                )
+            self._half_done = False
             try:
                 yield self._connection
             finally:

@@ -96,6 +96,8 @@ class Connection:
 
     @property
     def in_transaction(self) -> bool: ...
+    @property
+    def has_wap_id(self) -> bool: ...
     def take_messages(self) -> list[tuple[bool, str]]:
         """Each with whether it is a warning."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ class Type:
     scale: int = 0
 
     def field(self, name: str) -> _native.Field:
+        distinct([name for name, _ in self.fields])
         spelled = f"decimal({max(1, self.whole_digits + self.scale)}, {self.scale})"
         return _native.Field(
             name, spelled if self.name == "decimal" else self.name, [t.field(n) for n, t in self.fields]
@@ -71,9 +73,30 @@ def parameter_of(value: object) -> _native.Parameter:
     if isinstance(value, _native.Parameter):
         return value
     if isinstance(value := plain(value), ArrowStream):
-        return _native.Parameter.of_rows(value.__arrow_c_stream__(), is_in_memory(value))
+        return _native.Parameter.of_rows(stream_of(value), is_in_memory(value))
     kind = type_of(value)
     return _native.Parameter.of_value(kind.field(""), encode(kind, value))
+
+
+def stream_of(rows: Any) -> object:
+    """Mends what libraries leave out of their own streams."""
+    library, kind = type(rows).__module__.partition(".")[0], type(rows).__name__
+    if library == "pandas" and type(getattr(rows, "index", None)).__name__ == "RangeIndex" and rows.index.name:
+        rows = rows.reset_index()  # it would travel as metadata alone
+    if library == "pyarrow" and kind == "RecordBatchReader" and hasattr(rows, "cast"):
+        rows = rows.cast(rows.schema)  # a batch of other types than were declared would be misread
+    return rows.__arrow_c_stream__()
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """SQL would rename or drop a column that it cannot tell from another."""
+    seen: set[str] = set()
+    for name in names:
+        if not name or name.lower() in seen:
+            problem = f"the name {name!r} comes twice, ignoring case" if name else "a name is empty"
+            raise InvalidInput(f"among the columns or fields that were given, {problem}", "rename it")
+        seen.add(name.lower())
+    return list(names)
 
 
 def is_in_memory(rows: ArrowStream) -> bool:
@@ -109,6 +132,23 @@ def with_maps(value: Any, kind: str, fields: Sequence[Column]) -> object:
     if kind.startswith("list") and isinstance(value, list | tuple):
         return [with_maps(item, fields[0].type, fields[0].fields) for item in value]
     return value
+
+
+def document_keys(rows: Sequence[Mapping[str, object]], columns: Sequence[Column]) -> list[str]:
+    """The keys of variant columns that get dicts or lists. These have no common type, so they travel as JSON."""
+    variants = {column.name.lower() for column in columns if column.type == "variant"}
+    cells = (cell for row in rows for cell in row.items()) if variants else ()
+    return sorted(
+        {key for key, value in cells if str(key).lower() in variants and isinstance(value, Mapping | list | tuple)}
+    )
+
+
+def with_json(row: Mapping[str, object], keys: Sequence[str]) -> Mapping[str, object]:
+    try:
+        texts = {key: json.dumps(row[key], allow_nan=False) for key in keys if row.get(key) is not None}
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"a dict or a list for a variant must be JSON: {error}", "convert that value") from None
+    return {**row, **texts} if texts else row
 
 
 def type_of(value: object) -> Type:

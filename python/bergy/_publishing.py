@@ -8,15 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from ._arguments import OMITTED
 from ._metadata import Snapshot
 from ._result import Result
 from ._rows import Branch
-from .errors import CheckFailed, CommitUnknown, Error
+from .errors import CheckFailed, CommitUnknown, Conflict, Error, InvalidInput
 
 if TYPE_CHECKING:
     from ._table import Table
 
 log = logging.getLogger("bergy")
+ATTEMPTS = 20
 
 
 class StagedBranch(Branch):
@@ -31,10 +33,15 @@ def write_audit_publish(
     table: Table, checks: Sequence[str], params: Mapping[str, object] | None, name: str | None, keep_failed: bool
 ) -> Iterator[StagedBranch]:
     staged = StagedBranch(table, f"audit_{uuid.uuid4().hex[:12]}" if name is None else name)
-    table.create_branch(staged.name)
+    if staged.name == "main":
+        raise InvalidInput("main cannot be the branch to audit", "give another name, or none")
+    refuse_wap_id(table)
+    start = table.current_snapshot
+    table.create_branch(staged.name, start)
     try:
         yield staged
-        head = publish(staged, checks, params).one()["current_snapshot_id"]
+        refuse_wap_id(table)
+        head = publish(staged, start, checks, params).one()["current_snapshot_id"]
     except BaseException as error:
         if keep_failed or isinstance(error, CommitUnknown):
             log.warning("the branch %s of %s is kept for you to look at; drop it afterwards", staged.name, table.name)
@@ -47,15 +54,54 @@ def write_audit_publish(
     drop(staged)
 
 
-def publish(staged: StagedBranch, checks: Sequence[str], params: Mapping[str, object] | None) -> Result:
+def refuse_wap_id(table: Table) -> None:
+    with table._lake._using() as connection:
+        if connection.has_wap_id:
+            raise InvalidInput("spark.wap.id is set, which would keep the writes off the branch", "RESET spark.wap.id")
+
+
+def publish(
+    staged: StagedBranch, start: Snapshot | None, checks: Sequence[str], params: Mapping[str, object] | None
+) -> Result:
+    table = staged.table
+    for _ in range(ATTEMPTS):
+        head = table.current_snapshot
+        if start and head and was_abandoned(start, head, table.snapshots):
+            raise Conflict(
+                f"main of {table.name} was rolled back past snapshot {start.id}, which publishing would bring back",
+                "nothing was published; run the job again",
+            )
+        try:
+            return merge(staged, head, checks, params)
+        except Conflict:
+            if table.current_snapshot == head:
+                raise
+    raise Conflict(f"main of {table.name} moved during each of {ATTEMPTS} attempts to publish", "use merge_branch")
+
+
+def was_abandoned(start: Snapshot, head: Snapshot, snapshots: Sequence[Snapshot]) -> bool:
+    """False also if expiry has left no way to tell. The merge then refuses."""
+    by_id = {snapshot.id: snapshot for snapshot in snapshots}
+    while start.id not in (head.id, head.parent_id):
+        if head.parent_id is None or (parent := by_id.pop(head.parent_id, None)) is None:
+            is_older = (head.sequence_number, head.committed_at) < (start.sequence_number, start.committed_at)
+            return head.parent_id is None or is_older
+        head = parent
+    return False
+
+
+def merge(
+    staged: StagedBranch, head: Snapshot | None, checks: Sequence[str], params: Mapping[str, object] | None
+) -> Result:
     table = staged.table
     if not checks:
-        return table.merge_branch(staged.name)
+        return table.merge_branch(staged.name, expected_snapshot_id=head or OMITTED)
     # The checks are part of the commit, so they hold for just the state that is published, even if main has moved.
     # Unlike AND, bool_and refuses a number.
     each = (f"(SELECT bool_and(held) FROM (SELECT (\n{check.strip().rstrip(';')}\n) AS held))" for check in checks)
     try:
-        return table.merge_branch(staged.name, check="SELECT " + " AND ".join(each), params=params)
+        all_hold = "SELECT " + " AND ".join(each)
+        return table.merge_branch(staged.name, check=all_hold, params=params, expected_snapshot_id=head or OMITTED)
     except CheckFailed as error:
         failed = checks if len(checks) == 1 else [check for check in checks if not holds(staged, check, params)]
         lines = "".join(f"\n  {check}" for check in failed)

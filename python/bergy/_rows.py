@@ -10,7 +10,18 @@ from typing import TYPE_CHECKING, TypeAlias
 from . import _native
 from ._arguments import Id, Time
 from ._metadata import Ref
-from ._parameters import ArrowStream, Params, by_name, is_in_memory, type_of, with_maps
+from ._parameters import (
+    ArrowStream,
+    Params,
+    by_name,
+    distinct,
+    document_keys,
+    is_in_memory,
+    stream_of,
+    type_of,
+    with_json,
+    with_maps,
+)
 from ._result import Result
 from .errors import InvalidInput
 
@@ -35,6 +46,11 @@ def condition(where: str) -> str:
     return f"(\n{where}\n)"  # it may end in a comment
 
 
+def replacing(query: str, columns: Mapping[str, str]) -> str:
+    changes = ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
+    return f"SELECT * REPLACE ({changes}) FROM ({query})" if columns else query
+
+
 @dataclass(frozen=True)
 class Source:
     """Rows that were given, as a query."""
@@ -47,8 +63,8 @@ class Source:
     def of(data: Data, target: Table | None = None) -> Source | None:
         """None for an empty list, which has no columns."""
         if isinstance(data, ArrowStream):
-            capsule = data.__arrow_c_stream__()
-            columns = _native.column_names(capsule)
+            capsule = stream_of(data)
+            columns = distinct(_native.column_names(capsule))
             # What pandas makes of an index without a name, as a filtered frame has.
             index = [name for name in columns if name.startswith("__index_level_")]
             rest = f"* EXCLUDE ({', '.join(map(quoted, index))})" if index else "*"
@@ -60,11 +76,13 @@ class Source:
             return None
         if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
             declared = target.columns if target else ()
-            dicts = [with_maps(row, "struct", declared) for row in data]
+            documents = document_keys(data, declared)
+            dicts = [with_maps(with_json(row, documents), "struct", declared) for row in data]
             row_type = type_of(dicts).fields[0][1]
             if row_type.name == "struct":
-                columns = [name for name, _ in row_type.fields]
-                return Source("SELECT unnest($bergy_rows, max_depth := 2)", columns, {"bergy_rows": dicts})
+                sql = "SELECT unnest($bergy_rows, max_depth := 2)"
+                sql = replacing(sql, {quoted(key): f"parse_json({quoted(key)})" for key in documents})
+                return Source(sql, distinct([name for name, _ in row_type.fields]), {"bergy_rows": dicts})
         raise InvalidInput(
             f"cannot take rows from this {type(data).__name__}",
             "give a list of dicts, or anything with __arrow_c_stream__, such as a table of pyarrow, Polars or pandas",
@@ -99,12 +117,15 @@ class RowOperations:
             raise InvalidInput("scan takes a version or as_of, and not both")
         if isinstance(as_of, int | float):
             raise InvalidInput("as_of is a number, which has no unit", "give a datetime, or text")
-        chosen = "*" if columns is None else ", ".join(map(quoted, names_in(columns)))
+        # A bare name that no column has could still mean something, such as the whole row or the current date.
+        alias = self._table()._alias
+        chosen = "*" if columns is None else ", ".join(f"{alias}.{quoted(name)}" for name in names_in(columns))
         if not chosen:
             raise InvalidInput("columns is empty", "leave it out for all columns")
         sql = f"SELECT {chosen} FROM {self.sql_name}"
         sql += "" if version is None else " VERSION AS OF $bergy_version"
         sql += "" if as_of is None else " TIMESTAMP AS OF $bergy_time"
+        sql += f" AS {alias}"
         sql += "" if where is None else f" WHERE {condition(where)}"
         sql += "" if limit is None else " LIMIT $bergy_limit"
         return self._lake.sql(
@@ -121,11 +142,13 @@ class RowOperations:
         if where is None and params:
             raise InvalidInput("params are given, and no where", "nothing was changed")
         source = Source.of(data, self._table())
-        if source and where is None:
-            return self._write(f"INSERT OVERWRITE {self.sql_name} BY NAME {source.sql}", source.params)
+        if where is None:
+            rows = source or Source(f"SELECT * FROM {self.sql_name} LIMIT 0", [], {})
+            return self._write(f"INSERT OVERWRITE {self.sql_name} BY NAME {rows.sql}", rows.params)
         with self._lake._held(), nullcontext() if self._lake.in_transaction else self._lake.transaction():
-            self.delete("true" if where is None else where, params)
-            return self._write(f"INSERT INTO {self.sql_name} BY NAME {source.sql}", source.params) if source else 0
+            self.delete(where, params)
+            with self._lake._second_half():
+                return self._write(f"INSERT INTO {self.sql_name} BY NAME {source.sql}", source.params) if source else 0
 
     def upsert(self, data: Data, *, on: str | Iterable[str] | None = None) -> int:
         """Updates the rows that have the same values in the columns `on`, and adds the others. Returns how many.
@@ -143,8 +166,10 @@ class RowOperations:
                 "the dicts to upsert do not all have the same keys", "give None where a value is to be erased"
             )
         keys, columns = list(map(quoted, keys)), list(map(quoted, source.columns))
+        # Keys must be compared as they will be stored.
+        typed = replacing(source.sql, {k: f"cast_to_type({k}, (SELECT {k} FROM {self.sql_name}))" for k in keys})
         unique = f"""
-            FROM ({source.sql}) QUALIFY CASE WHEN count(*) OVER (PARTITION BY {", ".join(keys)}) = 1 THEN true
+            FROM ({typed}) QUALIFY CASE WHEN count(*) OVER (PARTITION BY {", ".join(keys)}) = 1 THEN true
             ELSE error('the rows to upsert have the key ' || row({", ".join(keys)})::VARCHAR || ' more than once') END
         """
         sql = f"""

@@ -36,6 +36,7 @@ class Table(RowOperations, TableProcedures):
         self.catalog = parts[0]
         self.name = ".".join(parts[1:])
         self.sql_name = ".".join(map(quoted, parts))
+        self._alias = quoted(parts[-1])
 
     @property
     def metadata(self) -> dict[str, Any]:

@@ -59,7 +59,8 @@ class PartQuery {
       : table_(table), schema_(schema_from_json(task["schema"])), engine_(table.runtime) {
     snapshot_.id = task["snapshot-id"].integer();
     engine_.set_time_zone(TimeZone(task["time-zone"].string()));
-    for (const Json& column : task["columns"].array()) columns_.push_back(quote_name(column.string()));
+    for (const Json& column : task["columns"].array())
+      columns_.push_back(quote_name(table.name.name) + "." + quote_name(column.string()));
     const Parameters parameters = parameters_from_json(task["parameters"]);
     Placeholders placeholders([this]() -> Engine& { return engine_; }, parameters);
     const std::vector<Token> written = placeholders.find(tokenize(task["where"].string()));

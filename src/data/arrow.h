@@ -47,7 +47,5 @@ Batch append_column(const Batch& batch, const ArrayPtr& column);
 Batch filter_rows(const Batch& batch, const std::vector<uint8_t>& keep);
 Batch take_rows(const Batch& batch, std::vector<int64_t> indices);
 Batch concatenate(const std::vector<Batch>& batches);
-// The bytes that the batch's own rows take, also if it is a slice.
-int64_t bytes_of(const Batch& batch);
 
 }  // namespace bergy

@@ -21,6 +21,8 @@ using Batch = std::shared_ptr<arrow::RecordBatch>;
 using BatchReader = std::function<Batch()>;
 
 int64_t row_count(const Batch& batch);
+// The bytes that the batch's own rows take, also if it is a slice.
+int64_t bytes_of(const Batch& batch);
 Batch make_batch(std::span<const Field> fields, std::span<const Row> rows);
 std::vector<Row> rows_of(std::span<const Field> fields, const Batch& batch);
 // `count` columns, from the one at `first`.

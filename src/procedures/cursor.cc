@@ -15,9 +15,13 @@ BatchReader Cursor::reader() const {
 
 Cursor cursor_of(std::vector<Field> columns, BatchReader next) {
   Cursor cursor{std::move(columns)};
-  while (cursor.head.size() < 2) {
+  constexpr int64_t kKeptRows = 32768;
+  constexpr int64_t kKeptBytes = 4 << 20;
+  for (int64_t rows = 0, bytes = 0; cursor.head.size() < 2 || (rows <= kKeptRows && bytes <= kKeptBytes);) {
     Batch batch = next();
     if (!batch) return cursor;
+    rows += row_count(batch);
+    bytes += bytes_of(batch);
     cursor.head.push_back(std::move(batch));
   }
   cursor.rest = std::move(next);

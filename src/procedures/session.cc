@@ -239,7 +239,7 @@ std::vector<Row> Session::query(std::string_view script) {
   return rows;
 }
 
-std::vector<Row> Session::query(std::string_view script, const Parameters& parameters) {
+std::vector<Row> Session::query_with(std::string_view script, const Parameters& parameters) {
   const Cursor cursor = open_cursor(*workspace_, script, parameters);
   std::vector<Row> rows;
   for (const BatchReader next = cursor.reader(); const Batch batch = next();)
@@ -257,7 +257,7 @@ Result Session::call(std::string_view procedure, const Arguments& arguments) {
   return invoke(*workspace_, require_procedure(procedure), arguments);
 }
 
-Result Session::call(std::string_view procedure, const Arguments& arguments, const Parameters& parameters) {
+Result Session::call_with(std::string_view procedure, const Arguments& arguments, const Parameters& parameters) {
   const StatementScope scope(*workspace_);
   Placeholders placeholders([&]() -> Engine& { return workspace_->engine(); }, parameters);
   Arguments bound = arguments;

@@ -41,7 +41,7 @@ Rows call(const Connection& self, const std::string& procedure, const std::map<s
   Arguments arguments;
   for (const auto& [name, object] : given) arguments[name] = untyped_value_in(object);
   return self.runner->run(
-      [&] { return Rows(self.runner, cursor_of(self.session().call(procedure, arguments, parameters))); });
+      [&] { return Rows(self.runner, cursor_of(self.session().call_with(procedure, arguments, parameters))); });
 }
 
 // The table is not loaded, so that one whose metadata is lost can still be named for repair.
@@ -90,6 +90,8 @@ void Connection::bind(nb::module_& module) {
       .def("load_table", load_table, "name"_a, "The metadata file's location, its JSON, and the current columns.")
       .def_prop_ro("in_transaction",
                    [](const Connection& self) { return self.session_ && self.session_->in_transaction(); })
+      .def_prop_ro("has_wap_id",
+                   [](const Connection& self) { return self.session().workspace().settings.contains(kWapId); })
       .def(
           "take_messages",
           [](const Connection& self) {

@@ -1,5 +1,6 @@
 #include "python/runner.h"
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 
 #include <chrono>
@@ -16,6 +17,25 @@ namespace nb = nanobind;
 // A thread that Python does not know must not ask for the GIL: whoever has it may be waiting for that thread.
 bool is_python_thread() { return Py_IsInitialized() != 0 && PyGILState_GetThisThreadState() != nullptr; }
 
+// While it shuts down, Python ends a daemon thread that asks for the GIL by unwinding it. That would abort the process
+// at the first destructor, so such a thread sleeps instead.
+class GilReleased {
+ public:
+  GilReleased() = default;
+  GilReleased(const GilReleased&) = delete;
+  GilReleased& operator=(const GilReleased&) = delete;
+  ~GilReleased() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (const abi::__forced_unwind&) {
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 int raise_pending(void* error) {
   std::unique_ptr<nb::python_error>(static_cast<nb::python_error*>(error))->restore();
   return -1;
@@ -28,7 +48,7 @@ Runner::Runner(std::shared_ptr<Runtime> runtime) : runtime(std::move(runtime)) {
 void without_gil(const std::function<void()>& work) {
   if (!is_python_thread()) return work();
   const nb::gil_scoped_acquire whether_held_or_not;
-  const nb::gil_scoped_release released;
+  const GilReleased released;
   work();
 }
 
@@ -63,7 +83,7 @@ void Runner::attend(const std::function<void()>& work) {
   std::exception_ptr signal;
   for (bool ended = false; !ended;) {
     {
-      const nb::gil_scoped_release released;
+      const GilReleased released;
       ended = outcome.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
     }
     if (signal || PyErr_CheckSignals() == 0) continue;

@@ -66,6 +66,12 @@ void require_unknown_to(const Table& table, SnapshotId expired, const std::vecto
   }
 }
 
+// What a branch starts from if the table had no snapshot then.
+bool is_empty_root(const TableMetadata& metadata, const Snapshot& commit) {
+  return !commit.parent_id && commit.count("total-data-files") == 0 &&
+         std::ranges::none_of(metadata.snapshot_log, [&](const auto& entry) { return entry.snapshot_id == commit.id; });
+}
+
 // Another engine may have picked a merge. The copy does not say which commits it holds.
 void refuse_copied_merge(const Table& table, SnapshotId id) {
   const Snapshot* original = table.metadata->snapshots.find(original_of(*table.metadata, id));
@@ -115,6 +121,7 @@ std::vector<const Snapshot*> unmerged_commits(const Table& table, const Snapshot
   for (std::vector<const Snapshot*> open = {&source}; !open.empty();) {
     const Snapshot& commit = *open.back();
     open.pop_back();
+    if (is_empty_root(metadata, commit)) continue;
     if (!commit.parent_id) {
       throw Error(NotFound,
                   fmt::format("the two have no common ancestor that is left, as after an expiry or CREATE OR REPLACE; "

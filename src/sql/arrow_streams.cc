@@ -89,6 +89,9 @@ Type type_from(const arrow::DataType& type, int depth) {
 }
 
 Field field_from(const arrow::Field& field, int depth) {
+  // Its numbers mean nothing without the frequency.
+  if (field.metadata() && field.metadata()->Get("ARROW:extension:name").ValueOr("") == "pandas.period")
+    throw Error(Unsupported, "Iceberg has nothing like a period of pandas", "convert it with .dt.to_timestamp()");
   Type type = type_from(*field.type(), depth);
   if (type.kind == Kind::Binary && field.metadata() && field.metadata()->Get(kTypeKey).ValueOr("") == "variant")
     type.kind = Kind::Variant;
@@ -179,7 +182,7 @@ class StreamRelation final : public Relation {
     }
     Batch batch;
     if (status_.ok() && reader_) status_ = reader_->ReadNext(&batch);
-    if (status_.ok() && batch) status_ = batch->Validate();
+    if (status_.ok() && batch) status_ = batch->ValidateFull();
     if (!status_.ok()) fail(InvalidInput, "cannot read the rows that were given: {}", status_.message());
     if (!batch) {
       reader_ = nullptr;

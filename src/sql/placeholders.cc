@@ -91,6 +91,11 @@ std::vector<Token> Placeholders::bind(Tokens statement) const {
     if (rows) {
       tokens.push_back(token);
       tokens.back().raw = " " + engine_().add(tables_.at(name));
+    } else if (after_in && type.kind == Kind::String) {
+      // DuckDB would look for a substring.
+      throw SqlError(
+          Error(InvalidInput, "the value after IN is text, and must be a list", "put it in a list, or use ="),
+          token.offset);
     } else if (after_in && type.kind == Kind::List && !value.is_null() && !value.list().empty()) {
       // As one list it would prune no file.
       for (size_t i = 0; i < value.list().size(); ++i) {

@@ -56,8 +56,7 @@ struct Suffixed {
   std::string suffix;
   bool trino;
 
-  explicit Suffixed(const DottedName& name)
-      : table(name), suffix(name.parts.back()), trino(suffix.find('$') != std::string::npos) {
+  explicit Suffixed(const DottedName& name) : table(name), suffix(name.parts.back()), trino(is_trinos(name)) {
     if (!trino) {
       table.parts.pop_back();
       return;
@@ -66,10 +65,17 @@ struct Suffixed {
     suffix.erase(0, suffix.rfind('$') + 1);
   }
 
-  bool is_plausible() const {
-    return trino || suffix.starts_with("branch_") || suffix.starts_with("tag_") ||
-           match_name(suffix, metadata_table_names());
+  static bool names_ref(std::string_view part) { return part.starts_with("branch_") || part.starts_with("tag_"); }
+
+  // The name of a ref may hold a dollar sign too.
+  static bool is_trinos(const DottedName& name) {
+    const std::string& last = name.parts.back();
+    const size_t dollar = last.rfind('$');
+    if (dollar == std::string::npos) return false;
+    return name.parts.size() < 3 || !names_ref(last) || match_name(last.substr(dollar + 1), metadata_table_names());
   }
+
+  bool is_plausible() const { return trino || names_ref(suffix) || match_name(suffix, metadata_table_names()); }
 
   // Looks the whole name up. One who may read db.t need not be allowed to ask about a namespace db.t.
   template <class Find>

@@ -1,8 +1,8 @@
 """Writers follow the table's properties, stay within their memory, and survive a full disk."""
 
-import os
 import resource
 import subprocess
+import sys
 
 import pytest
 
@@ -11,12 +11,19 @@ from cli.tables import COMPACT, appends, column, create, files_in, ids, results,
 WIDE_ROWS = "SELECT n, repeat(md5(n::STRING), 16) FROM range({}) r(n)"  # 512 bytes each
 
 
+# A child's peak starts from its parent's, so a small process stands between.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def peak_megabytes(bergy, script):
-    process = start(bergy, "--memory-limit", "256MB", "--threads", 2, "sql", "-c", script, stdout=subprocess.DEVNULL)
-    message = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, message
-    return usage.ru_maxrss // 1024
+    command = bergy.command("--memory-limit", "256MB", "--threads", 2, "sql", "-c", script)
+    done = subprocess.run([sys.executable, "-c", MEASURE, *command], env=bergy.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return int(done.stdout) // 1024
 
 
 def test_files_are_sorted_and_cut_at_the_target_size(bergy):

@@ -247,3 +247,31 @@ except bergy.Unsupported as error:
 """
     alone = [os.path.dirname(os.path.dirname(bergy.__file__))]
     assert output_of(START + script, path=alone) == "[{'id': 1}] False\npip install polars\n"
+
+
+def test_a_named_index_is_a_column_even_if_it_is_a_range(lake):
+    frame = pd.DataFrame({"v": ["a", "b"]}, index=pd.RangeIndex(5, 7, name="id"))
+    assert sorted(lake.create_table("shop.t", frame).scan(columns=["id", "v"]).rows()) == [(5, "a"), (6, "b")]
+
+
+def test_a_batch_of_other_types_than_its_reader_declares_is_not_misread(lake):
+    lake.sql("CREATE TABLE shop.t (n BIGINT)")
+    batches = [pa.record_batch({"n": [1.0, 2.0]})]
+    lake.table("shop.t").append(pa.RecordBatchReader.from_batches(pa.schema({"n": "int64"}), batches))
+    assert sorted(lake.table("shop.t").scan().rows()) == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (pa.table({"s": pa.array([b"\xff"]).view(pa.string())}), "UTF8"),
+        (pa.table([[1], [2]], names=["a", "a"]), "twice"),
+        (pa.table({"": [1]}), "empty"),
+        ([{"s": {"a": 1}}, {"s": {"A": 2}}], "twice"),
+        (pd.DataFrame({"p": pd.period_range("2026-01", periods=2, freq="M")}), "period"),
+    ],
+)
+def test_rows_that_would_be_stored_wrongly_are_refused(lake, rows, words):
+    with pytest.raises(bergy.Error, match=words):
+        lake.create_table("shop.t", rows)
+    assert lake.sql("SHOW TABLES IN shop").to_dicts() == []

@@ -131,3 +131,9 @@ def test_nothing_runs_if_the_parameters_do_not_fit(lake, orders, sql, params, me
 def test_stored_sql_takes_no_parameter(lake, sql):
     with pytest.raises(bergy.Unsupported, match="cannot hold a parameter"):
         lake.sql(sql, [1])
+
+
+def test_text_after_in_is_not_taken_for_a_list(orders):
+    with pytest.raises(bergy.InvalidInput, match="must be a list"):
+        orders.delete("region IN ?", ["northwest"])
+    assert len(orders.scan().to_dicts()) == 3

@@ -91,3 +91,36 @@ def test_a_branch_that_exists_is_neither_published_nor_dropped(orders):
     with pytest.raises(bergy.AlreadyExists):
         stage(orders, branch="theirs", keep_failed=False)
     assert (ids(orders), ids(orders.branch("theirs"))) == ([1, 2, 3], [])
+
+
+def test_what_was_rolled_back_meanwhile_is_not_brought_back(orders, rival):
+    good = orders.current_snapshot
+    orders.append([{"id": 666}])
+    publishing = orders.write_audit_publish()
+    publishing.__enter__().append([{"id": 4}])
+    rival.table("shop.orders").rollback_to_snapshot(good)
+    rival.table("shop.orders").append([{"id": 5}])
+    with pytest.raises(bergy.Conflict, match="rolled back"):
+        publishing.__exit__(None, None, None)
+    assert ids(orders) == [1, 2, 3, 5]
+
+
+def test_two_jobs_publish_to_a_table_that_was_empty(lake):
+    lake.sql("CREATE TABLE shop.new (id BIGINT)")
+    table = lake.table("shop.new")
+    with table.write_audit_publish() as first:
+        first.append([{"id": 1}])
+        with table.write_audit_publish() as second:
+            second.append([{"id": 2}])
+    assert ids(table) == [1, 2]
+
+
+def test_what_would_not_be_staged_on_a_branch_is_refused(lake):
+    lake.sql("CREATE TABLE shop.new (id BIGINT) TBLPROPERTIES ('write.wap.enabled' = 'true')")
+    table = lake.table("shop.new")
+    with pytest.raises(bergy.InvalidInput, match="main"):
+        table.write_audit_publish(branch="main").__enter__()
+    lake.sql("SET spark.wap.id = 'job'")
+    with pytest.raises(bergy.InvalidInput, match=r"spark\.wap\.id"):
+        table.write_audit_publish().__enter__()
+    assert table.refs == {}

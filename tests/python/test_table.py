@@ -1,5 +1,6 @@
 """A table's rows, snapshots and refs."""
 
+import contextlib
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -174,3 +175,57 @@ def test_a_transaction_is_one_commit_or_none(lake, rival, orders):
     assert rows(orders) == START
     write(lambda: None)
     assert rows(rival.table("shop.orders"), columns="id") == [(3,), (4,)]
+
+
+def test_no_rows_replace_no_partition(lake, orders):
+    lake.sql("SET spark.sql.sources.partitionOverwriteMode = dynamic")
+    assert orders.overwrite([]) == 0
+    assert len(orders.scan().to_dicts()) == 3
+
+
+def test_keys_are_matched_as_they_would_be_stored(lake):
+    lake.sql("CREATE TABLE shop.t (k FLOAT, v INT)")
+    table = lake.table("shop.t")
+    for v in (1, 2):
+        table.upsert([{"k": 0.1, "v": v}], on="k")
+    assert table.scan(columns="v").value() == 2
+    with pytest.raises(bergy.InvalidInput, match="more than once"):
+        table.upsert([{"k": "1", "v": 1}, {"k": "1.0", "v": 2}], on="k")
+
+
+def test_half_of_an_overwrite_cannot_be_committed(lake, orders):
+    def careless():
+        with lake.transaction(), contextlib.suppress(bergy.InvalidInput):
+            orders.overwrite([{"id": "no number"}], where="region = 'south'")
+
+    with pytest.raises(bergy.InvalidInput, match="failed after its delete"):
+        careless()
+    assert not lake.in_transaction
+    assert len(orders.scan().to_dicts()) == 3
+
+
+def test_each_variant_keeps_its_own_shape(lake):
+    lake.sql("CREATE TABLE shop.t (id INT, v VARIANT) TBLPROPERTIES ('format-version' = '3')")
+    values = [{"a": 1}, {"A": "x", "a": [1, "two"]}, [], "text", 5, None]
+    lake.table("shop.t").append([{"id": i, "v": v} for i, v in enumerate(values)])
+    assert [v for (v,) in lake.sql("SELECT v FROM shop.t ORDER BY id").rows()] == values
+
+
+@pytest.mark.parametrize("name", ["orders", "current_date", "user"])
+def test_only_columns_can_be_scanned(orders, name):
+    with pytest.raises(bergy.Error, match=name):
+        orders.scan(columns=name)
+
+
+def test_a_branch_may_have_a_dollar_in_its_name(orders):
+    branch = orders.create_branch("a$b")
+    branch.delete("id > 1")
+    assert branch.scan(columns="id").value() == 1
+
+
+def test_a_small_result_of_a_procedure_can_be_read_again(lake, orders):
+    first = orders.current_snapshot
+    for key in range(4, 9):
+        orders.append([{"id": key}])
+    changes = orders.diff(first)
+    assert len(changes.to_dicts()) == len(changes.to_dicts()) == 5

@@ -114,3 +114,18 @@ if os.fork() == 0:
 print(os.wait()[1], lake.sql("SELECT sum(id) FROM shop.orders").value())
 """
     assert output_of(script) == "connect again in the child 6\n0 6\n"
+
+
+def test_the_process_ends_well_while_a_daemon_thread_is_at_work(output_of):
+    script = """
+import threading, bergy
+lake, started = bergy.connect(), threading.Event()
+def work():
+    while True:
+        lake.sql("SELECT 1")
+        started.set()
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+print("done")
+"""
+    assert [output_of(script) for _ in range(3)] == ["done\n"] * 3

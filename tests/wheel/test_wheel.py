@@ -34,7 +34,7 @@ VERSIONS = list(MODULES) if SOURCE.endswith(".whl") else ["310"]  # each install
 def venvs(tmp_path_factory):
     made = {}
     for version in VERSIONS:
-        venv = made[version] = tmp_path_factory.mktemp("venv")
+        venv = made[version] = tmp_path_factory.mktemp("a venv")
         python = cached_environment(ROOT / f"tools/python{version}.yml") / "python"
         subprocess.run([python, "-m", "venv", "--without-pip", venv], check=True)
         subprocess.run([python, "-m", "pip", "--python", venv, "install", "--quiet", SOURCE], check=True)
