@@ -50,7 +50,7 @@ target_link_libraries(bergy_data PUBLIC bergy_core Arrow::arrow_shared PRIVATE $
 target_precompile_headers(bergy_data PRIVATE ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
 # Their loops over rows are worth vectorising.
 set_source_files_properties(src/data/parquet_column.cc src/data/key_table.cc src/data/table_reader.cc
-  src/sql/duck_vectors.cc
+  src/data/parquet_encoder.cc src/data/parquet_values.cc src/sql/duck_vectors.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 find_package(CURL REQUIRED)

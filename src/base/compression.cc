@@ -46,7 +46,9 @@ std::string compress(Codec codec, std::string_view input, std::optional<int> lev
     case Codec::Snappy: snappy::Compress(input.data(), input.size(), &out); break;
     case Codec::Zstd: {
       out.resize(ZSTD_compressBound(input.size()));
-      const size_t size = ZSTD_compress(out.data(), out.size(), input.data(), input.size(), level.value_or(3));
+      thread_local const std::unique_ptr<ZSTD_CCtx, Freeing<ZSTD_freeCCtx>> state(ZSTD_createCCtx());
+      const size_t size =
+          ZSTD_compressCCtx(state.get(), out.data(), out.size(), input.data(), input.size(), level.value_or(3));
       if (ZSTD_isError(size)) fail(Unavailable, "zstd failed: {}", ZSTD_getErrorName(size));
       out.resize(size);
     }

@@ -1,6 +1,5 @@
 #include <arrow/io/interfaces.h>
-#include <parquet/arrow/writer.h>
-#include <parquet/file_writer.h>
+#include <parquet/metadata.h>
 #include <parquet/schema.h>
 
 #include <cmath>
@@ -10,6 +9,8 @@
 #include "data/arrow.h"
 #include "data/conform.h"
 #include "data/parquet.h"
+#include "data/parquet_encoder.h"
+#include "data/parquet_groups.h"
 #include "data/variety.h"
 #include "format/properties.h"
 #include "format/types.h"
@@ -57,33 +58,6 @@ class ArrowOutput final : public arrow::io::OutputStream {
   OutputFile* file_;
   std::string pending_;
   int64_t size_ = 0;
-};
-
-// Arrow's writer hides its open row group, and with it the size that decides when to roll.
-class WatchedContents final : public parquet::ParquetFileWriter::Contents {
- public:
-  WatchedContents(std::unique_ptr<parquet::ParquetFileWriter> inner, std::shared_ptr<GroupNode> schema)
-      : Contents(std::move(schema), nullptr), inner_(std::move(inner)) {}
-
-  void Close() override {
-    open_group = nullptr;
-    inner_->Close();
-    file_metadata_ = inner_->metadata();
-  }
-  parquet::RowGroupWriter* AppendRowGroup() override { return open_group = inner_->AppendRowGroup(); }
-  parquet::RowGroupWriter* AppendBufferedRowGroup() override { return open_group = inner_->AppendBufferedRowGroup(); }
-  int64_t num_rows() const override { return inner_->num_rows(); }
-  int num_columns() const override { return inner_->num_columns(); }
-  int num_row_groups() const override { return inner_->num_row_groups(); }
-  const std::shared_ptr<parquet::WriterProperties>& properties() const override { return inner_->properties(); }
-  void AddKeyValueMetadata(const std::shared_ptr<const arrow::KeyValueMetadata>& metadata) override {
-    inner_->AddKeyValueMetadata(metadata);
-  }
-
-  parquet::RowGroupWriter* open_group = nullptr;
-
- private:
-  std::unique_ptr<parquet::ParquetFileWriter> inner_;
 };
 
 std::shared_ptr<const LogicalType> geospatial(const Type& type) {
@@ -210,25 +184,25 @@ class ParquetWriter final : public FileWriter {
     }
     const int64_t step = std::max<int64_t>(1, group_limit_ / 4 / (bytes_of(batch) / batch->num_rows() + 1));
     guarded([&] {
-      if (!writer_) open(batch);
+      if (!groups_) open(batch);
       for (int64_t at = 0; at < batch->num_rows(); at += step) {
-        if (buffered() >= group_limit_) check(writer_->NewBufferedRowGroup());
-        check(writer_->WriteRecordBatch(*batch->Slice(at, step)));
+        if (groups_->buffered() >= group_limit_) groups_->start_group();
+        groups_->write(*batch->Slice(at, step));
       }
     });
   }
 
-  int64_t size() override { return *sink_->Tell() + buffered(); }
+  int64_t size() override { return *sink_->Tell() + (groups_ ? groups_->buffered() : 0); }
 
   WrittenFile close() override {
+    std::shared_ptr<parquet::FileMetaData> footer;
     guarded([&] {
-      if (!writer_) open(nullptr);
-      check(writer_->Close());
+      if (!groups_) open(nullptr);
+      footer = groups_->close();
       check(sink_->Close());
     });
     output_.close();
-    WrittenFile written{*sink_->Tell(), parquet_metrics(*writer_->metadata(), fields_),
-                        parquet_split_offsets(*writer_->metadata())};
+    WrittenFile written{*sink_->Tell(), parquet_metrics(*footer, fields_), parquet_split_offsets(*footer)};
     for (const auto& [id, count] : nans_) written.metrics[id].nans = count;
     return written;
   }
@@ -237,23 +211,10 @@ class ParquetWriter final : public FileWriter {
   void open(const Batch& first) {
     const auto root =
         std::static_pointer_cast<GroupNode>(GroupNode::Make("table", Repetition::REQUIRED, nodes_of(settings_.fields)));
-    auto contents = std::make_unique<WatchedContents>(
-        parquet::ParquetFileWriter::Open(sink_, root, writer_properties(settings_.properties, first)), root);
-    contents_ = contents.get();
-    auto file = std::make_unique<parquet::ParquetFileWriter>();
-    file->Open(std::move(contents));
-    const auto options = parquet::ArrowWriterProperties::Builder().set_use_threads(settings_.parallel)->build();
-    check(parquet::arrow::FileWriter::Make(arrow::default_memory_pool(), std::move(file), to_arrow(fields_), options,
-                                           &writer_));
-  }
-
-  int64_t buffered() const {
-    const parquet::RowGroupWriter* group = contents_ ? contents_->open_group : nullptr;
-    if (!group) return 0;
-    const auto open_pages = group->estimated_buffered_stats();
-    // What is not compressed yet is taken to shrink by half.
-    return group->total_compressed_bytes() + group->total_compressed_bytes_written() +
-           (open_pages.value_bytes + open_pages.dict_bytes) / 2;
+    const ParquetLayout layout{sink_, root, to_arrow(fields_), writer_properties(settings_.properties, first),
+                               settings_.parallel};
+    const bool is_flat = first && !fields_.empty() && std::ranges::all_of(fields_, has_encoder, &Field::type);
+    groups_ = is_flat ? flat_row_groups(layout) : any_row_groups(layout);
   }
 
   void guarded(const std::function<void()>& work) const {
@@ -272,8 +233,7 @@ class ParquetWriter final : public FileWriter {
   FileSettings settings_;
   int64_t group_limit_ = 0;
   std::map<int, int64_t> nans_;
-  WatchedContents* contents_ = nullptr;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  std::unique_ptr<RowGroups> groups_;
 };
 
 }  // namespace

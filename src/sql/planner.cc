@@ -8,6 +8,7 @@
 #include "format/values.h"
 #include "sql/changes.h"
 #include "sql/engine.h"
+#include "sql/plain_filter.h"
 #include "sql/relation.h"
 
 namespace bergy {
@@ -128,6 +129,7 @@ Millis Planner::instant(Tokens tokens) {
 
 Expr Planner::filter(const std::string& condition, const Table& table, const Schema& schema) {
   const std::vector<Token> tokens = tokenize(condition);
+  if (auto plain = plain_filter(tokens, schema)) return *std::move(plain);
   const Sql sql = rewrite(tokens, {parse_name(to_string(table.name))});
   return workspace_.engine().bind_filter(sql, schema.fields, table.name.name);
 }
