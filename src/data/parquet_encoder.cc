@@ -128,7 +128,16 @@ class Encoder final : public ChunkEncoder {
     }
   }
 
+  // If no value of the first page repeats, the dictionary is just those values.
+  void drop_useless_dictionary() {
+    if (!indexed_ || !chunk_.pages.empty() || numbers_.empty() || numbers_.size() != dictionary_.size()) return;
+    plain_ = std::exchange(dictionary_, {}).plain();
+    numbers_.clear();
+    indexed_ = false;
+  }
+
   void end_page() {
+    drop_useless_dictionary();
     body_.clear();
     if (is_optional()) {
       levels_.resize(page_.rows, 1);
