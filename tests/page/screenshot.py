@@ -58,7 +58,8 @@ def main(picture):
             page.get_by_role("button", name="See what it removed").click()
             page.locator(".grid.data").wait_for()
             page.mouse.move(0, 0)
-            page.screenshot(path=picture)
+            # The command below the rows would show the temporary folder.
+            page.screenshot(path=picture, clip={"x": 0, "y": 0, "width": 1360, "height": 724})
 
 
 if __name__ == "__main__":
