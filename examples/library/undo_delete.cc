@@ -5,7 +5,7 @@
 #include <iostream>
 
 int main(int argc, char** argv) try {
-  bergy::Session session({.warehouse = argc > 1 ? argv[1] : "warehouse"});
+  bergy::Session session({.warehouse = argc > 1 ? argv[1] : "./warehouse"});
   session.execute(R"(
     CREATE NAMESPACE shop;
     CREATE TABLE shop.orders (order_id BIGINT, region STRING);

@@ -200,7 +200,7 @@ class CommandLine {
         ->envname("BERGY_WAREHOUSE")
         ->type_name("DIR")
         ->capture_default_str();
-    app_.add_option("--catalog", options_.catalog, "The default catalog; lake, unless there is exactly one other")
+    app_.add_option("--catalog", options_.catalog, "The default catalog; else default-catalog, the only one, or lake")
         ->type_name("NAME");
     app_.add_option("--config", options_.config, "Named catalogs, in the form of .pyiceberg.yaml")
         ->envname("BERGY_CONFIG")
@@ -209,7 +209,7 @@ class CommandLine {
     app_.add_flag("--for-spreadsheet", output_.for_spreadsheet,
                   "CSV in which text that looks like a formula stays text");
     app_.add_option("--threads", options_.runtime->threads, "All cores if not given")->check(CLI::Range(1, 1024));
-    app_.add_option("--memory-limit", memory_limit_, "Such as 2GB; half of the machine's if not given")
+    app_.add_option("--memory-limit", memory_limit_, "Such as 2GB, at least 32MB; half of the machine's if not given")
         ->type_name("SIZE")
         ->check([](const std::string& text) {
           return parse_size(text) >= 32'000'000 ? "" : "expected a size of at least 32MB";

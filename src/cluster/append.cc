@@ -14,7 +14,7 @@
 namespace bergy {
 namespace {
 
-const Json& checked(const Json& task) {
+Json checked(Json task) {
   require_message(task, "append-task");
   return task;
 }

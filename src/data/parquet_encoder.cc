@@ -38,15 +38,22 @@ class Encoder final : public ChunkEncoder {
       at += count;
       page_.rows += count;
       const bool is_full =
-          indexed_ && std::ssize(dictionary_.plain()) >= std::min(properties_.dictionary_pagesize_limit(), kMostBytes);
-      if (is_full || page_.rows == page_rows_ || open_bytes() >= page_bytes_) end_page();
-      if (is_full) indexed_ = false;
+          indexed_ && dictionary_.weight() >= std::min(properties_.dictionary_pagesize_limit(), kMostBytes);
+      if (is_full || page_.rows == page_rows_ || open_bytes() >= page_bytes_) {
+        if (is_full || numbers_.size() >= kEnoughToJudge) drop_useless_dictionary();
+        end_page();
+      }
+      if (is_full) {
+        indexed_ = false;
+        dictionary_.seal();
+      }
     }
   }
 
   int64_t buffered() const override { return compressed_bytes_ + (open_bytes() + std::ssize(dictionary_.plain())) / 2; }
 
   EncodedChunk finish() override {
+    drop_useless_dictionary();
     if (page_.rows > 0) end_page();
     if (!chunk_.pages.empty() && chunk_.pages[0].encoding() != Encoding::PLAIN)
       chunk_.dictionary.emplace(buffer_of(dictionary_.plain()), dictionary_.size(), Encoding::PLAIN);
@@ -58,6 +65,7 @@ class Encoder final : public ChunkEncoder {
   static constexpr bool kIsBoolean = std::is_same_v<T, uint8_t>;
   static constexpr bool kIsString = std::is_same_v<T, std::string_view>;
   static constexpr int64_t kMostBytes = 1 << 29;  // a page's size has 32 bits
+  static constexpr size_t kEnoughToJudge = 1000;
 
   struct Tally {
     int64_t rows = 0;
@@ -137,7 +145,6 @@ class Encoder final : public ChunkEncoder {
   }
 
   void end_page() {
-    drop_useless_dictionary();
     body_.clear();
     if (is_optional()) {
       levels_.resize(page_.rows, 1);
@@ -184,9 +191,11 @@ class Encoder final : public ChunkEncoder {
     encoded.set_null_count(tally.nulls).set_is_signed(column_.sort_order() == parquet::SortOrder::SIGNED);
     encoded.all_null_value = tally.nulls == tally.rows;
     if (tally.bounds.empty()) return encoded;
-    encoded.set_min(tally.bounds.least()).set_max(tally.bounds.greatest());
-    encoded.is_min_value_exact = encoded.is_max_value_exact = true;
-    encoded.ApplyStatSizeLimits(properties_.max_statistics_size(column_.path()));
+    const size_t longest = properties_.max_statistics_size(column_.path());
+    if (const std::string& least = tally.bounds.least(); least.size() <= longest)
+      encoded.set_min(least).is_min_value_exact = true;
+    if (const std::string& greatest = tally.bounds.greatest(); greatest.size() <= longest)
+      encoded.set_max(greatest).is_max_value_exact = true;
     return encoded;
   }
 

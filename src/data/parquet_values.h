@@ -34,7 +34,7 @@ template <class T>
 class ValueDictionary {
  public:
   void look_up(std::span<const T> values, std::vector<uint32_t>& indices) {
-    while (slots_.size() < 2 * (size_ + values.size())) grow();
+    while (5 * slots_.size() < 8 * (size_ + values.size())) grow();
     keys_.resize(values.size());
     for (size_t i = 0; i < values.size(); ++i) __builtin_prefetch(&slots_[home(keys_[i] = key_of(values[i]))]);
     const size_t first = indices.size();
@@ -42,7 +42,12 @@ class ValueDictionary {
     for (size_t i = 0; i < values.size(); ++i) indices[first + i] = index_of(keys_[i], values[i]);
   }
 
+  // Frees the hash table. Nothing may be looked up afterwards.
+  void seal() { slots_ = std::vector<Slot>(); }
+
   uint32_t size() const { return size_; }
+  // Its bytes, but at least 8 for an entry, since the hash table takes the same room for a small one.
+  int64_t weight() const { return std::max(std::ssize(plain_), 8 * int64_t{size_}); }
   const std::string& plain() const { return plain_; }
 
  private:

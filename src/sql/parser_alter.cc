@@ -144,6 +144,7 @@ bool Parser::alter_layout(AlterTable& statement) {
 }
 
 bool Parser::alter_properties(AlterTable& statement) {
+  if (accept("SET LOCATION")) refuse("changing a table's location");
   if (accept("SET TBLPROPERTIES")) {
     statement.steps = {set_properties(properties())};
   } else if (accept("UNSET TBLPROPERTIES")) {

@@ -184,3 +184,8 @@ def test_a_password_with_a_slash_is_not_printed(bergy):
     (bergy.folder / "catalogs.yaml").write_text("catalog: {lake: {uri: 'http://me:hush/hush@127.0.0.1:1'}}")
     done = bergy.run("--config", "catalogs.yaml", "doctor", status=4)
     assert "hush" not in done.stdout + done.stderr
+
+
+def test_moving_a_table_is_refused_by_name(bergy):
+    bergy.sql("CREATE NAMESPACE other; CREATE TABLE other.t (id INT)")
+    assert "a table's location" in bergy.run("sql", "-c", "ALTER TABLE other.t SET LOCATION '/x'", status=1).stderr

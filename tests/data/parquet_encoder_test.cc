@@ -150,8 +150,8 @@ TEST_P(ParquetEncoder, ThePageIndexIsArrows) {
 INSTANTIATE_TEST_SUITE_P(Seeds, ParquetEncoder, testing::Range(0, 60));
 
 TEST(ParquetEncoderLimits, RowGroupsAreCutAndANullIsRefusedWhereRequired) {
-  std::vector<Row> rows;
-  for (int64_t n = 0; n < 20'000; ++n) rows.push_back({n * n});
+  std::vector<Row> rows(20'000);
+  for (int64_t n = 0; n < std::ssize(rows); ++n) rows[n] = {n * n};
   FileSettings settings{.fields = {optional_field(1, "n", Kind::Long)}, .buffer_limit = 20'000};
   const Batch batch = make_batch(settings.fields, rows);
   const Written file = write(settings, batch, 5000);
@@ -161,6 +161,18 @@ TEST(ParquetEncoderLimits, RowGroupsAreCutAndANullIsRefusedWhereRequired) {
   const Batch null = make_batch(settings.fields, std::vector<Row>{{Value()}});
   settings.fields[0].required = true;
   EXPECT_THROW(write(settings, null, 1), Error);
+}
+
+TEST(ParquetEncoderLimits, ADictionaryIsKeptOnlyWhereValuesMayRepeat) {
+  const auto has_dictionary = [](int64_t count, const std::function<Value(int64_t)>& value_at) {
+    std::vector<Row> rows(count);
+    for (int64_t n = 0; n < count; ++n) rows[n] = {value_at(n)};
+    const FileSettings settings{.fields = {optional_field(1, "n", Kind::Long)}};
+    const Written file = write(settings, make_batch(settings.fields, rows), count);
+    return file.reader->parquet_reader()->metadata()->RowGroup(0)->ColumnChunk(0)->has_dictionary_page();
+  };
+  EXPECT_FALSE(has_dictionary(50, [](int64_t n) { return Value(n); }));
+  EXPECT_TRUE(has_dictionary(30'000, [](int64_t n) { return n == 0 || n > 20'000 ? Value(n % 10) : Value(); }));
 }
 
 }  // namespace
