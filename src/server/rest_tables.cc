@@ -1,9 +1,11 @@
 // The REST routes for tables.
 #include <unistd.h>
 
+#include <filesystem>
 #include <set>
 
 #include "base/text.h"
+#include "catalog/layout.h"
 #include "catalog/recent.h"
 #include "catalog/rest_json.h"
 #include "commit/evolve.h"
@@ -61,6 +63,13 @@ TableMetadata without_history(TableMetadata metadata) {
   return metadata;
 }
 
+// DuckDB writes a staged table's manifests without making their folder. Its write will meet any failure.
+void make_local_folder(const std::string& location) {
+  const Uri uri = split_uri(location);
+  std::error_code ignored;
+  if (uri.scheme.empty() || uri.scheme == "file") std::filesystem::create_directories(uri.path, ignored);
+}
+
 class Tables {
  public:
   explicit Tables(Lake& lake)
@@ -96,6 +105,7 @@ class Tables {
       // Or the client would write all its files there before it was told.
       roots_.require(metadata.location, "the location");
       roots_.require(metadata.properties);
+      make_local_folder(metadata_folder(metadata.location, metadata.properties));
       return load_result("", serialize(metadata));
     }
     try {

@@ -121,7 +121,7 @@ def test_creation_numbers_the_columns_afresh(server):
 def test_a_staged_table_exists_only_once_it_is_committed(bergy, server):
     staged = server.ok("POST", TABLES, {"name": "t", "schema": SCHEMA, "stage-create": True})
     assert "metadata-location" not in staged
-    assert not (bergy.warehouse / "db").exists()
+    assert [*(bergy.warehouse / "db/t").rglob("*")] == [bergy.warehouse / "db/t/metadata"], "only the folder for DuckDB"
     assert server.call("HEAD", f"{TABLES}/t").status == 404
     made = server.ok("POST", f"{TABLES}/t", CREATION)["metadata"]
     assert (made["format-version"], made["location"]) == (2, staged["metadata"]["location"])
