@@ -25,7 +25,7 @@ LINES = [
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab(bergy, shell):
-    bergy.sql("CREATE NAMESPACE db; CREATE TABLE db.orders (id INT)")
+    bergy.sql("CREATE TABLE db.orders (id INT)")
     (bergy.folder / "script.sql").write_text("SELECT 'forty-two'")
     flags, setup = SHELLS[shell]
     variables = {"HOME": bergy.folder, "TERM": "xterm", "PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
