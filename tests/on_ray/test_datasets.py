@@ -11,6 +11,7 @@ import ray
 
 import bergy
 import bergy.ray
+from servers.proxy import BEFORE, PASS
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -28,6 +29,17 @@ def test_a_scan_is_divided_and_applies_deletes_as_of_its_planning(site):
     whole = dataset.materialize()
     assert (whole.num_blocks(), tuples(whole)) == (4, expected)
     assert dataset.count() == 1800, "and not the sum of the manifests' counts"
+
+
+def test_a_scan_gives_each_row_once_though_a_worker_is_killed_midway(site):
+    table = site.create(files=6)
+    expected = site.rows()
+    dataset = bergy.ray.read(table, override_num_blocks=1)
+    dataset.context.target_max_block_size = 1000  # so that the task has handed blocks over before it dies
+    kill = site.proxy.inject(rb"^GET \S+/data/", BEFORE, PASS, meanwhile=lambda: site.kill_the_worker("Read"), skip=20)
+    whole = dataset.materialize()
+    assert (kill.struck, tuples(whole)) == (1, expected)
+    assert whole.num_blocks() >= 24
 
 
 def test_a_scan_prunes_filters_and_travels(site):

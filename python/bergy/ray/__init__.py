@@ -53,7 +53,7 @@ def read(
     travel = bind({name: value for name, value in [("version", version), ("as_of", as_of)] if value is not None})
     with table._lake._using() as connection:
         task, no_rows = _native.plan_scan(connection, table.sql_name, travel, names, where, bind(params))
-    return data.read_datasource(IcebergSource(task, Result(no_rows).to_arrow().schema), **retrying(ray_arguments))
+    return data.read_datasource(IcebergSource(task, Result(no_rows).to_arrow().schema), **ray_arguments)
 
 
 def append(table: Table | Branch, dataset: Dataset, *, rows_per_task: int | None = None, **ray_arguments: Any) -> int:
@@ -67,11 +67,7 @@ def append(table: Table | Branch, dataset: Dataset, *, rows_per_task: int | None
 
     with table._lake._using() as connection:
         sink = IcebergSink(_native.plan_append(connection, table.sql_name), rows_per_task)
-    dataset.write_datasink(sink, **retrying(ray_arguments))
+    remote = {"retry_exceptions": [Unavailable]} | (ray_arguments.pop("ray_remote_args", None) or {})
+    dataset.write_datasink(sink, ray_remote_args=remote, **ray_arguments)
     with table._lake._using() as connection:
         return _native.commit_append(connection, table.sql_name, sink.results, sink.rows)
-
-
-def retrying(arguments: dict[str, Any]) -> dict[str, Any]:
-    remote = {"retry_exceptions": [Unavailable]} | (arguments.get("ray_remote_args") or {})
-    return arguments | {"ray_remote_args": remote}

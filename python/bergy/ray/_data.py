@@ -19,6 +19,7 @@ EXPANSION = 4
 
 
 def read_part(task: str) -> Iterator[pyarrow.Table]:
+    """Always in the same order and batches: when Ray runs a task again, it skips the blocks that it has had."""
     rows = this_worker().scan(task)
     reader = pyarrow.RecordBatchReader.from_stream(Result(rows))
     try:
