@@ -1,16 +1,16 @@
 """Measures what compaction on Ray costs a worker and the driver, and projects that to 100 TB.
 
-`make ray-costs` runs it, in the namespace that Ray needs. Its two tables are those of docs/ray.md.
+`make ray-costs` runs it, in the namespace that Ray needs. docs/performance.md holds the two tables that it prints.
 """
 
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import bergy
@@ -33,19 +33,25 @@ class Cost:
     driver_bytes: int  # by which its peak memory grew
 
 
+def peak_bytes() -> int:
+    """Not `ru_maxrss`, which starts at the parent's peak."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
 def drive(settings: dict[str, str], address: str, name: str, keywords: dict[str, Any]) -> Cost:
     """Runs in a process of its own, once each worker has started and has loaded its libraries."""
     lake = bergy.connect(properties=settings)
     lake.table("db.warm").rewrite_data_files(options=OPTIONS, ray=address)
     table, count = lake.table(name), f"SELECT count(*) FROM {name}"
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from the present size
+    memory = peak_bytes()
     start, used = time.monotonic(), time.process_time()
     [(files, _, size, *_)] = table.rewrite_data_files(options=OPTIONS, ray=address, **keywords).rows()
     seconds, used = time.monotonic() - start, time.process_time() - used
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory
+    grown = peak_bytes() - memory
     if [*lake.sql(count).rows()] != [*lake.sql(f"{count} VERSION AS OF 'before'").rows()]:
         raise SystemExit(f"{name} has other rows than it had")
-    return Cost(files, size, seconds, used, grown * 1024)
+    return Cost(files, size, seconds, used, grown)
 
 
 class Bench:
