@@ -73,10 +73,12 @@ def recovery(warehouse: Path, scale: int) -> None:
     refs = [*command, "sql", "-c", "SELECT snapshot_id FROM db.t.refs WHERE name = 'bad'"]
     bad = subprocess.check_output(refs, text=True).split()[-1]
     run(warehouse, "INSERT INTO db.t VALUES (-1, 0, 0, 'later'); ALTER TABLE db.t CREATE BRANCH trial")
+    run(warehouse, "CREATE TABLE db.tiny AS SELECT 1 AS id; ALTER TABLE db.tiny CREATE TAG good")
+    run(warehouse, "INSERT INTO db.tiny VALUES (2)")
     jobs = {
-        "start": ["sql", "-c", "SELECT 1"],
+        "tiny read": ["sql", "-c", "SELECT count(COLUMNS(*)) FROM db.tiny"],
         "read": ["sql", "-c", "SELECT count(COLUMNS(*)) FROM db.t"],
-        "bare start": ["ancestors-of", "db.t"],
+        "tiny diff": ["diff", "db.tiny", "good"],
         "diff": ["diff", "db.t", "good", "--to", "bad"],
         "revert": ["revert", "db.t", bad, "--branch", "trial"],
     }
@@ -88,9 +90,9 @@ def recovery(warehouse: Path, scale: int) -> None:
             subprocess.run([*command, *arguments], check=True, capture_output=True)
             times[name].append(time.monotonic() - start)
     median = {name: statistics.median(all_times) for name, all_times in times.items()}
-    read = median["read"] - median["start"]
+    read = median["read"] - median["tiny read"]
     for name in ("diff", "revert"):
-        seconds = median[name] - median["bare start"]
+        seconds = median[name] - median["tiny diff"]
         print(f"| `{name}`, {rows:,} rows | {seconds:.3f} s | {read:.3f} s | {seconds / read:.1%} |", flush=True)
 
 
