@@ -7,7 +7,7 @@ from bench.leads import standings, times
 from bench.results import Run
 from bench.workloads import ENGINES
 
-WIDTH, LEFT, RIGHT, TOP, ROW = 880, 345, 715, 62, 26
+WIDTH, LEFT, RIGHT, TOP, ROW = 900, 375, 735, 62, 26
 STYLE = """
 text { font: 13px system-ui, sans-serif; fill: #1f2328 } .title { font-size: 15px; font-weight: 600 }
 .page { fill: #ffffff; stroke: #d1d9e0 } .grid { stroke: #d1d9e0 } .even, .target { stroke: #1f2328 }
