@@ -51,7 +51,7 @@ target_precompile_headers(bergy_data PRIVATE ${standard_headers} <arrow/array.h>
 # Their loops over rows are worth vectorising.
 set_source_files_properties(src/data/parquet_column.cc src/data/key_table.cc src/data/table_reader.cc
   src/data/parquet_encoder.cc src/data/parquet_values.cc src/sql/duck_vectors.cc
-  PROPERTIES COMPILE_OPTIONS -O3)
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
