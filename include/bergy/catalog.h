@@ -104,6 +104,9 @@ class Catalog {
   // Why tables here may share their files with others that cannot be seen, if they may. Then none is ever deleted.
   virtual std::optional<std::string> why_files_are_shared() { return std::nullopt; }
 
+  // Where new tables go if their namespace has no `location`. Not every catalog can tell.
+  virtual std::optional<std::string> default_folder(const Namespace& /*space*/) { return std::nullopt; }
+
   virtual View load_view(const Name& name) = 0;
   // Creates the view, or with `replace` gives an existing one a new version.
   virtual void put_view(const Name& name, const ViewVersion& version, const Properties& properties, bool replace) = 0;

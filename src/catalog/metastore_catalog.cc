@@ -37,6 +37,10 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     return !space.empty() && can_hold(space) ? store_->namespace_properties(space) : std::nullopt;
   }
 
+  std::optional<std::string> default_folder(const Namespace& space) override {
+    return warehouse_.empty() ? std::nullopt : std::optional(namespace_folder(space));
+  }
+
   void create_namespace(const Namespace& given, const Properties& properties) override {
     check_namespace(given);
     if (!can_hold(given))

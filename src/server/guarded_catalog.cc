@@ -54,6 +54,7 @@ class GuardedCatalog final : public WrappingCatalog, public std::enable_shared_f
   std::optional<Properties> namespace_properties(const Namespace& space) override {
     return base_->namespace_properties(space);
   }
+  std::optional<std::string> default_folder(const Namespace& space) override { return base_->default_folder(space); }
   void create_namespace(const Namespace& space, const Properties& properties) override {
     check_namespace_location(properties);
     writable().create_namespace(space, properties);

@@ -10,7 +10,11 @@
 namespace bergy::server {
 namespace {
 
-Response describe(const Namespace& space, const Properties& properties) {
+// Trino chooses a table's location itself, and cannot in a namespace that shows none.
+Response describe(Catalog& catalog, const Namespace& space, Properties properties) {
+  if (!properties.contains("location")) {
+    if (const auto folder = catalog.default_folder(space)) properties["location"] = *folder;
+  }
   return Response::json(Json::Object{{"namespace", json_array(space)}, {"properties", to_json(properties)}});
 }
 
@@ -43,7 +47,7 @@ Response create(Catalog& catalog, const Request& request) {
     if (error.kind != AlreadyExists) throw;
     fail(AlreadyExists, "Namespace already exists: {}", to_string(space));
   }
-  return describe(space, catalog.namespace_properties(space).value_or(properties));
+  return describe(catalog, space, catalog.namespace_properties(space).value_or(properties));
 }
 
 Response drop(Catalog& catalog, const Request& request) {
@@ -80,7 +84,7 @@ Response update(Catalog& catalog, const Request& request) {
 }
 
 Response load(Catalog& catalog, const Request& request) {
-  return describe(namespace_in(request), require_namespace(catalog, namespace_in(request)));
+  return describe(catalog, namespace_in(request), require_namespace(catalog, namespace_in(request)));
 }
 
 Response exists(Catalog& catalog, const Request& request) {

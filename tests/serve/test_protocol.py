@@ -83,11 +83,24 @@ def test_namespaces_nest_and_keep_properties(server):
     path = "/v1/namespaces/db%1Fa%20b"
     done = server.ok("POST", f"{path}/properties", {"updates": {"y": "3"}, "removals": ["x", "z"]})
     assert done == {"updated": ["y"], "removed": ["x"], "missing": ["z"]}
-    assert server.ok("GET", "/v1/namespaces/db%1fa+b")["properties"] == {"y": "3"}
+    shown = server.ok("GET", "/v1/namespaces/db%1fa+b")["properties"]
+    assert shown == {"y": "3", "location": shown["location"]}
     assert server.call("POST", f"{path}/properties", {"updates": {"y": "4"}, "removals": ["y"]}).error[0] == 422
     server.ok("POST", f"{path}/properties", {"removals": ["y"]})
-    assert server.ok("GET", path)["properties"] == {}
+    assert server.ok("GET", path)["properties"] == {"location": shown["location"]}
     assert server.call("DELETE", "/v1/namespaces/db").error == (409, "NamespaceNotEmptyException")
+
+
+def test_a_namespace_shows_where_its_tables_go(bergy, server):
+    def folders(name):
+        table = server.ok("POST", TABLES, {"name": name, "schema": SCHEMA})["metadata"]["location"]
+        return server.ok("GET", "/v1/namespaces/db")["properties"]["location"], table
+
+    space, table = folders("a")
+    assert table == f"{space}/a"
+    moved = f"{bergy.warehouse}/elsewhere"
+    server.ok("POST", "/v1/namespaces/db/properties", {"updates": {"location": moved}})
+    assert folders("b") == (moved, f"{moved}/b")
 
 
 @pytest.mark.parametrize("name", ["a/b", "a+b", "a%20b", "a?b#c", "it's", "注文", "..", "../../x", "/etc/x"])

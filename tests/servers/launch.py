@@ -209,6 +209,16 @@ def nessie(launch):
     )
 
 
+def trino_has_a_worker():
+    """It answers before it has discovered itself, and until then cannot plan a write."""
+    from trino.dbapi import connect
+
+    if b'"starting":false' not in (get(f"{URLS['trino']}/v1/info") or b""):
+        return False
+    cursor = connect(host=HOST, port=PORTS["trino"], user="test").cursor()
+    return cursor.execute("SELECT 1 FROM system.runtime.nodes WHERE state = 'active'").fetchall()
+
+
 def trino(launch):
     """Its catalog `lake` is the JDBC catalog `lake` in PostgreSQL's database `trino`."""
     from pyiceberg.catalog.sql import SqlCatalog
@@ -224,7 +234,7 @@ def trino(launch):
         *(launch.programs[0] / "bin/java", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m", "-Xmx2g"),
         *("-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties"),
         *("-cp", f"{home}/lib/*", "io.trino.server.TrinoServer"),
-        ready=lambda: b'"starting":false' in (get(f"{URLS['trino']}/v1/info") or b""),
+        ready=trino_has_a_worker,
         TRINO_DIR=str(launch.folder),
         POSTGRES_PASSWORD=POSTGRES_PASSWORD,
     )

@@ -1,9 +1,10 @@
-"""Trino writes a table on PostgreSQL, bergy repairs and maintains it, and Trino reads it again."""
+"""Trino and bergy take turns on the same tables: in PostgreSQL's catalog, and through `bergy serve`."""
 
 import pytest
 import trino
 
 from cli.tables import column, ids
+from serve.running import Server
 from servers.lakes import Lake
 from servers.launch import HOST, PORTS, postgres_uri
 
@@ -19,11 +20,15 @@ def lake(servers, tmp_path):
     return lake
 
 
+def session(catalog, schema):
+    cursor = trino.dbapi.connect(host=HOST, port=PORTS["trino"], user="test", catalog=catalog, schema=schema).cursor()
+    cursor.execute(f"CREATE SCHEMA {schema}").fetchall()
+    return lambda statement: cursor.execute(statement).fetchall()
+
+
 @pytest.fixture
 def ask(lake):
-    cursor = trino.dbapi.connect(host=HOST, port=PORTS["trino"], user="test", catalog="lake", schema=lake.db).cursor()
-    cursor.execute(f"CREATE SCHEMA {lake.db}").fetchall()
-    return lambda statement: cursor.execute(statement).fetchall()
+    return session("lake", lake.db)
 
 
 def test_trinos_table_is_rolled_back_and_maintained(lake, ask):
@@ -64,3 +69,45 @@ def test_trino_reads_a_table_that_bergy_made(lake, ask):
     lake.sql("""CREATE TABLE t WITH (partitioning = ARRAY['bucket(id, 2)']) AS SELECT range AS id FROM range(5);
         ALTER TABLE t SET TBLPROPERTIES ('write.delete.mode' = 'merge-on-read'); DELETE FROM t WHERE id = 1""")
     assert ask("SELECT id FROM t ORDER BY id") == [[0], [2], [3], [4]]
+
+
+# Each is the same in both dialects. They fill many pages: plain, with a dictionary, and with one that overflows.
+COLUMNS = {
+    "few": "CAST(id % 7 AS INTEGER)",
+    "sparse": "CASE WHEN id % 1000 < 3 THEN id END",
+    "nothing": "CAST(NULL AS BIGINT)",
+    "flag": "CASE WHEN id % 5 > 0 THEN id % 3 = 0 END",
+    "single": "CAST(id % 1000 AS REAL)",
+    "ratio": "CAST(id AS DOUBLE) / -4",
+    "price": "CAST(id AS DECIMAL(9, 2))",
+    "total": "CAST(-id AS DECIMAL(18, 2))",
+    "huge": "CAST(id AS DECIMAL(30, 4))",
+    "word": "CASE WHEN id % 11 > 0 THEN 'é' || CAST(id % 50 AS VARCHAR) END",
+    "late": "'a text that soon stops repeating ' || CAST(CASE WHEN id < 150000 THEN 0 ELSE id END AS VARCHAR)",
+}
+
+
+def test_trino_reads_every_value_of_a_large_file(lake, ask):
+    select = ", ".join(f"{formula} AS {name}" for name, formula in COLUMNS.items())
+    lake.sql(f"CREATE TABLE t AS SELECT id, {select} FROM range(300000) r(id)")
+    wrong = ", ".join(f"count_if({name} IS DISTINCT FROM ({formula}))" for name, formula in COLUMNS.items())
+    assert ask(f"SELECT count(DISTINCT id), {wrong} FROM t") == [[300000] + [0] * len(COLUMNS)]
+    for condition in ["id = 250001", "sparse = 250001", "price = 250001", "ratio = -62500.25E0"]:
+        assert ask(f"SELECT id, word FROM t WHERE {condition}") == [[250001, "é1"]]
+
+
+def test_trino_is_a_client_of_the_server(servers, bergy):
+    servers.start("trino")
+    with Server(bergy, "--port", 8282, token="shared-secret"):  # as in trino/catalog/served.properties
+        ask = session("served", "shop")
+        ask("CREATE TABLE t WITH (partitioning = ARRAY['bucket(id, 2)']) AS SELECT BIGINT '1' AS id")
+        ask("INSERT INTO t VALUES 2, 3, 4")
+        ask("DELETE FROM t WHERE id = 2")
+        bergy.sql("INSERT INTO shop.t VALUES (5)")
+        ask("ALTER TABLE t ADD COLUMN note varchar")
+        ask("ALTER TABLE t EXECUTE optimize")
+        ask("ALTER TABLE t RENAME TO u")
+        assert ask("SELECT id FROM u ORDER BY id") == [[1], [3], [4], [5]]
+        assert ids(bergy, "shop.u") == [1, 3, 4, 5]
+        ask("DROP TABLE u")
+        assert ask("SHOW TABLES") == []
