@@ -38,12 +38,13 @@ test: configure-release
 
 # A sanitizer's usual exit status, 1, would pass for an orderly failure.
 # Its stack frames are many times larger, and some tests nest as deep as the limits allow.
+# Its own memory would count against the bounds on the process.
 sanitize: export ASAN_OPTIONS := abort_on_error=1
 sanitize: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
 sanitize: configure-debug
 	$(RUN) cmake --build --preset debug
 	ulimit -s 65536; $(RUN) ctest --preset debug
-	ulimit -s 65536; BERGY="$(CURDIR)/build/debug/bin/bergy" $(PYTEST)
+	ulimit -s 65536; BERGY="$(CURDIR)/build/debug/bin/bergy" $(PYTEST) -k "not within_the_memory_limit and not larger_than_memory"
 
 wheel: $(READY)
 	$(RUN) python tools/make_wheel.py
