@@ -1,6 +1,7 @@
 // Catalogs, which name tables and swap their metadata atomically, and the tables that they give.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -73,6 +74,40 @@ using CommitOutcome = std::variant<Committed, Stale, OutcomeUnknown>;
 
 enum class EntryType { Table, View };
 
+// Changes to several tables and views, which all land or none does.
+struct JointCommit {
+  // What becomes of an entry's name.
+  struct Naming {
+    std::optional<Name> renamed_to{};
+    bool dropped = false;
+
+    bool stays() const { return !renamed_to && !dropped; }
+  };
+  // One that changes nothing requires that the table is still `base`.
+  struct OfTable {
+    Table base;
+    Commit commit;
+    Naming naming{};
+
+    bool changes() const { return !commit.updates.empty() || !naming.stays(); }
+  };
+  struct OfView {
+    View base;  // without a metadata location if it is yet to be created
+    std::optional<ViewMetadata> next;
+    Naming naming{};
+  };
+
+  std::vector<OfTable> tables;
+  std::vector<OfView> views{};
+};
+
+// How much one commit can hold.
+enum class Atomicity {
+  OneTable,
+  Tables,      // commits to several tables
+  Everything,  // and views, renames and drops
+};
+
 // Safe to use from several threads. Names match exactly.
 class Catalog {
  public:
@@ -144,8 +179,24 @@ class Catalog {
   // Replaces `base`, or creates the view if `base` has no metadata location. Nullopt if the view is no longer `base`.
   virtual std::optional<View> commit_view(const View& base, const ViewMetadata& next);
   virtual View register_view(const Name& name, const std::string& metadata_location);
-  // All of the commits land, or none does. Committed holds the first table.
-  virtual CommitOutcome commit_together(const std::vector<std::pair<Table, Commit>>& commits);
+
+  // The next are what transactions are built on.
+
+  virtual Atomicity atomicity() { return Atomicity::OneTable; }
+  // As commit(), for as much as atomicity() allows. Committed holds the first table.
+  virtual CommitOutcome commit_together(const JointCommit& joint);
+  // Throws if the catalog is sure to refuse a change from `before` to `after`, which is null for a drop.
+  virtual void vet(const Table& /*before*/, const Table* /*after*/) {}
+  // Whether the table's name still means just that metadata.
+  virtual bool is_current(const Table& table);
+
+  struct Entry {
+    EntryType type;
+    std::string metadata_location;
+  };
+  using Lookup = std::function<std::optional<Entry>(const Name&)>;
+  // Tells, at any later time, what each name means now. Empty if the catalog cannot.
+  virtual Lookup freeze() { return {}; }
 
   // The rest are what bergy/undo.h is built on.
 

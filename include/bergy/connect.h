@@ -38,6 +38,10 @@ struct SessionOptions {
   // For the procedures that take `ray`. Ray is reached through Python, so the program supplies the way.
   std::function<std::unique_ptr<Cluster>(const std::string& address, const Properties& options, const Runtime&)>
       connect_ray{};
+  // Reads and writes go to this branch of every table, and what main would show at once is refused unless it is
+  // allowed. If they are not given, BERGY_BRANCH and BERGY_ALLOW_MAIN_CHANGES count.
+  std::optional<std::string> branch{};
+  std::optional<bool> allow_main_changes{};
 };
 
 }  // namespace bergy

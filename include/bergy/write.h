@@ -15,7 +15,8 @@
 namespace bergy {
 
 struct WriteOptions {
-  std::string branch = kMainBranch;  // is created from main if it is missing
+  // It is created from main if it is missing. If BERGY_BRANCH is set, main means that branch, here and in scan().
+  std::string branch = kMainBranch;
 };
 
 // Each returns the table with the write in it.
@@ -56,6 +57,37 @@ class Transaction {
   Workspace& open() const;
 
   Table table_;
+  std::unique_ptr<Workspace> workspace_;  // null once it has ended
+};
+
+// The same for any tables of one catalog, which it sees as they were at its first read. A change that the catalog could
+// not commit together with the earlier ones throws Unsupported before it does any work.
+class LakeTransaction {
+ public:
+  explicit LakeTransaction(std::shared_ptr<Catalog> catalog, const WriteOptions& options = {},
+                           std::shared_ptr<Runtime> runtime = std::make_shared<Runtime>());
+  LakeTransaction(LakeTransaction&&) noexcept;
+  LakeTransaction& operator=(LakeTransaction&&) noexcept;
+  ~LakeTransaction();
+
+  RowStream scan(const Name& table, const ScanOptions& options = {});
+  int64_t append(const Name& table, RowStream rows);
+  int64_t overwrite(const Name& table, RowStream rows);
+  int64_t delete_where(const Name& table, const Predicate& where);
+  int64_t upsert(const Name& table, RowStream rows, const std::vector<std::string>& key = {});
+  void alter(const Name& table, const std::vector<TableEdit>& edits);
+
+  void create(const Name& table, const TableDefinition& definition);
+  // Gives the table a new definition, and no rows. It keeps its history.
+  void replace(const Name& table, const TableDefinition& definition);
+  void rename(const Name& from, const Name& to);
+  // Its files are kept.
+  void drop(const Name& table);
+
+  // Throws Conflict, and commits nothing, if others have changed rows that it read or replaced, in any table.
+  void commit();
+
+ private:
   std::unique_ptr<Workspace> workspace_;  // null once it has ended
 };
 

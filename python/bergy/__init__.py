@@ -4,6 +4,7 @@ from . import _native
 from ._lake import Lake, connect
 from ._metadata import Column, Ref, Snapshot
 from ._result import Result
+from ._run import Run
 from ._table import Branch, StagedBranch, Table
 from .errors import (
     AlreadyExists,
@@ -37,6 +38,7 @@ __all__ = [
     "NotFound",
     "Ref",
     "Result",
+    "Run",
     "Snapshot",
     "StagedBranch",
     "Table",

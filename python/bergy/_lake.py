@@ -14,6 +14,7 @@ from ._parameters import Params
 from ._procedures import LakeProcedures
 from ._result import Result
 from ._rows import Data, Source
+from ._run import Run, running
 from ._session import Session
 from ._table import Table
 from .errors import InvalidInput
@@ -27,6 +28,8 @@ def connect(
     properties: Options | None = None,
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    branch: str | None = None,
+    allow_main_changes: bool | None = None,
 ) -> Lake:
     """Opens the catalogs that the `bergy` command would, with the same options.
 
@@ -37,6 +40,8 @@ def connect(
         properties: Settings of the default catalog, with the keys of that file, such as `uri`.
         threads: All cores if not given.
         memory_limit: Bytes, or a size such as `"2GB"`; half of the machine's if not given.
+        branch: Reads and writes go to this branch of every table; `BERGY_BRANCH`, or else main.
+        allow_main_changes: On a branch, allow what main would show at once; `BERGY_ALLOW_MAIN_CHANGES`.
     """
 
     def path(name: str, given: str | os.PathLike[str] | None) -> str | None:
@@ -52,6 +57,8 @@ def connect(
         properties={key: option_text(value) for key, value in (properties or {}).items() if value is not None},
         threads=threads,
         memory_limit=None if memory_limit is None else str(memory_limit),
+        branch=branch,
+        allow_main_changes=allow_main_changes,
     )
 
 
@@ -95,8 +102,17 @@ class Lake(LakeProcedures):
         return self.table(name)
 
     def transaction(self) -> AbstractContextManager[None]:
-        """Makes the block's writes to one table one commit, or none if it raises. Other threads wait meanwhile."""
+        """Makes the block's changes, to any tables, one commit, or none if it raises. Other threads wait meanwhile."""
         return self._session.transaction()
+
+    def run(self, *checks: str, params: Mapping[str, object] | None = None) -> AbstractContextManager[Run]:
+        """Puts this connection on a new branch, and publishes that when the block ends, if all checks hold.
+
+        A check is a query that returns true, or else no row. It reads each table as it would be published, and `$name`
+        is a value of `params`. If one does not hold, or the block raises, main is untouched, and the branch stays for
+        a week.
+        """
+        return running(self._session, checks, params)
 
     @property
     def in_transaction(self) -> bool:
@@ -118,7 +134,7 @@ class Lake(LakeProcedures):
         self.close()
 
     def __repr__(self) -> str:
-        chosen = (f" {key}={self._options[key]!r}" for key in ("warehouse", "catalog", "config") if self._options[key])
+        chosen = (f" {key}={self._options[key]!r}" for key in ("warehouse", "catalog", "config", "branch") if self._options[key])
         return f"<bergy.Lake{''.join(chosen)}>"  # the properties may hold secrets
 
     def _call(self, procedure: str, arguments: Mapping[str, object], params: Params = None) -> Result:

@@ -22,19 +22,20 @@ class Session:
         self._connection = connection
         self._lock = threading.RLock()
         self._half_done = False
+        self.per_thread = threading.local()
         self._report()
 
     def sql(self, text: str, params: Params = None) -> Result:
         bound = bind(params)
         with self.using(rolls_back=text.strip(" \n;").upper() == "ROLLBACK") as connection:
-            return self._result(connection.sql(text, bound))
+            return self.result(connection.sql(text, bound))
 
     def call(self, procedure: str, arguments: Mapping[str, object], params: Params) -> Result:
         converted, bound = convert(procedure, arguments), bind(params)
         if isinstance(address := converted.get("ray"), str) and address:
             connect_to_ray(address)  # on this thread, where Ctrl-C reaches it
         with self.using() as connection:
-            return self._result(connection.call(procedure, converted, bound))
+            return self.result(connection.call(procedure, converted, bound))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -52,6 +53,12 @@ class Session:
     def in_transaction(self) -> bool:
         with self._held():
             return self._connection.in_transaction
+
+    @property
+    def branch(self) -> str:
+        """Where reads and writes go."""
+        with self.using() as connection:
+            return connection.branch or "main"
 
     def overwrite(self, delete: Callable[[], int], insert: Callable[[], int]) -> int:
         """Makes the two one commit. If `insert` fails in the caller's transaction, that can only be rolled back."""
@@ -79,7 +86,7 @@ class Session:
             finally:
                 self._report()
 
-    def _result(self, rows: _native.Rows) -> Result:
+    def result(self, rows: _native.Rows) -> Result:
         result = Result(rows, self._report())
         try:
             rows.raise_failure()

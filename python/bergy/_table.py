@@ -14,7 +14,7 @@ from ._handle import TableHandle
 from ._metadata import Column, Ref, Snapshot, refs_of, snapshots_of
 from ._parameters import Params
 from ._procedures import TableProcedures
-from ._publishing import Audit
+from ._publishing import Audit, auditing, require_queries
 from ._result import Result
 from ._rows import RowOperations
 from ._session import Session, log
@@ -73,9 +73,10 @@ class Table(RowOperations, TableProcedures):
 
     @property
     def current_snapshot(self) -> Snapshot | None:
-        """The head of main, or None before the first write."""
-        main = self.refs.get("main")
-        return main.snapshot if main else None
+        """The head of main, or of the connection's branch. None before the first write."""
+        refs = self.refs
+        head = refs.get(self._handle.session.branch) or refs.get("main")
+        return head.snapshot if head else None
 
     def snapshot(self, snapshot_id: int) -> Snapshot:
         for snapshot in self.snapshots:
@@ -116,12 +117,26 @@ class Table(RowOperations, TableProcedures):
 
         A check is a query that returns one boolean. In it, `candidate` is the table as it would be published, and
         `$name` is a value of `params`. If one does not hold, or the block raises, main is untouched, and the branch is
-        left to look at unless `keep_failed` is false.
+        left to look at unless `keep_failed` is false. Nested blocks are published by the outermost, in one commit.
         """
-        if not all(isinstance(check, str) for check in checks):
-            raise InvalidInput("each check is a query, as a str", "give a list of them as *checks")
-        branch = f"audit_{uuid.uuid4().hex[:12]}" if branch is None else branch
-        return self._stage(Audit(self, self.name, branch, checks, params), keep_failed)
+        require_queries(checks)
+        staged = StagedBranch(self, f"audit_{uuid.uuid4().hex[:12]}" if branch is None else branch)
+
+        def on_published(head: int) -> None:
+            # It is published, and a job that failed now would be run again.
+            with suppress(Error):
+                staged.published = self.snapshot(head)
+            self._drop_or_warn(staged.name)
+
+        def on_failed(error: BaseException) -> None:
+            if keep_failed or isinstance(error, CommitUnknown):
+                message = "the branch %s of %s is kept for you to look at; drop it afterwards"
+                log.warning(message, staged.name, self.name)
+            else:
+                self._drop_or_warn(staged.name)
+
+        audit = Audit(self, self.name, staged.name, checks, params, lambda: self.current_snapshot, on_published, on_failed)
+        return self._stage(staged, audit)
 
     def __repr__(self) -> str:
         return f"<bergy.Table {self.name!r} in {self.catalog!r}>"
@@ -161,28 +176,14 @@ class Table(RowOperations, TableProcedures):
         return self._handle.session.call(procedure, {"table": self.sql_name, **arguments}, params)
 
     @contextmanager
-    def _stage(self, audit: Audit, keep_failed: bool) -> Iterator[StagedBranch]:
-        staged = StagedBranch(self, audit.branch)
+    def _stage(self, staged: StagedBranch, audit: Audit) -> Iterator[StagedBranch]:
         if staged.name == "main":
             raise InvalidInput("main cannot be the branch to audit", "give another name, or none")
         self._refuse_wap_id()
         self.create_branch(staged.name, self.current_snapshot)
-        try:
+        with auditing(self._handle.session, audit):
             yield staged
             self._refuse_wap_id()
-            head = audit.publish(lambda: self.current_snapshot).one()["current_snapshot_id"]
-        except BaseException as error:
-            if keep_failed or isinstance(error, CommitUnknown):
-                log.warning(
-                    "the branch %s of %s is kept for you to look at; drop it afterwards", staged.name, self.name
-                )
-            else:
-                self._drop_or_warn(staged.name)
-            raise
-        # It is published, and a job that failed now would be run again.
-        with suppress(Error):
-            staged.published = self.snapshot(head)
-        self._drop_or_warn(staged.name)
 
     def _refuse_wap_id(self) -> None:
         with self._handle.session.using() as connection:

@@ -11,6 +11,7 @@
 #include "format/types.h"
 #include "session/api_calls.h"
 #include "sql/exec/ddl.h"
+#include "sql/workspace/sql_calls.h"
 
 namespace bergy {
 namespace {
@@ -21,10 +22,24 @@ std::string each(const std::vector<std::string>& names, std::string_view pattern
   return join(transformed(names, filled), separator);
 }
 
+// A name of one part cannot be mistaken for a metadata table's.
+DottedName local_name(Workspace& workspace, const Name& name) {
+  workspace.current.space = name.space;
+  return {{name.name}};
+}
+
+DottedName whole_name(const Name& name) {
+  DottedName whole{name.space};
+  whole.parts.push_back(name.name);
+  return whole;
+}
+
 class TableStatement {
  public:
   TableStatement(Workspace& workspace, const Name& name)
-      : workspace_(workspace), table_(workspace.load({{name.name}})), name_(quote_name(name.name)) {}
+      : workspace_(workspace),
+        table_(workspace.load(local_name(workspace, name))),
+        name_(quote_name(table_.name.name)) {}
   TableStatement(const TableStatement&) = delete;
   TableStatement& operator=(const TableStatement&) = delete;
   ~TableStatement() {
@@ -116,25 +131,47 @@ std::unique_ptr<Workspace> workspace_for(const Table& table, const WriteOptions&
 }
 
 template <class Work>
-auto in_workspace(Workspace& workspace, const Table& table, const Work& work) {
+auto in_workspace(Workspace& workspace, const Name& table, const Work& work) {
   return at_edge([&] {
-    TableStatement statement(workspace, table.name);
+    TableStatement statement(workspace, table);
     return work(statement);
   });
+}
+
+Workspace& still_open(const std::unique_ptr<Workspace>& workspace) {
+  if (!workspace) throw Error(InvalidInput, "the transaction has ended", "begin another");
+  return *workspace;
+}
+
+template <class Ddl>
+void run_typed(Workspace& workspace, const Ddl& statement) {
+  const StatementScope scope(workspace);
+  at_edge([&] {
+    if constexpr (std::is_same_v<Ddl, CreateTable>) {
+      sql_calls().run(workspace, statement);
+    } else {
+      run_ddl(workspace, statement);
+    }
+  });
+}
+
+void alter_in(Workspace& workspace, const Name& table, const std::vector<TableEdit>& edits) {
+  if (std::ranges::any_of(edits, edits_ref)) workspace.refuse_in_transaction("changing a branch or tag");
+  run_typed(workspace, AlterTable{local_name(workspace, table), edits});
 }
 
 Table write_alone(const Table& table, const WriteOptions& options,
                   const std::function<int64_t(TableStatement&)>& work) {
   const Table now = up_to_date(table);
   const auto workspace = workspace_for(now, options);
-  in_workspace(*workspace, now, work);
+  in_workspace(*workspace, now.name, work);
   return workspace->committed.value_or(now);
 }
 
 }  // namespace
 
 RowStream scan(const Table& table, const ScanOptions& options) {
-  return in_workspace(*workspace_for(table, {}), table, [&](TableStatement& s) { return s.scan(options); });
+  return in_workspace(*workspace_for(table, {}), table.name, [&](TableStatement& s) { return s.scan(options); });
 }
 
 std::vector<PlannedFile> plan_files(const Table& table, const ScanOptions& options) {
@@ -165,47 +202,100 @@ Table upsert(const Table& table, RowStream rows, const std::vector<std::string>&
 
 Transaction::Transaction(const Table& table, const WriteOptions& options)
     : table_(up_to_date(table)), workspace_(workspace_for(table_, options)) {
-  workspace_->begin();
+  workspace_->begin(&table_);
 }
 Transaction::Transaction(Transaction&&) noexcept = default;
 Transaction& Transaction::operator=(Transaction&&) noexcept = default;
 Transaction::~Transaction() = default;
 
-Workspace& Transaction::open() const {
-  if (!workspace_) throw Error(InvalidInput, "the transaction has ended", "begin another");
-  return *workspace_;
-}
+Workspace& Transaction::open() const { return still_open(workspace_); }
 
 RowStream Transaction::scan(const ScanOptions& options) {
-  return in_workspace(open(), table_, [&](TableStatement& s) { return s.scan(options); });
+  return in_workspace(open(), table_.name, [&](TableStatement& s) { return s.scan(options); });
 }
 
 int64_t Transaction::append(RowStream rows) {
-  return in_workspace(open(), table_, [&](TableStatement& s) { return s.insert("INTO", rows); });
+  return in_workspace(open(), table_.name, [&](TableStatement& s) { return s.insert("INTO", rows); });
 }
 
 int64_t Transaction::overwrite(RowStream rows) {
-  return in_workspace(open(), table_, [&](TableStatement& s) { return s.insert("OVERWRITE", rows); });
+  return in_workspace(open(), table_.name, [&](TableStatement& s) { return s.insert("OVERWRITE", rows); });
 }
 
 int64_t Transaction::delete_where(const Predicate& where) {
-  return in_workspace(open(), table_, [&](TableStatement& s) { return s.delete_where(where); });
+  return in_workspace(open(), table_.name, [&](TableStatement& s) { return s.delete_where(where); });
 }
 
 int64_t Transaction::upsert(RowStream rows, const std::vector<std::string>& key) {
-  return in_workspace(open(), table_, [&](TableStatement& s) { return s.upsert(rows, key); });
+  return in_workspace(open(), table_.name, [&](TableStatement& s) { return s.upsert(rows, key); });
 }
 
-void Transaction::alter(const std::vector<TableEdit>& edits) {
-  if (std::ranges::any_of(edits, edits_ref)) open().refuse_in_transaction("changing a branch or tag");
-  at_edge([&] { open().commit(open().load({{table_.name.name}}), checked_steps(edits)); });
-}
+void Transaction::alter(const std::vector<TableEdit>& edits) { alter_in(open(), table_.name, edits); }
 
 Table Transaction::commit() {
   open();
   const auto ending = std::move(workspace_);
   at_edge([&] { ending->end_transaction(true); });
   return ending->committed.value_or(table_);
+}
+
+LakeTransaction::LakeTransaction(std::shared_ptr<Catalog> catalog, const WriteOptions& options,
+                                 std::shared_ptr<Runtime> runtime) {
+  if (!catalog || !runtime) fail(InvalidInput, "a transaction needs a catalog and a runtime");
+  workspace_ = std::make_unique<Workspace>(Scope{std::move(catalog), std::move(runtime)});
+  if (options.branch != kMainBranch) workspace_->give_branch(options.branch);
+  workspace_->begin();
+}
+LakeTransaction::LakeTransaction(LakeTransaction&&) noexcept = default;
+LakeTransaction& LakeTransaction::operator=(LakeTransaction&&) noexcept = default;
+LakeTransaction::~LakeTransaction() = default;
+
+RowStream LakeTransaction::scan(const Name& table, const ScanOptions& options) {
+  return in_workspace(still_open(workspace_), table, [&](TableStatement& s) { return s.scan(options); });
+}
+
+int64_t LakeTransaction::append(const Name& table, RowStream rows) {
+  return in_workspace(still_open(workspace_), table, [&](TableStatement& s) { return s.insert("INTO", rows); });
+}
+
+int64_t LakeTransaction::overwrite(const Name& table, RowStream rows) {
+  return in_workspace(still_open(workspace_), table, [&](TableStatement& s) { return s.insert("OVERWRITE", rows); });
+}
+
+int64_t LakeTransaction::delete_where(const Name& table, const Predicate& where) {
+  return in_workspace(still_open(workspace_), table, [&](TableStatement& s) { return s.delete_where(where); });
+}
+
+int64_t LakeTransaction::upsert(const Name& table, RowStream rows, const std::vector<std::string>& key) {
+  return in_workspace(still_open(workspace_), table, [&](TableStatement& s) { return s.upsert(rows, key); });
+}
+
+void LakeTransaction::alter(const Name& table, const std::vector<TableEdit>& edits) {
+  alter_in(still_open(workspace_), table, edits);
+}
+
+void LakeTransaction::create(const Name& table, const TableDefinition& definition) {
+  run_typed(still_open(workspace_),
+            CreateTable{.name = whole_name(table), .mode = CreateMode::Create, .definition = definition});
+}
+
+void LakeTransaction::replace(const Name& table, const TableDefinition& definition) {
+  run_typed(still_open(workspace_),
+            CreateTable{.name = whole_name(table), .mode = CreateMode::Replace, .definition = definition});
+}
+
+void LakeTransaction::rename(const Name& from, const Name& to) {
+  run_typed(still_open(workspace_), Rename{.type = EntryType::Table, .from = whole_name(from), .to = whole_name(to)});
+}
+
+void LakeTransaction::drop(const Name& table) {
+  run_typed(still_open(workspace_), Drop{.type = EntryType::Table, .name = whole_name(table)});
+}
+
+void LakeTransaction::commit() {
+  still_open(workspace_);
+  const auto ending = std::move(workspace_);
+  at_edge([&] { ending->end_transaction(true); });
 }
 
 }  // namespace bergy

@@ -17,6 +17,8 @@
 namespace bergy {
 namespace {
 
+constexpr std::string_view kJointMark = "-joint-";
+
 std::string id_from(uint64_t bits) { return fmt::format("{:012x}", bits & 0xffff'ffff'ffffU); }
 
 std::string id_from(const std::string& text) {
@@ -79,11 +81,23 @@ void check_label(const std::string& label) {
 
 // The UUID tells apart the tables that a Hadoop catalog has had in one folder.
 std::string operation_id_of(const std::string& uuid, std::string_view metadata_location) {
-  return id_from(uuid + std::string(file_name_of(metadata_location)));
+  return operation_id_in(metadata_location).value_or(id_from(uuid + std::string(file_name_of(metadata_location))));
+}
+
+std::string with_operation_id(const std::string& location, uint64_t bits) {
+  const size_t suffix = location.find('.', location.rfind('/'));
+  return location.substr(0, suffix) + std::string(kJointMark) + id_from(bits) + location.substr(suffix);
+}
+
+std::optional<std::string> operation_id_in(std::string_view location) {
+  const std::string_view name = file_name_of(location);
+  const size_t mark = name.find(kJointMark);
+  if (mark == std::string_view::npos) return std::nullopt;
+  return std::string(name.substr(mark + kJointMark.size(), id_from(0).size()));
 }
 
 std::string operation_id_of_drop(std::string_view metadata_location) {
-  return operation_id_of("dropped", metadata_location);
+  return id_from("dropped" + std::string(file_name_of(metadata_location)));
 }
 
 void Author::begin(std::string statement, std::optional<std::string> label) {
@@ -130,7 +144,10 @@ std::pair<std::string, Stamp> Author::stamp(Random& random) {
 
 void Author::made(Made operation) {
   const std::lock_guard lock(mutex_);
-  if (open_ && (made_.empty() || made_[0].table)) made_.push_back(std::move(operation));
+  if (!open_ || (!made_.empty() && (!made_[0].table || (!operation.operation_id.empty() &&
+                                                        made_.back().operation_id == operation.operation_id))))
+    return;
+  made_.push_back(std::move(operation));
 }
 
 }  // namespace bergy

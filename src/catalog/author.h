@@ -38,6 +38,9 @@ void check_label(const std::string& label);
 
 // Where no journal gives an operation its id, the metadata file that it wrote or dropped does.
 std::string operation_id_of(const std::string& uuid, std::string_view metadata_location);
+// The name for a new metadata file that is one of several of an operation, and so says its id itself.
+std::string with_operation_id(const std::string& metadata_location, uint64_t bits);
+std::optional<std::string> operation_id_in(std::string_view metadata_location);
 std::string operation_id_of_drop(std::string_view metadata_location);
 
 // Each connection to a catalog has one. Safe to use from several threads.
@@ -49,7 +52,7 @@ class Author {
   void declare(std::string kind, std::vector<std::string> undoes);
 
   struct Made {
-    std::string operation_id;
+    std::string operation_id;   // empty if it is not known
     std::optional<Name> table;  // where to look for it, if no journal has it
   };
   // The operations that were made since begin().

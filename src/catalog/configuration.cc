@@ -10,6 +10,8 @@
 #include "base/errors.h"
 #include "bergy/connect.h"
 #include "bergy/util/text.h"
+#include "catalog/connect.h"
+#include "net/settings.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -109,12 +111,22 @@ std::string dotted(std::string name) {
   return name;
 }
 
+// `bergy run --serve` sends PyIceberg to its server by two variables, which are not meant for bergy.
+bool is_of_served_run(std::string_view variable) {
+  const size_t key = variable.rfind("__");
+  if (key == std::string_view::npos || (variable.substr(key) != "__URI" && variable.substr(key) != "__TYPE"))
+    return false;
+  const auto served = first_variable({kServedVariable});
+  return served && served == first_variable({fmt::format("{}__URI", variable.substr(0, key)).c_str()});
+}
+
 void read_variables(std::string_view prefix, Configuration& configuration) {
   for (char* const* entry = environ; *entry; ++entry) {
     const std::string_view variable = *entry;
     const size_t equals = variable.find('=');
     const std::string name = lower(variable.substr(0, equals));
     if (!name.starts_with(prefix) || equals == std::string_view::npos || equals + 1 == variable.size()) continue;
+    if (prefix == "pyiceberg_" && is_of_served_run(variable.substr(0, equals))) continue;
     const std::string path = dotted(name.substr(prefix.size()));
     const std::string value(variable.substr(equals + 1));
     if (path == "default-catalog") configuration.default_catalog = value;

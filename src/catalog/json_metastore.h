@@ -40,6 +40,14 @@ class JsonMetastore final : public Store {
   bool swap(const Metastore::Swap& swap) override {
     return reading([&] { return Store::swap(swap); });
   }
+  bool swap_together(const std::vector<Metastore::Swap>& swaps, std::span<const Move> moves) override {
+    return reading([&] { return Store::swap_together(swaps, moves); });
+  }
+  Catalog::Lookup freeze() override {
+    const Catalog::Lookup lookup = reading([&] { return Store::freeze(); });
+    if (!lookup) return {};
+    return [this, lookup](const Name& name) { return reading([&] { return lookup(name); }); };
+  }
   bool rename(const Name& from, const Name& to) override {
     return reading([&] { return Store::rename(from, to); });
   }

@@ -86,4 +86,23 @@ CommitOutcome after_refusal(const Table& base, const Commit& commit, std::string
   return OutcomeUnknown{fmt::format("{}, and then: {}", reason, error.what())};
 }
 
+CommitOutcome after_refusal(const JointCommit& joint, std::string reason) try {
+  bool all_show = true, has_own_snapshot = false, one_lacks = false;
+  for (const auto& [base, commit, naming] : joint.tables) {
+    if (commit.updates.empty()) continue;
+    const bool is_absent = base.metadata_location.empty() && !base.catalog->type_of(base.name);
+    const CommitOutcome outcome = is_absent ? Stale{} : after_refusal(base, commit, reason);
+    const bool shown = std::holds_alternative<Committed>(outcome);
+    all_show = all_show && shown;
+    has_own_snapshot = has_own_snapshot || (shown && added_snapshot(commit));  // a rival may do the rest as well
+    one_lacks = one_lacks || std::holds_alternative<Stale>(outcome);
+  }
+  if (one_lacks && has_own_snapshot) return OutcomeUnknown{reason + ", and only some of the tables show it"};
+  if (one_lacks) return Stale{std::move(reason)};
+  if (all_show || has_own_snapshot) return Committed{joint.tables[0].base};
+  return OutcomeUnknown{reason + ", and the tables' histories do not show what became of it"};
+} catch (const std::exception& error) {
+  return OutcomeUnknown{fmt::format("{}, and then: {}", reason, error.what())};
+}
+
 }  // namespace bergy

@@ -21,6 +21,9 @@ Landing landing_of(const Table& base, const Commit& commit, const Table& now, co
 // copy landed and only the second was refused. Does not throw.
 CommitOutcome after_refusal(const Table& base, const Commit& commit, std::string reason, const std::string& file = {});
 
+// The same for commits to several tables. A server that has applied only some makes the outcome unknown.
+CommitOutcome after_refusal(const JointCommit& joint, std::string reason);
+
 // The last snapshot that the commit adds; null if there is none.
 const Snapshot* added_snapshot(const Commit& commit);
 

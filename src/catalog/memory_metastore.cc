@@ -9,6 +9,8 @@ namespace {
 
 class MemoryMetastore final : public Metastore {
  public:
+  Traits traits() const override { return {.swaps_together = true}; }
+
   std::vector<Namespace> namespaces() override {
     const std::lock_guard lock(mutex_);
     std::vector<Namespace> all;
@@ -58,11 +60,28 @@ class MemoryMetastore final : public Metastore {
 
   bool swap(const Swap& swap) override {
     const std::lock_guard lock(mutex_);
-    if (swap.expected.empty()) return entries_.emplace(swap.name, Entry{swap.type(), swap.next}).second;
-    const auto found = entries_.find(swap.name);
-    if (found == entries_.end() || found->second.metadata_location != swap.expected) return false;
-    found->second.metadata_location = swap.next;
+    return make(swap, entries_);
+  }
+
+  bool swap_together(const std::vector<Swap>& swaps, std::span<const Move> moves) override {
+    const std::lock_guard lock(mutex_);
+    auto next = entries_;
+    for (const auto& [subject, before, after] : moves) {
+      const auto old = before ? next.extract(before->name) : decltype(next)::node_type();
+      if (before && (!old || old.mapped().metadata_location != before->value)) return false;
+      const EntryType type = subject == Move::OfView ? EntryType::View : EntryType::Table;
+      if (after && !next.emplace(after->name, Entry{type, after->value}).second) return false;
+    }
+    if (!std::ranges::all_of(swaps, [&](const Swap& swap) { return make(swap, next); })) return false;
+    entries_ = std::move(next);
     return true;
+  }
+
+  Catalog::Lookup freeze() override {
+    const std::lock_guard lock(mutex_);
+    std::map<Name, Catalog::Entry> all;
+    for (const auto& [name, entry] : entries_) all[name] = {*entry.type, entry.metadata_location};
+    return lookup_in(std::move(all));
   }
 
   bool rename(const Name& from, const Name& to) override {
@@ -82,6 +101,14 @@ class MemoryMetastore final : public Metastore {
   }
 
  private:
+  static bool make(const Swap& swap, std::map<Name, Entry>& entries) {
+    if (swap.expected.empty()) return entries.emplace(swap.name, Entry{swap.type(), swap.next}).second;
+    const auto found = entries.find(swap.name);
+    if (found == entries.end() || found->second.metadata_location != swap.expected) return false;
+    found->second.metadata_location = swap.next;
+    return true;
+  }
+
   std::mutex mutex_;
   std::map<Namespace, Properties> namespaces_;
   std::map<Name, Entry> entries_;

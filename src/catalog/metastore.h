@@ -1,6 +1,7 @@
 // What a catalog needs from a database: a map from names to metadata files, with an atomic compare-and-swap.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,8 +46,8 @@ class Metastore {
   // Some stores keep a summary of the metadata beside the pointer.
   struct Swap {
     Name name;
-    std::string expected;  // empty if the name must not exist yet
-    std::string next;
+    std::string expected;                        // empty if the name must not exist yet
+    std::string next;                            // in swap_together(), the same as `expected` only requires that
     std::shared_ptr<const TableMetadata> table;  // the content of `next`; either this or `view` is set
     std::shared_ptr<const ViewMetadata> view;
     Properties old_properties;  // those in `expected`, as far as they are known
@@ -92,6 +93,9 @@ class Metastore {
   // As Catalog::pointers().
   virtual std::optional<std::vector<std::pair<Name, std::string>>> pointers() { return std::nullopt; }
 
+  // As Catalog::freeze().
+  virtual Catalog::Lookup freeze() { return {}; }
+
   // As Catalog::journal().
   virtual Journal* journal() { return nullptr; }
   // Tells a store that has a journal whose its changes are. The author outlives every write.
@@ -107,6 +111,9 @@ class Metastore {
   virtual std::vector<Place> places() { return {}; }
   virtual void add_place(const Place& /*place*/) {}
 };
+
+// For a store that reads all its entries at once.
+Catalog::Lookup lookup_in(std::map<Name, Catalog::Entry> entries);
 
 // For a store that keeps the properties of a namespace as one record.
 Properties updated_properties(Properties properties, const Properties& set, const std::vector<std::string>& remove);

@@ -1,11 +1,13 @@
 // A catalog over a Metastore: it applies commits, writes the metadata files and swaps the pointer.
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
 #include "base/errors.h"
 #include "catalog/copies.h"
 #include "catalog/file_catalogs.h"
+#include "catalog/joint.h"
 #include "catalog/landing.h"
 #include "catalog/layout.h"
 #include "catalog/metastore.h"
@@ -141,15 +143,20 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     return table(name, "", std::make_shared<const TableMetadata>(std::move(metadata)));
   }
 
-  CommitOutcome commit(const Table& base, const Commit& commit) override { return land({{&base, &commit}}); }
+  CommitOutcome commit(const Table& base, const Commit& commit) override { return land({{{base, commit}}}, true); }
 
-  CommitOutcome commit_together(const std::vector<std::pair<Table, Commit>>& commits) override {
-    if (!traits_.swaps_together || commits.empty()) return Catalog::commit_together(commits);
-    std::vector<Offer> offers;
-    offers.reserve(commits.size());
-    for (const auto& [base, commit] : commits) offers.push_back({&base, &commit});
-    return land(offers);
+  Atomicity atomicity() override { return traits_.swaps_together ? Atomicity::Everything : Atomicity::OneTable; }
+
+  CommitOutcome commit_together(const JointCommit& joint) override {
+    return traits_.swaps_together ? land(joint, false) : Catalog::commit_together(joint);
   }
+
+  bool is_current(const Table& table) override {
+    return table.read_only ||
+           find(table.name).value_or(Metastore::Entry()).metadata_location == table.metadata_location;
+  }
+
+  Lookup freeze() override { return store_->freeze(); }
 
   Table register_table(const Name& given, const std::string& location) override {
     const Name name = admit(given);
@@ -215,21 +222,16 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     for (const auto& [base, next] : changes.tables) swaps.push_back(swap_to(base, next, forgotten));
     for (const auto& [base, next] : changes.views) swaps.push_back(swap_to(base, next));
     if (swaps.empty() && changes.moves.empty()) return true;
-    if (!publish(swaps, [&](const RefusedOnArrival&) { return points_at(swaps.at(0)); }, changes.moves)) return false;
-    for (const Metastore::Swap& swap : swaps) {
-      if (swap.table) author().made({operation_id_of(swap.table->uuid, swap.next), swap.name});
-    }
+    name_as_one_operation(swaps);
+    if (!publish(swaps, [&](const RefusedOnArrival&) { return shows(swaps, changes.moves); }, changes.moves))
+      return false;
+    note_operations(swaps);
     return true;
   }
 
   Journal* journal() override { return store_->journal(); }
 
  private:
-  struct Offer {
-    const Table* base;
-    const Commit* commit;
-  };
-
   struct Parsed {
     std::string location;
     std::shared_ptr<const TableMetadata> metadata;
@@ -257,35 +259,89 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
             base.metadata.properties};
   }
 
-  CommitOutcome land(const std::vector<Offer>& offers) {
-    std::vector<Metastore::Swap> swaps;
-    std::vector<std::string> forgotten;
-    for (const auto& [base, commit] : offers) {
-      TableMetadata next;
-      try {
-        next = apply(*base->metadata, *commit, runtime_->clock->now());
-      } catch (const Error& error) {
-        if (error.kind != Conflict) throw;
-        return Stale{error.message};
-      }
-      swaps.push_back(swap_to(*base, std::move(next), forgotten));
+  static bool writes(const Metastore::Swap& swap) { return swap.next != swap.expected; }
+
+  // Without a journal, only the names of the files can say that they belong together.
+  void name_as_one_operation(std::vector<Metastore::Swap>& swaps) {
+    if (std::ranges::count_if(swaps, writes) < 2 || (journal() && journal()->start())) return;
+    const uint64_t operation = runtime_->random->next();
+    for (Metastore::Swap& swap : swaps) {
+      if (writes(swap)) swap.next = with_operation_id(swap.next, operation);
     }
+  }
+
+  void note_operations(const std::vector<Metastore::Swap>& swaps) {
+    for (const Metastore::Swap& swap : swaps) {
+      if (swap.table && writes(swap)) author().made({operation_id_of(swap.table->uuid, swap.next), swap.name});
+    }
+  }
+
+  // Those of the tables come first, in their order. Throws Conflict if a commit does not fit its base.
+  std::vector<Metastore::Swap> swaps_of(const JointCommit& joint, bool alone,
+                                        std::vector<std::vector<std::string>>& forgotten) const {
+    std::vector<Metastore::Swap> swaps;
+    for (const JointCommit::OfTable& part : joint.tables) {
+      const auto& [base, commit, naming] = part;
+      if (naming.dropped) continue;
+      forgotten.emplace_back();
+      swaps.push_back(commit.updates.empty() && !alone
+                          ? Metastore::Swap{{}, base.metadata_location, base.metadata_location, base.metadata}
+                          : swap_to(base, apply(*base.metadata, commit, runtime_->clock->now()), forgotten.back()));
+      swaps.back().name = naming.renamed_to ? admit(*naming.renamed_to) : base.name;
+    }
+    for (const JointCommit::OfView& part : joint.views) {
+      if (part.naming.dropped || !part.next) continue;
+      swaps.push_back(swap_to(part.base, *part.next));
+      swaps.back().name = admit(name_after(part));
+    }
+    return swaps;
+  }
+
+  // Whether what was sent has landed, or throws CommitUnknown. One file of ours in the catalog proves it for all.
+  bool shows(const std::vector<Metastore::Swap>& swaps, std::span<const Move> moves) {
+    if (const auto own = std::ranges::find_if(swaps, writes); own != swaps.end()) return points_at(*own);
+    return std::ranges::all_of(moves, [&](const Move& move) {
+      const Move::Side& side = move.after ? *move.after : *move.before;
+      return points_at({side.name, "", side.value}) == move.after.has_value();
+    });
+  }
+
+  // `alone` is for commit(), which writes a metadata file even if there is no update.
+  CommitOutcome land(const JointCommit& joint, bool alone) {
+    std::vector<Metastore::Swap> swaps;
+    std::vector<std::vector<std::string>> forgotten;
+    try {
+      swaps = swaps_of(joint, alone, forgotten);
+    } catch (const Error& error) {
+      if (error.kind != Conflict) throw;
+      return Stale{error.message};
+    }
+    name_as_one_operation(swaps);
+    const std::vector<Move> moves = moves_of(joint);
     const auto came_first = [&](const RefusedOnArrival& refusal) {
-      const CommitOutcome outcome = after_refusal(*offers[0].base, *offers[0].commit, refusal.message, swaps[0].next);
-      if (const auto* unknown = std::get_if<OutcomeUnknown>(&outcome)) throw Error(CommitUnknown, unknown->reason);
-      return std::holds_alternative<Committed>(outcome);
+      for (const auto& [base, commit, naming] : joint.tables) {
+        if (!alone && (commit.updates.empty() || !naming.stays() || base.metadata_location.empty())) continue;
+        const std::string& file = std::ranges::find(swaps, base.name, &Metastore::Swap::name)->next;
+        const CommitOutcome outcome = after_refusal(base, commit, refusal.message, file);
+        if (const auto* unknown = std::get_if<OutcomeUnknown>(&outcome)) throw Error(CommitUnknown, unknown->reason);
+        return std::holds_alternative<Committed>(outcome);
+      }
+      return shows(swaps, moves);
     };
     try {
-      if (!publish(swaps, came_first)) return Stale{"another commit came first"};
+      if (!publish(swaps, came_first, moves)) return Stale{"another commit came first"};
     } catch (const Unsettled&) {
       throw;
     } catch (const Error& error) {
       if (error.kind != CommitUnknown) throw;
-      return OutcomeUnknown{error.message};
+      if (alone || !shows(swaps, moves)) return OutcomeUnknown{error.message};
     }
-    for (const Metastore::Swap& swap : std::span(swaps).subspan(1)) remember(swap.name, swap.next, swap.table);
-    Table first = remember(swaps[0].name, swaps[0].next, swaps[0].table);
-    remove_old_metadata(first, forgotten);
+    if (!alone) note_operations(swaps);
+    Table first;
+    for (size_t i = forgotten.size(); i-- > 0;) {
+      first = remember(swaps[i].name, swaps[i].next, swaps[i].table);
+      remove_old_metadata(first, forgotten[i]);
+    }
     return Committed{std::move(first)};
   }
 
@@ -386,16 +442,17 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   // `came_first` tells whether the first copy of a refused request has landed, or throws CommitUnknown.
   bool publish(std::vector<Metastore::Swap> swaps, const std::function<bool(const RefusedOnArrival&)>& came_first,
                std::span<const Move> moves = {}) {
-    for (const Metastore::Swap& swap : swaps) home_.require_own(swap.name, swap.next);
+    for (const Metastore::Swap& swap : swaps | std::views::filter(writes)) home_.require_own(swap.name, swap.next);
     home_.settle();
     NewFiles files(storage_);
-    for (const Metastore::Swap& swap : swaps)
+    for (const Metastore::Swap& swap : swaps | std::views::filter(writes))
       files.write(swap.next, encode_metadata(swap.next, swap.view ? swap.view->json : serialize(*swap.table)));
     storage_->sync();
     std::ranges::sort(swaps, {}, &Metastore::Swap::name);  // so that two transactions never wait for each other
     const auto sent = files.release();
     try {
-      if (swaps.size() == 1 && moves.empty() ? store_->swap(swaps[0]) : store_->swap_together(swaps, moves))
+      if (swaps.size() == 1 && writes(swaps[0]) && moves.empty() ? store_->swap(swaps[0])
+                                                                 : store_->swap_together(swaps, moves))
         return true;
     } catch (const RefusedOnArrival& refusal) {
       if (came_first(refusal)) return true;
@@ -467,6 +524,13 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
 };
 
 }  // namespace
+
+Catalog::Lookup lookup_in(std::map<Name, Catalog::Entry> entries) {
+  return [all = std::make_shared<const decltype(entries)>(std::move(entries))](const Name& name) {
+    const auto found = all->find(name);
+    return found == all->end() ? std::nullopt : std::optional(found->second);
+  };
+}
 
 Properties updated_properties(Properties properties, const Properties& set, const std::vector<std::string>& remove) {
   for (const auto& [key, value] : set) properties[key] = value;

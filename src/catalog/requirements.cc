@@ -102,6 +102,15 @@ std::vector<Requirement> requirements_for(const TableMetadata& base, const std::
   return requirements;
 }
 
+std::vector<Requirement> requirements_of_reader(const TableMetadata& base) {
+  std::vector<Requirement> requirements = requirements_for(base, {});
+  if (!base.head()) requirements.emplace_back(AssertRef{kMainBranch});
+  for (const auto& [name, ref] : base.refs) {
+    if (ref.type == RefType::Branch) requirements.emplace_back(AssertRef{name, ref.snapshot_id});
+  }
+  return requirements;
+}
+
 std::vector<Update> portable_updates(const TableMetadata& base, const std::vector<Update>& updates,
                                      const TableMetadata& result) {
   Additions schemas(base.schemas, result.schemas);

@@ -2,6 +2,7 @@
 #include "bergy/catalog.h"
 #include "bergy/util/text.h"
 #include "catalog/author.h"
+#include "catalog/joint.h"
 
 namespace bergy {
 
@@ -49,9 +50,17 @@ View Catalog::register_view(const Name& /*name*/, const std::string& /*metadata_
   fail(Unsupported, "this catalog cannot register a view");
 }
 
-CommitOutcome Catalog::commit_together(const std::vector<std::pair<Table, Commit>>& commits) {
-  if (commits.size() == 1) return commit(commits[0].first, commits[0].second);
-  throw Error(Unsupported, "this catalog cannot commit to several tables at once", "that needs a SQL catalog");
+CommitOutcome Catalog::commit_together(const JointCommit& joint) {
+  if (joint.tables.size() == 1 && joint.tables[0].naming.stays() && joint.views.empty())
+    return commit(joint.tables[0].base, joint.tables[0].commit);
+  throw Error(Unsupported, "this catalog cannot commit to several tables at once", kNeedsAtomicCatalog);
+}
+
+bool Catalog::is_current(const Table& table) try {
+  return load(table.name).metadata_location == table.metadata_location;
+} catch (const Error& error) {
+  if (error.kind != NotFound) throw;
+  return false;
 }
 
 View Catalog::load_view_from(const Name& name, const std::string& metadata_location) {

@@ -16,6 +16,7 @@
 #include "bergy/util/text.h"
 #include "cli/completion.h"
 #include "cli/embedded.h"
+#include "cli/job.h"
 #include "cli/ray_relay.h"
 #include "cli/shell.h"
 #include "cli/terminal.h"
@@ -70,6 +71,7 @@ class CommandLine {
     add_load();
     add_plan();
     add_log();
+    add_run();
     add_serve();
     add_plain("doctor", "Try each catalog and its storage, and say what is wrong",  // also where no session can start
               [this] { print_result(diagnose(options_), output_, TimeZone()); });
@@ -90,7 +92,13 @@ class CommandLine {
       return 0;
     }
     try {
-      app_.parse(argc, argv);
+      // What follows `--` is the job's own, and is not parsed.
+      char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+      const bool has_job = dashes != argv + argc && std::find(argv, dashes, std::string_view("run")) != dashes;
+      if (has_job) job_.command.assign(dashes + 1, argv + argc);
+      app_.parse(has_job ? static_cast<int>(dashes - argv) : argc, argv);
+      if (app_.got_subcommand("run") == job_.command.empty())
+        throw CLI::ValidationError("the form is  bergy run -- COMMAND...");
       check_values();
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
@@ -289,10 +297,30 @@ class CommandLine {
     command->add_option("-n,--limit", log_.limit, "Only this many snapshots")->check(CLI::PositiveNumber);
   }
 
+  void add_run() {
+    CLI::App* command =
+        add("run", "Run a job on a new branch, and publish that if the job and its checks succeed",
+            [this](Session& session) { show(session, run_job(session, options_, job_), !job_.dry_run); });
+    command->footer("The job comes last:  bergy run --check 'SELECT ...' -- python nightly.py");
+    command->add_option("--check", job_.checks, "A query that must return true, or else no row; may be repeated")
+        ->type_name("SQL")
+        ->allow_extra_args(false);
+    command->add_flag("--serve", job_.serve, "Serve the branch to other engines, at the address in BERGY_REST_URI");
+    command->add_flag("--dry-run", job_.dry_run, "Run the job and the checks, and then drop the branch");
+    add_allowance(*command);
+  }
+
+  void add_allowance(CLI::App& command) {
+    command.add_flag_callback(
+        "--allow-main-changes", [this] { options_.allow_main_changes = true; },
+        "On a branch, allow what main would show at once, such as a change of columns");
+  }
+
   void add_serve() {
     CLI::App* command =
         add_plain("serve", "Serve the catalog to other engines by REST, and to people as a page", [this] {
           if (const char* token = std::getenv("BERGY_TOKEN")) serve_.token = token;
+          unsetenv("BERGY_BRANCH");  // --branch has it, and the page shows main
           server::serve(options_, serve_);
         });
     command->footer(
@@ -304,6 +332,10 @@ class CommandLine {
     command->add_option("--port", serve_.port, "0 takes any that is free")
         ->check(CLI::Range(0, 65'535))
         ->capture_default_str();
+    command->add_option("--branch", serve_.branch, "Clients get this branch of every table as its main")
+        ->envname("BERGY_BRANCH")
+        ->type_name("NAME");
+    add_allowance(*command);
     CLI::Option* read_only = command->add_flag("--read-only", serve_.read_only, "Refuse every change");
     CLI::Option* certificate = command->add_option("--tls-cert", serve_.tls_certificate, "A certificate chain, in PEM");
     CLI::Option* key = command->add_option("--tls-key", serve_.tls_key, "Its private key");
@@ -334,6 +366,7 @@ class CommandLine {
         if (param.type == ParamType::Id || param.type == ParamType::Ids || param.type == ParamType::Point) {
           for (std::string& text : texts) text = expand_snapshot_id(session, given["table"].at(0), text);
         }
+        if (param.repeats && !texts.empty()) texts = {join(texts, "\n;")};
         if (!texts.empty())
           arguments.emplace(
               param.name, param.type >= ParamType::Ids ? Value(Value::List(texts.begin(), texts.end())) : texts.back());
@@ -360,7 +393,8 @@ class CommandLine {
       option->type_name(param.type == ParamType::Map ? "KEY=VALUE" : upper(to_string(param.type)))
           ->required(param.required && procedure.params[0].required)
           ->allow_extra_args(false);
-      if (param.type < ParamType::Ids) option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+      if (param.type < ParamType::Ids && !param.repeats)
+        option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::Throw);
       if (param.type == ParamType::Ids || param.type == ParamType::Texts) option->delimiter(',');
       if (param.type == ParamType::Integer)
         option->check([](const std::string& text) { return parse_integer(text) ? "" : text + " is no whole number"; });
@@ -375,6 +409,7 @@ class CommandLine {
   std::string format_, mode_, shell_;
   std::optional<std::string> memory_limit_, sql_, script_;
   bool echo_ = false;
+  Job job_;
   LoadRequest load_;
   PlanRequest plan_;
   LogRequest log_;
@@ -391,6 +426,9 @@ int main(int argc, char** argv) {
   } catch (const bergy::OutputLost& lost) {
     if (lost.reader_left) bergy::end_by_broken_pipe();
     return bergy::report_error(lost);
+  } catch (const bergy::JobFailed& failed) {
+    bergy::report_error(failed);
+    return failed.status;
   } catch (const std::exception& error) {
     return bergy::report_error(error);
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "bergy/catalog.h"
+#include "bergy/undo.h"
 #include "storage/new_files.h"
 
 namespace bergy {
@@ -36,6 +36,18 @@ inline Table commit(const Table& table, const Step& step, NewFiles* files = null
   return commit(table, {&step, 1}, files);
 }
 
+// One table's part in a commit to several. If its steps give no update, the commit lands only on the state that they
+// saw.
+struct TableSteps {
+  Table table;
+  std::span<const Step> steps;
+  NewFiles* files = nullptr;
+  JointCommit::Naming naming{};
+};
+
+// The same for all of them and the views at once, as far as Catalog::atomicity() allows.
+void commit(const Scope& catalog, std::span<const TableSteps> parts, const std::vector<JointCommit::OfView>& views);
+
 // A copy of the table without its catalog. Commits to it change only the returned value.
 Table detached(Table table);
 
@@ -49,7 +61,8 @@ std::string new_metadata_path(const Table& table, std::string_view prefix, std::
 // them.
 class Backoff {
  public:
-  explicit Backoff(const Table& table);
+  explicit Backoff(const Table& table) : Backoff(table.runtime, table.metadata->properties) {}
+  Backoff(std::shared_ptr<Runtime> runtime, const Properties& properties);
   // Sleeps for a random time that grows with each call. False, at once, when the retries are used up.
   bool wait();
 

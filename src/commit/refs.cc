@@ -195,6 +195,16 @@ std::vector<Update> point_branch(const Table& table, const std::string& branch, 
   return {SetRef{branch, std::move(ref)}};
 }
 
+Step advance_branch(std::string branch, const Snapshot* from, SnapshotId to) {
+  return [branch = std::move(branch), expected = from ? std::optional(from->id) : std::nullopt, to](const Table& state,
+                                                                                                    Attempt&) {
+    if (position_of(*state.metadata, branch) != expected)
+      fail(Conflict, "{} of {} has moved", branch, to_string(state.name));
+    refuse_unreadable(state, require_snapshot(state, to));
+    return point_branch(state, branch, to);
+  };
+}
+
 BranchMove rollback_to_snapshot(const Table& table, SnapshotId id, const Guard& guard, bool restore_schema) {
   return move_branch(table, kMainBranch, guard, [&](const Table& state, Attempt&) {
     const TableMetadata& metadata = *state.metadata;

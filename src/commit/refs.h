@@ -28,6 +28,9 @@ inline BranchMove move_branch(const Table& table, const std::string& branch, con
 // The update that points a branch at a snapshot and keeps its retention; none if it is there already.
 std::vector<Update> point_branch(const Table& table, const std::string& branch, SnapshotId id);
 
+// Fast-forwards the branch from the snapshot `from`, which may be null. Throws Conflict if it has moved.
+Step advance_branch(std::string branch, const Snapshot* from, SnapshotId to);
+
 // The one snapshot that was staged under this write-audit-publish id.
 SnapshotId find_staged(const Table& table, const std::string& wap_id);
 

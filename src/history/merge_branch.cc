@@ -3,18 +3,21 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/transformed.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
 #include "history/cherry_pick.h"
 #include "history/row_changes.h"
+#include "history/undo_calls.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
 
 namespace bergy {
 namespace {
 
-Patched fast_forward_to(const Table& table, const Snapshot* head, const Snapshot& source, const MergeRequest& options) {
-  Patched patched;
+PreparedMerge fast_forward_to(const Table& table, const std::string& branch, const Snapshot* head,
+                              const Snapshot& source) {
+  PreparedMerge patched{{advance_branch(branch, head, source.id)}, MergeMethod::FastForward};
   FileChanges files = files_between(table, head, &source);
   if (files.only_adds()) {
     TableReader reader(table, source.id, files.after);
@@ -26,22 +29,17 @@ Patched fast_forward_to(const Table& table, const Snapshot* head, const Snapshot
         ++(type == ChangeType::Insert ? patched.added_rows : patched.removed_rows);
     }
   }
-  const auto expected = head ? std::optional(head->id) : std::nullopt;
-  patched.move = move_branch(table, options.branch, options.guard, [&](const Table& state, Attempt&) {
-    const Snapshot* now = head_of(state, {options.branch});
-    if ((now ? std::optional(now->id) : std::nullopt) != expected) fail(Conflict, "{} has moved", options.branch);
-    return point_branch(state, options.branch, source.id);
-  });
   return patched;
 }
 
 class Merger {
  public:
-  Merger(const Table& table, const Snapshot& head, const Snapshot& source, const MergeRequest& options)
+  Merger(const Table& table, const Snapshot& head, const Snapshot& source, const MergeRequest& options, NewFiles& files)
       : table_(table),
         head_(head),
         source_(source),
         options_(options),
+        files_(files),
         fields_(table.metadata->schema().fields),
         key_ids_(identifier_ids(table.metadata->schema(), options.identifier_columns)),
         commits_(unmerged_commits(table, source, head)),
@@ -49,8 +47,8 @@ class Merger {
         tally_(table.runtime, fields_, key_ids_, table.runtime->memory_limit / 4),
         bounds_(fields_, key_ids_) {}
 
-  Merged run() {
-    if (commits_.empty()) return nothing_new();
+  PreparedMerge run() {
+    if (commits_.empty()) return {};
     warn_of_dropped_columns(table_, {&source_});
     const bool just_appended = std::ranges::all_of(commits_, [](const auto* c) { return c->operation() == "append"; });
     if (!just_appended) return merge_rows();
@@ -60,12 +58,6 @@ class Merger {
 
  private:
   enum Side { Theirs, Ours };
-
-  // The check is still run, so that a job which merges and checks never passes on a state that fails.
-  Merged nothing_new() const {
-    const Step nothing = [](const Table&, Attempt&) { return std::vector<Update>(); };
-    return {{move_branch(table_, options_.branch, options_.guard, nothing)}};
-  }
 
   // Commits in a row are compared end to end, so what one adds and the next removes is not read.
   std::vector<RowSource> their_rows() const {
@@ -146,13 +138,12 @@ class Merger {
     read.forbid = {true, true, true};
   }
 
-  Merged merge_rows() {
-    NewFiles files(table_.storage);
-    RowPatch patch(table_, head_, files);
+  PreparedMerge merge_rows() {
+    RowPatch patch(table_, head_, files_);
     compare([&](const Batch& rows, int sign) { sign > 0 ? patch.add(rows) : patch.remove(rows); });
     if (patch.missing().count() > 0) refuse(patch.missing());
     Change change = patch.finish();
-    if (change.empty()) return nothing_new();
+    if (change.empty()) return {};
     guard_keys(*change.read);
     change.summary[kMergedSnapshotKey] = std::to_string(source_.id);
     std::vector<std::string> reverts;
@@ -160,14 +151,15 @@ class Merger {
       for (const SnapshotId id : reverted_by(*commit)) reverts.push_back(std::to_string(id));
     }
     if (!reverts.empty()) change.summary[kMergedRevertsKey] = join(reverts, ",");
-    const Step step = write(std::move(change), {options_.branch}, find_patch_conflict);
-    return {{move_branch(table_, options_.branch, options_.guard, step, &files), patch.added(), patch.removed()},
-            MergeMethod::Rows};
+    return {{write(std::move(change), {options_.branch}, find_patch_conflict)},
+            MergeMethod::Rows,
+            patch.added(),
+            patch.removed()};
   }
 
   // Each copy names its source: without that, older Java's expiry deletes the files once the branch is dropped.
-  Merged pick_all() {
-    Merged merged{.method = MergeMethod::CherryPicks};
+  PreparedMerge pick_all() {
+    PreparedMerge merged{.method = MergeMethod::CherryPicks};
     std::vector<Change> copies;
     for (const Snapshot* commit : commits_) {
       for (const NewFile& added : copies.emplace_back(copy_of(table_, *commit)).add)
@@ -178,18 +170,18 @@ class Merger {
     copies.back().summary[kMergedSnapshotKey] = std::to_string(source_.id);
 
     // The files are safe from expiry only while the snapshots that added them are there.
-    std::vector<Step> steps = {[&](const Table& state, Attempt&) {
-      for (const Snapshot* commit : commits_) require_snapshot(state, commit->id);
+    merged.steps = {[ids = transformed(commits_, &Snapshot::id)](const Table& state, Attempt&) {
+      for (const SnapshotId id : ids) require_snapshot(state, id);
       return std::vector<Update>();
     }};
-    for (Change& copy : copies) steps.push_back(write(std::move(copy), {options_.branch}, find_patch_conflict));
-    merged.move = move_branch(table_, options_.branch, options_.guard, steps);
+    for (Change& copy : copies) merged.steps.push_back(write(std::move(copy), {options_.branch}, find_patch_conflict));
     return merged;
   }
 
   const Table& table_;
   const Snapshot &head_, &source_;
   const MergeRequest& options_;
+  NewFiles& files_;
   const std::vector<Field>& fields_;
   std::vector<int> key_ids_;
   std::vector<const Snapshot*> commits_;
@@ -200,20 +192,31 @@ class Merger {
 
 }  // namespace
 
+PreparedMerge prepare_merge(const Table& table, const std::string& branch, const Snapshot& source,
+                            const std::vector<std::string>& identifier_columns, NewFiles& files) {
+  const Snapshot* head = head_of(table, {branch});
+  if (!head || (head != &source && is_ancestor(*table.metadata, head->id, &source)))
+    return fast_forward_to(table, branch, head, source);
+  return Merger(table, *head, source, {branch, identifier_columns}, files).run();
+}
+
 Merged merge_branch(const Table& table, SnapshotId source, const MergeRequest& options) {
   Merged merged;
-  patch_branch(table, options.branch, options.guard, [&](const Table& state, const Snapshot* head) -> Patched {
+  patch_branch(table, options.branch, options.guard, [&](const Table& state, const Snapshot*) -> Patched {
     const Snapshot& snapshot = require_snapshot(state, source);
-    std::optional<Merger> merger;
-    if (head && (head == &snapshot || !is_ancestor(*state.metadata, head->id, &snapshot)))
-      merger.emplace(state, *head, snapshot, options);
     try {
       refuse_rolled_back(state, options.branch, snapshot, options.guard);
     } catch (const Error& error) {
       throw RowConflict(error.message, error.hint);  // running it again would not help
     }
-    if (merger) return merged = merger->run();
-    return merged = {fast_forward_to(state, head, snapshot, options), MergeMethod::FastForward};
+    NewFiles files(state.storage);
+    const auto [steps, method, added, removed] =
+        prepare_merge(state, options.branch, snapshot, options.identifier_columns, files);
+    // With nothing new the check is still run, so that a job which merges and checks never passes on a state that
+    // fails.
+    const BranchMove move =
+        move_branch(state, options.branch, options.guard, steps, method == MergeMethod::Rows ? &files : nullptr);
+    return merged = {{move, added, removed}, method};
   });
   return merged;
 }

@@ -185,6 +185,6 @@ Recovery recover_fields(const Table& table, const std::string& branch, const Sna
   return Recoverer(table, last, ids).run(branch, std::move(changes), since, files);
 }
 
-const UndoCalls kUndoCalls = {prepare_revert, recover_fields};
+const UndoCalls kUndoCalls = {prepare_revert, recover_fields, prepare_merge};
 
 }  // namespace bergy

@@ -1,4 +1,4 @@
-// The parts of an undo that read rows, and so lie in libbergy_rows.so.
+// The parts of undoing and publishing that read rows, and so lie in libbergy_rows.so.
 #pragma once
 
 #include <span>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/module.h"
+#include "bergy/changes.h"
 #include "commit/commit.h"
 
 namespace bergy {
@@ -36,9 +37,20 @@ struct Recovery : PreparedPatch {
 Recovery recover_fields(const Table& table, const std::string& branch, const Snapshot& last,
                         std::span<const Snapshot* const> since, const std::vector<int>& ids, NewFiles& files);
 
+struct PreparedMerge {
+  std::vector<Step> steps;  // they own what they use
+  MergeMethod method = MergeMethod::NothingNew;
+  int64_t added_rows = 0, removed_rows = 0;
+};
+
+// What merge_branch() commits. Without `identifier_columns`, the table's identifier fields count.
+PreparedMerge prepare_merge(const Table& table, const std::string& branch, const Snapshot& source,
+                            const std::vector<std::string>& identifier_columns, NewFiles& files);
+
 struct UndoCalls {
   decltype(&bergy::prepare_revert) prepare_revert;
   decltype(&bergy::recover_fields) recover_fields;
+  decltype(&bergy::prepare_merge) prepare_merge;
 };
 extern const UndoCalls kUndoCalls;
 

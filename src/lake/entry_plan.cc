@@ -4,19 +4,12 @@
 
 #include <ranges>
 #include "base/shell.h"
-#include "base/transformed.h"
 #include "bergy/util/json.h"
+#include "lake/branch/records.h"
 #include "maintenance/gc/grace.h"
 
 namespace bergy {
 namespace {
-
-auto definition_of(const ViewMetadata& view) {
-  const auto texts =
-      transformed(view.current.representations, [](const auto& text) { return std::pair(text.dialect, text.sql); });
-  return std::tuple(texts, view.current.schema.fields, view.current.default_catalog, view.current.default_namespace,
-                    view.properties);
-}
 
 // A new version adds to the properties of the one before, so those are taken out first.
 ViewMetadata with_definition(ViewMetadata base, const ViewMetadata& wanted, Millis now) {
@@ -108,7 +101,7 @@ class EntryPlanner {
   void plan_view() {
     if (!plan_.end) {
       if (plan_.exists && goal_.expendable_until &&
-          definition_of(view_version(*goal_.expendable_until)) != definition_of(view_version(plan_.last.value)))
+          !have_same_definition(view_version(*goal_.expendable_until), view_version(plan_.last.value)))
         verdict_.lose("it would be dropped, and has been replaced since");
       return;
     }
@@ -117,12 +110,12 @@ class EntryPlanner {
     ViewMetadata wanted = now;
     for (const auto& [before, after] : goal_.transitions) {
       const ViewMetadata then = view_version(before);
-      auto definition = definition_of(wanted);
-      if (!take_back(definition_of(then), definition_of(view_version(after)), definition))
-        verdict_.changed_since("the view");
-      if (definition != definition_of(wanted)) wanted = then;
+      const ViewMetadata left = view_version(after);
+      if (have_same_definition(then, left) || have_same_definition(then, wanted)) continue;
+      if (!have_same_definition(left, wanted)) verdict_.changed_since("the view");
+      wanted = then;
     }
-    if (definition_of(wanted) == definition_of(now)) return;
+    if (have_same_definition(wanted, now)) return;
     plan_.view = {{plan_.end->name, plan_.last.value, now}, with_definition(now, wanted, scope_.runtime->clock->now())};
     plan_.actions = {"put the earlier definition back"};
   }

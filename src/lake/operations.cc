@@ -211,9 +211,15 @@ void each_operation(const Scope& scope, const HistoryOptions& options, Logs logs
   const auto start = journal_start(*scope.catalog);
   if (start && (!each_journaled(*scope.catalog->journal(), offer) || *start == 0)) return;
   std::vector<Recorded> operations;
+  std::map<std::string, size_t> joint;  // the places of those that span tables
   for (Life& life : lives_since(scope, options.since.value_or(0) - 1, logs)) {
     for (JournalEntry& entry : life.entries) {
-      if (entry.sequence == 0) operations.push_back({entry.operation_id, {std::move(entry)}, life.storage});
+      if (entry.sequence != 0) continue;
+      const bool spans = entry.after && operation_id_in(entry.after->value);
+      const size_t place =
+          spans ? joint.emplace(entry.operation_id, operations.size()).first->second : operations.size();
+      if (place == operations.size()) operations.push_back({entry.operation_id, {}, life.storage});
+      operations[place].entries.push_back(std::move(entry));
     }
   }
   std::ranges::stable_sort(operations, {}, [](const Recorded& operation) { return operation.entries[0].at; });

@@ -8,6 +8,7 @@
 #include "base/edge.h"
 #include "base/shell.h"
 #include "bergy/util/text.h"
+#include "catalog/joint.h"
 #include "lake/entry_plan.h"
 #include "maintenance/gc/purge.h"
 
@@ -46,13 +47,14 @@ class Rearranger {
     if (!options_.dry_run) catalog_.author().declare(kind_, intent.undoes);
     const auto changing = std::ranges::count_if(plans_, &EntryPlan::changes);
     if (changing == 0 && done_.empty() && kind_ == "undo") refuse_if_gone();
-    if (!catalog_.journal() && changing > 1 && !options_.table_by_table) {
+    const bool together = can_go_together();
+    if (!together && changing > 1 && !options_.table_by_table) {
       throw Error(Unsupported,
                   fmt::format("this would change {} tables, and this catalog cannot change them at once", changing),
                   "nothing was changed; to go one table at a time, add --table-by-table, or table_by_table => true. If "
                   "that is cut short, run it again");
     }
-    if (!options_.dry_run && !(catalog_.journal() ? apply_together() : apply_in_turn())) return false;
+    if (!options_.dry_run && !(together ? apply_together() : apply_in_turn())) return false;
     std::ranges::stable_partition(plans_,
                                   [](const EntryPlan& plan) { return !plan.end && plan.subject != Move::OfNamespace; });
     for (EntryPlan& plan : plans_) finish(plan);
@@ -63,6 +65,13 @@ class Rearranger {
   std::vector<UndoStep> steps() && { return std::move(done_); }
 
  private:
+  // Only a SQL catalog takes namespaces, and entries that come back, as parts of one commit.
+  bool can_go_together() const {
+    const auto is_there = [](const EntryPlan& plan) { return plan.subject != Move::OfNamespace && plan.exists; };
+    return catalog_.journal() || (catalog_.atomicity() == Atomicity::Everything &&
+                                  std::ranges::all_of(plans_, is_there) && missing_namespaces().empty());
+  }
+
   // The same from one attempt to the next, as long as the same changes are to be taken back.
   static std::string key_of(const Goal& goal) {
     std::string key = goal.life.entries.empty() ? "" : goal.life.entries[0].operation_id;
@@ -158,26 +167,14 @@ class Rearranger {
     return spaces;
   }
 
-  // Names are freed before they are taken. A rename to a name that another rename frees is a drop and a creation.
   std::vector<Move> moves() const {
-    std::set<Name> renamed;
-    for (const EntryPlan& plan : plans_) {
-      if (plan.vacates() && plan.end) renamed.insert(plan.last.name);
-    }
-    std::vector<Move> first, second, third;
+    std::vector<Move> all;
     for (const Namespace& space : missing_namespaces())
-      first.push_back({Move::OfNamespace, {}, {{{space, kExistsKey}, "true"}}});
+      all.push_back({Move::OfNamespace, {}, {{{space, kExistsKey}, "true"}}});
     for (const EntryPlan& plan : plans_) {
-      if (!plan.moves()) continue;
-      if (plan.exists && plan.end && (plan.subject == Move::OfNamespace || !renamed.contains(plan.end->name))) {
-        second.push_back({plan.subject, plan.last, plan.end});
-        continue;
-      }
-      if (plan.exists) first.push_back({plan.subject, plan.last, {}});
-      if (plan.end) third.push_back({plan.subject, {}, plan.end});
+      if (plan.moves()) all.push_back({plan.subject, plan.exists ? std::optional(plan.last) : std::nullopt, plan.end});
     }
-    for (const auto* more : {&second, &third}) first.insert(first.end(), more->begin(), more->end());
-    return first;
+    return in_working_order(all);
   }
 
   static void add_commit(const EntryPlan& plan, Rearrangement& changes, std::deque<NewFiles>& manifests) {

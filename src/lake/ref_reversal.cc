@@ -81,6 +81,10 @@ void RefReversal::take_back(const std::string& name, const TableMetadata& before
     return;
   }
   if (!now || place_of(now) == place_of(then)) return note_gone(name);
+  // Publishing drops its branch, and the next job may use that name.
+  if (!left && name != kMainBranch &&
+      place_of(ref_in(before.refs, kMainBranch)) != place_of(ref_in(after.refs, kMainBranch)))
+    return verdict_.remarks.push_back(fmt::format("the name {} is in use again, so that ref does not come back", name));
   const auto is_tag = [](const auto& ref) { return ref && ref->type == RefType::Tag; };
   if (is_tag(then) || is_tag(left) || is_tag(now) || (!left && name != kMainBranch))
     verdict_.changed_since("the ref " + name);

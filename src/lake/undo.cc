@@ -81,11 +81,14 @@ Intent intent_to_undo(const Scope& scope, const std::vector<Recorded>& operation
   Intent intent;
   int64_t first = INT64_MAX;
   Millis earliest = INT64_MAX;
+  bool spans_tables = false;  // and no journal says which
   for (const Recorded& operation : operations) {
     intent.undoes.push_back(operation.id);
     for (const JournalEntry& entry : operation.entries) {
       first = std::min(first, entry.sequence);
-      earliest = std::min(earliest, entry.at);
+      const bool is_joint = entry.after && operation_id_in(entry.after->value);
+      spans_tables = spans_tables || is_joint;
+      earliest = std::min(earliest, entry.at - (is_joint ? kDay : 0));  // each table has a time of its own
       if (entry.trim == JournalEntry::Whole) continue;
       throw Error(NotFound, fmt::format("a part of the operation {} is older than its table's retention", operation.id),
                   "nothing was changed; rewind the tables that you need, or leave older operations out with since");
@@ -93,7 +96,7 @@ Intent intent_to_undo(const Scope& scope, const std::vector<Recorded>& operation
   }
   const std::set<std::string> ids(intent.undoes.begin(), intent.undoes.end());
   const auto is_chosen = [&](const JournalEntry& entry) { return ids.contains(entry.operation_id); };
-  const Scope wide{scope.catalog, scope.runtime, scope.catalog->journal() ? Namespace() : scope.name};
+  const Scope wide{scope.catalog, scope.runtime, scope.catalog->journal() || spans_tables ? Namespace() : scope.name};
   for (Life& life :
        first > 0 ? lives_in(scope.catalog->journal()->from(first)) : lives_since(wide, earliest - 1, Logs::All)) {
     if (std::ranges::any_of(life.entries, is_chosen)) intent.goals.push_back(goal_of(std::move(life), is_chosen));

@@ -151,7 +151,7 @@ Result ending_in(Result result, Error error) {
 
 Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments& as_given) {
   if (procedure.effect != Effect::Reads) {
-    workspace.refuse_in_transaction(procedure.name);
+    if (procedure.name != "merge_branch") workspace.refuse_in_transaction(procedure.name);
     workspace.before_change();
   }
   const Arguments given = with_time_in_place(procedure, as_given);
@@ -190,7 +190,7 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
   }
   auto columns = transformed(procedure.result, [](const auto& column) {
     const auto& [name, kind] = column;
-    const Type element{name == "tables" ? Kind::String : Kind::Long};
+    const Type element{name == "tables" || name == "views" ? Kind::String : Kind::Long};
     return optional_field(0, std::string(name), kind == Kind::List ? list_type(1, element) : Type{kind});
   });
   Invocation invocation(workspace, arguments);

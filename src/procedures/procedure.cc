@@ -20,7 +20,8 @@ void add_common_params(Procedure& procedure) {
     add({"expected_snapshot_id", ParamType::Id, "Refuse unless the branch is at this snapshot"});
   if (procedure.effect != Effect::Reads)
     add({"dry_run", ParamType::Boolean, "Return what would happen, and change nothing"});
-  if (procedure.name == "fast_forward" || procedure.name == "merge_branch") add(kRolledBackParam);
+  if (procedure.name == "fast_forward" || procedure.name == "merge_branch" || procedure.name == "publish")
+    add(kRolledBackParam);
 }
 
 }  // namespace
@@ -28,8 +29,8 @@ void add_common_params(Procedure& procedure) {
 const std::vector<Procedure>& procedures() {
   static const std::vector<Procedure> all = [] {
     std::vector<Procedure> list;
-    for (const auto group : {history_procedures, ref_procedures, change_procedures, health_procedures,
-                             rewrite_procedures, cleanup_procedures, import_procedures})
+    for (const auto group : {history_procedures, ref_procedures, change_procedures, branch_procedures,
+                             health_procedures, rewrite_procedures, cleanup_procedures, import_procedures})
       std::ranges::move(group(), std::back_inserter(list));
     std::ranges::for_each(list, add_common_params);
     return list;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bergy/changes.h"
 #include "bergy/frontend/procedures.h"
 #include "bergy/rows.h"
 #include "commit/refs.h"
@@ -56,6 +57,9 @@ class Invocation {
   Arguments arguments_;
 };
 
+std::string_view to_string(MergeMethod method);
+[[noreturn]] void fail_no_branch(const Scope& scope, const std::string& branch);
+
 // Throws the error once the rows have been read.
 Result ending_in(Result result, Error error);
 
@@ -79,6 +83,7 @@ constexpr Param idle_param(std::string_view name, ParamType type) {
 // In place of the function, for a procedure that reads or writes rows. procedures/rows/runs.cc has it under its name.
 inline constexpr decltype(Procedure::run) kNeedsRows = nullptr;
 std::vector<Procedure> history_procedures();
+std::vector<Procedure> branch_procedures();
 std::vector<Procedure> ref_procedures();
 std::vector<Procedure> change_procedures();
 std::vector<Procedure> health_procedures();

@@ -1,4 +1,5 @@
 #include "bergy/frontend/commands.h"
+#include "bergy/frontend/run.h"
 #include "bergy/util/text.h"
 #include "python/module.h"
 
@@ -8,8 +9,14 @@ namespace {
 using Text = std::optional<std::string>;
 
 void connect(Connection* self, const Text& warehouse, const Text& catalog, const Text& config,
-             const Properties& properties, std::optional<int> threads, const Text& memory_limit) {
-  SessionOptions options{.catalog = catalog, .config = config, .properties = properties, .connect_ray = connect_ray};
+             const Properties& properties, std::optional<int> threads, const Text& memory_limit, const Text& branch,
+             std::optional<bool> allow_main_changes) {
+  SessionOptions options{.catalog = catalog,
+                         .config = config,
+                         .properties = properties,
+                         .connect_ray = connect_ray,
+                         .branch = branch,
+                         .allow_main_changes = allow_main_changes};
   if (warehouse) options.warehouse = *warehouse;
   if (threads && (*threads < 1 || *threads > 1024))
     throw Error(ErrorKind::InvalidInput, "threads must be between 1 and 1024");
@@ -43,6 +50,25 @@ std::tuple<std::string, std::string, std::vector<Field>> load_table(const Connec
   });
 }
 
+BranchRun begin(const Connection& self) {
+  return self.runner->run([&] { return begin_run(self.session()); });
+}
+
+Rows publish(const Connection& self, const BranchRun& run, const Text& checks, const Parameters& parameters) {
+  return self.runner->run(
+      [&] { return Rows(self.runner, open_cursor(publish_run(self.session(), run, checks, parameters))); });
+}
+
+void abandon(const Connection& self, const BranchRun& run) {
+  self.runner->run([&] { return abandon_run(self.session(), run), true; });
+}
+
+Text branch_of(const Connection& self) {
+  const Properties settings = state_of(self.session()).settings;
+  const auto branch = settings.find("spark.wap.branch");
+  return branch == settings.end() ? std::nullopt : Text(branch->second);
+}
+
 }  // namespace
 
 Connection::Connection(const SessionOptions& options) : runner(std::make_shared<Runner>(options.runtime)) {
@@ -59,13 +85,20 @@ Session& Connection::session() const {
 }
 
 void Connection::bind(nb::module_& module) {
+  nb::class_<BranchRun>(module, "BranchRun")
+      .def_ro("branch", &BranchRun::branch)
+      .def_ro("environment", &BranchRun::environment);
   nb::class_<Connection>(module, "Connection")
       .def("__init__", connect, "warehouse"_a.none(), "catalog"_a.none(), "config"_a.none(), "properties"_a,
-           "threads"_a.none(), "memory_limit"_a.none())
+           "threads"_a.none(), "memory_limit"_a.none(), "branch"_a.none(), "allow_main_changes"_a.none())
       .def("sql", run_sql, "script"_a, "parameters"_a)
       .def("call", call, "procedure"_a, "arguments"_a, "parameters"_a)
       .def("find_table", table_named, "name"_a, "The catalog, the namespace's levels, and the name.")
       .def("load_table", load_table, "name"_a, "The metadata file's location, its JSON, and the current columns.")
+      .def("begin_run", begin)
+      .def("publish_run", publish, "run"_a, "checks"_a.none(), "parameters"_a)
+      .def("abandon_run", abandon, "run"_a)
+      .def_prop_ro("branch", branch_of)
       .def_prop_ro("in_transaction",
                    [](const Connection& self) { return self.session_ && self.session_->in_transaction(); })
       .def_prop_ro("has_wap_id",

@@ -116,7 +116,7 @@ static void run(const SessionOptions& session, const ServeOptions& options) {
   check(options, address);
   const Millis interval = options.maintain_every ? parse_interval(*options.maintain_every, "--maintain-every") : 0;
   Runtime& runtime = *session.runtime;
-  Monitor monitor(runtime.clock);
+  Monitor monitor(runtime.clock, !options.meanwhile);
   runtime.progress = nullptr;
   runtime.listener = [log = std::make_shared<Monitor>(runtime.clock)](Severity severity, const std::string& text) {
     if (severity == Severity::Warning) log->log("warning: " + text);
@@ -125,17 +125,24 @@ static void run(const SessionOptions& session, const ServeOptions& options) {
   Gate gate{options.token, options.host_names, options.read_only};
   gate.host_names.push_back(address.host);
   Routes routes = monitor.routes();
-  for (const Routes& more : {rest_routes(lake), page_routes(lake)}) std::ranges::copy(more, std::back_inserter(routes));
+  for (const Routes& more : {rest_routes(lake, options.branch), page_routes(lake)})
+    std::ranges::copy(more, std::back_inserter(routes));
   const Answer answer = router(std::move(routes), std::move(gate), monitor, *runtime.clock);
 
   allow_many_files();
-  const StopFlag& stop = stop_on_signals();
+  const StopFlag own_stop;
+  const StopFlag& stop = options.meanwhile ? own_stop : stop_on_signals();
   Listener listener(listener_options(options, address), answer, *runtime.clock, stop);
   const bool bracketed = address.host.find(':') != std::string::npos;
-  fmt::print("serving the catalog {}{} at {}://{}:{}\n", lake.catalog_name(), options.read_only ? ", read-only," : "",
-             options.tls_certificate ? "https" : "http", bracketed ? "[" + address.host + "]" : address.host,
-             listener.port());
-  std::fflush(stdout);
+  const std::string url = fmt::format("{}://{}:{}", options.tls_certificate ? "https" : "http",
+                                      bracketed ? "[" + address.host + "]" : address.host, listener.port());
+  if (!options.meanwhile) {
+    fmt::print(
+        "serving {}the catalog {}{} at {}\n",
+        options.branch.value_or(kMainBranch) == kMainBranch ? "" : fmt::format("the branch {} of ", *options.branch),
+        lake.catalog_name(), options.read_only ? ", read-only," : "", url);
+    std::fflush(stdout);
+  }
 
   auto serving = std::async(std::launch::async, [&] { listener.run(); });
   auto upkeep = std::async(std::launch::async, [&] {
@@ -143,6 +150,11 @@ static void run(const SessionOptions& session, const ServeOptions& options) {
     keep_maintained(lake, {interval, std::bind_front(&StopFlag::wait, &stop), std::bind_front(&Monitor::log, &monitor),
                            std::bind_front(&Monitor::count_maintenance, &monitor)});
   });
+  if (options.meanwhile) {
+    const std::unique_ptr<const StopFlag, void (*)(const StopFlag*)> end(&stop,
+                                                                         [](const StopFlag* flag) { flag->raise(); });
+    options.meanwhile(url);
+  }
   while (!stop.wait(kHour)) {
   }
   monitor.log("stopping");

@@ -86,8 +86,8 @@ std::shared_ptr<Committer::Queue> Committer::queue_of(const Name& name) {
   return queue;
 }
 
-std::pair<Table, Commit> Committer::prepare(const Name& name, const Commit& commit) {
-  std::pair<Table, Commit> offer;
+JointCommit::OfTable Committer::prepare(const Name& name, const Commit& commit) {
+  JointCommit::OfTable offer;
   if (!creates(commit)) {
     offer = {with_entry(name, EntryType::Table, [&] { return catalog_.load(name); }), commit};
   } else if (catalog_.type_of(name) == EntryType::Table) {
@@ -96,7 +96,7 @@ std::pair<Table, Commit> Committer::prepare(const Name& name, const Commit& comm
     require_free(catalog_, name, EntryType::Table);
     offer = {catalog_.stage(name), completed_creation(commit, runtime_.random->uuid())};
   }
-  apply_checked(*offer.first.metadata, offer.second, runtime_.clock->now());
+  apply_checked(*offer.base.metadata, offer.commit, runtime_.clock->now());
   return offer;
 }
 
@@ -147,10 +147,9 @@ Table Committer::commit_together(const std::map<Name, Commit>& commits) {
   turns.reserve(commits.size());
   for (const auto& [name, commit] : commits) turns.emplace_back(queues.emplace_back(queue_of(name))->turn);
   for (int race = 0; race < kMostRaces; ++race) {
-    std::vector<std::pair<Table, Commit>> offers;
-    offers.reserve(commits.size());
-    for (const auto& [name, commit] : commits) offers.push_back(prepare(name, commit));
-    if (auto first = landed(catalog_.commit_together(offers))) return *std::move(first);
+    JointCommit joint;
+    for (const auto& [name, commit] : commits) joint.tables.push_back(prepare(name, commit));
+    if (auto first = landed(catalog_.commit_together(joint))) return *std::move(first);
   }
   fail_outraced();
 }

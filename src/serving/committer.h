@@ -31,7 +31,7 @@ std::optional<std::set<std::string>> footprint_of(const Commit& commit);
 // Safe to use from several threads. A commit that throws anything but CommitUnknown has not landed.
 class Committer {
  public:
-  explicit Committer(Lake& lake) : catalog_(*lake.catalog()), runtime_(*lake.runtime()) {}
+  Committer(Catalog& catalog, Runtime& runtime) : catalog_(catalog), runtime_(runtime) {}
 
   // Gives the table with the commit in it.
   Table commit(const Name& name, const Commit& commit);
@@ -43,7 +43,7 @@ class Committer {
   struct Queue;
 
   std::shared_ptr<Queue> queue_of(const Name& name);
-  std::pair<Table, Commit> prepare(const Name& name, const Commit& commit);
+  JointCommit::OfTable prepare(const Name& name, const Commit& commit);
   void land(const Name& name, const std::vector<Job*>& jobs);
 
   Catalog& catalog_;

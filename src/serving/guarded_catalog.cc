@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "catalog/forwarding.h"
 #include "catalog/layout.h"
 #include "format/properties.h"
 #include "serving/roots.h"
@@ -83,107 +84,91 @@ class ConfinedStorage final : public ForwardingStorage {
   std::optional<Roots> roots_;
 };
 
-class GuardedCatalog final : public Catalog, public std::enable_shared_from_this<GuardedCatalog> {
+class GuardedCatalog final : public ForwardingCatalog {
  public:
   GuardedCatalog(std::shared_ptr<Catalog> base, std::shared_ptr<Storage> storage, std::shared_ptr<const Roots> roots,
                  bool read_only)
-      : base_(std::move(base)), storage_(std::move(storage)), roots_(std::move(roots)), read_only_(read_only) {}
+      : ForwardingCatalog(std::move(base)),
+        storage_(std::move(storage)),
+        roots_(std::move(roots)),
+        read_only_(read_only) {}
 
-  std::vector<Namespace> namespaces() override { return base_->namespaces(); }
-  std::optional<Properties> namespace_properties(const Namespace& space) override {
-    return base_->namespace_properties(space);
-  }
-  std::optional<std::string> default_folder(const Namespace& space) override { return base_->default_folder(space); }
   void create_namespace(const Namespace& space, const Properties& properties) override {
     check_namespace_location(properties);
-    writable().create_namespace(space, properties);
+    ForwardingCatalog::create_namespace(space, properties);
   }
   void update_namespace(const Namespace& space, const Properties& set,
                         const std::vector<std::string>& remove) override {
     check_namespace_location(set);
-    writable().update_namespace(space, set, remove);
+    ForwardingCatalog::update_namespace(space, set, remove);
   }
-  void drop_namespace(const Namespace& space) override { writable().drop_namespace(space); }
 
-  std::vector<std::string> list(const Namespace& space, EntryType type) override { return base_->list(space, type); }
-  std::optional<EntryType> type_of(const Name& name) override { return base_->type_of(name); }
-  void rename(const Name& from, const Name& to) override { writable().rename(from, to); }
-  void drop(const Name& name) override { writable().drop(name); }
-
-  std::optional<std::string> drop_loaded(const Table& table) override { return writable().drop_loaded(table); }
   Table load_dropped(const Name& name, const std::string& location) override {
-    Table table = writable().load_dropped(name, location);
+    Table table = base_->load_dropped(name, location);
     table.storage = std::make_shared<ConfinedStorage>(table, roots_);
     return table;
   }
-  std::optional<Warehouse> warehouse() override { return base_->warehouse(); }
-  std::optional<std::vector<std::pair<Name, std::string>>> pointers() override { return base_->pointers(); }
-
-  Table load(const Name& name) override { return guarded(base_->load(name)); }
-  Table stage(const Name& name) override { return guarded(writable().stage(name)); }
 
   CommitOutcome commit(const Table& base, const Commit& commit) override {
     check_commit(base, commit);
-    return guarded(writable().commit(base, commit));
+    return ForwardingCatalog::commit(base, commit);
   }
-
-  CommitOutcome commit_together(const std::vector<std::pair<Table, Commit>>& commits) override {
-    for (const auto& [base, commit] : commits) check_commit(base, commit);
-    return guarded(writable().commit_together(commits));
+  CommitOutcome commit_together(const JointCommit& joint) override {
+    for (const auto& [base, commit, naming] : joint.tables) check_commit(base, commit);
+    for (const auto& [base, next, naming] : joint.views) {
+      if (next) check_view(base, *next);
+    }
+    return ForwardingCatalog::commit_together(joint);
   }
+  // It would take metadata that has not been checked.
+  bool rearrange(const Rearrangement& changes) override {
+    return Catalog::rearrange(changes);
+  }  // NOLINT(bugprone-parent-virtual-call)
 
   Table register_table(const Name& name, const std::string& location) override {
-    roots_->require(location, "the metadata file");
-    check(*roots_, *offered([&] { return read_table_metadata(*storage_, location); }, location, "table"));
-    return guarded(writable().register_table(name, location));
+    check_table_at(location);
+    return ForwardingCatalog::register_table(name, location);
   }
-
-  std::optional<Pointer> pointer(const Name& name) override { return base_->pointer(name); }
   bool repoint(const Name& name, const std::string& expected, const std::string& next) override {
-    roots_->require(next, "the metadata file");
-    check(*roots_, *offered([&] { return read_table_metadata(*storage_, next); }, next, "table"));
-    return writable().repoint(name, expected, next);
+    check_table_at(next);
+    return ForwardingCatalog::repoint(name, expected, next);
   }
 
-  std::optional<std::string> why_files_are_shared() override { return base_->why_files_are_shared(); }
-
-  View load_view(const Name& name) override { return base_->load_view(name); }
   void put_view(const Name& name, const ViewVersion& version, const Properties& properties, bool replace) override {
     roots_->require(properties);
-    writable().put_view(name, version, properties, replace);
+    ForwardingCatalog::put_view(name, version, properties, replace);
   }
   std::optional<View> commit_view(const View& base, const ViewMetadata& next) override {
-    check(roots_->with(base.metadata.location, base.metadata.properties), next);
-    return writable().commit_view(base, next);
+    check_view(base, next);
+    return ForwardingCatalog::commit_view(base, next);
   }
   View register_view(const Name& name, const std::string& location) override {
     roots_->require(location, "the metadata file");
     check(*roots_, offered([&] { return parse_view_metadata(storage_->read(location)); }, location, "view"));
-    return writable().register_view(name, location);
+    return ForwardingCatalog::register_view(name, location);
   }
-
   View load_view_from(const Name& name, const std::string& location) override {
     roots_->require(location, "the metadata file");
     return base_->load_view_from(name, location);
   }
-  Journal* journal() override { return base_->journal(); }
-  Author& author() override { return base_->author(); }
 
  private:
-  Catalog& writable() const {
+  void permit(const std::string& /*change*/) override {
     if (read_only_) throw Error(Denied, "this server is read-only", "it was started with --read-only");
-    return *base_;
   }
 
-  Table guarded(Table table) {
+  Table adopt(Table table) override {
     table.storage = std::make_shared<ConfinedStorage>(table, roots_);
-    table.catalog = shared_from_this();
-    return table;
+    return ForwardingCatalog::adopt(std::move(table));
   }
 
-  CommitOutcome guarded(CommitOutcome outcome) {
-    if (auto* committed = std::get_if<Committed>(&outcome)) committed->table = guarded(std::move(committed->table));
-    return outcome;
+  void check_table_at(const std::string& location) const {
+    roots_->require(location, "the metadata file");
+    check(*roots_, *offered([&] { return read_table_metadata(*storage_, location); }, location, "table"));
+  }
+
+  void check_view(const View& base, const ViewMetadata& next) const {
+    check(roots_->with(base.metadata.location, base.metadata.properties), next);
   }
 
   void check_namespace_location(const Properties& properties) const {
@@ -207,7 +192,6 @@ class GuardedCatalog final : public Catalog, public std::enable_shared_from_this
     fail(InvalidInput, "cannot register {} as a {}: {}", location, what, error.message);
   }
 
-  std::shared_ptr<Catalog> base_;
   std::shared_ptr<Storage> storage_;
   std::shared_ptr<const Roots> roots_;
   bool read_only_;

@@ -9,6 +9,7 @@
 #include "catalog/connect.h"
 #include "catalog/jdbc/jdbc.h"
 #include "format/properties.h"
+#include "serving/branch_as_main.h"
 #include "serving/roots.h"
 #include "session/api_calls.h"
 #include "sql/exec/ddl.h"
@@ -53,12 +54,25 @@ class Lake::Sessions {
 
 Lake::Lake(SessionOptions options, const std::vector<std::string>& roots, bool read_only)
     : options_(std::move(options)), read_only_(read_only), sessions_(std::make_shared<Sessions>()) {
+  options_.branch = kMainBranch;
   const Workspace workspace(options_);
+  options_.allow_main_changes = workspace.allows_main_changes();
+  unguarded_ = workspace.current.catalog;
+  storage_ = workspace.storage();
   catalog_name_ = workspace.current.catalog_name;
   options_.catalog = catalog_name_;  // the default may change, as others add catalogs to the database
   roots_ = std::make_shared<const Roots>(roots_of(workspace.known.by_name.at(catalog_name_).properties, roots));
-  catalog_ = guarded_catalog(workspace.current.catalog, workspace.storage(), roots_, read_only);
+  catalog_ = guarded_catalog(unguarded_, storage_, roots_, read_only);
   catalog_->author().stand_for_clients();
+}
+
+std::shared_ptr<Catalog> Lake::branch_catalog(const std::string& branch) const {
+  if (read_only_) {
+    throw Error(Denied, "a read-only server offers no branch, since it would have to write the metadata that it shows",
+                "read the branch of a table by its name, or serve without --read-only");
+  }
+  return guarded_catalog(branch_as_main({unguarded_, runtime()}, {branch, *options_.allow_main_changes}), storage_,
+                         roots_, false);
 }
 
 std::shared_ptr<Runtime> Lake::own_runtime() {
@@ -96,7 +110,7 @@ void Lake::with_session(const std::function<void(Session&)>& use) {
     // A connection of its own, so that its operations are told apart from the clients' commits.
     Workspace& workspace = workspace_of(*session);
     workspace.current.catalog->author().stand_for_clients();
-    workspace.current.catalog = guarded_catalog(workspace.current.catalog, workspace.storage(), roots_, read_only_);
+    workspace.reach_through(guarded_catalog(workspace.current.catalog, storage_, roots_, read_only_));
   }
   use(*session);                           // if this throws, the session goes with whatever state it was left in
   workspace_of(*session).end_statement();  // or its next user would see the tables as this one did

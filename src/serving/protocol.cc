@@ -45,17 +45,19 @@ RestAnswer entry_exists(Catalog& catalog, EntryType type, const RestRequest& req
 
 }  // namespace
 
-RestOperations rest_operations(Lake& lake) {
-  RestOperations all = namespace_operations(*lake.catalog());
+RestOperations rest_operations(Lake& lake, const std::shared_ptr<Catalog>& catalog) {
+  RestOperations all = namespace_operations(*catalog);
   for (const EntryType type : {EntryType::Table, EntryType::View}) {
-    const auto on = [&](auto* handle) { return std::bind_front(handle, std::ref(*lake.catalog()), type); };
+    const auto on = [&](auto* handle) { return std::bind_front(handle, std::ref(*catalog), type); };
     const std::string entries = fmt::format("/namespaces/{{namespace}}/{}s", noun(type));
     all.push_back({"GET", entries, Reads, on(list_entries)});
     all.push_back({"HEAD", fmt::format("{}/{{{}}}", entries, noun(type)), Reads, on(entry_exists)});
     all.push_back({"POST", fmt::format("/{}s/rename", noun(type)), Writes, on(rename_entry)});
   }
-  std::ranges::move(table_operations(lake), std::back_inserter(all));
-  std::ranges::move(view_operations(lake), std::back_inserter(all));
+  std::ranges::move(table_operations(lake, *catalog), std::back_inserter(all));
+  std::ranges::move(view_operations(*catalog, *lake.runtime()), std::back_inserter(all));
+  for (RestOperation& operation : all)
+    operation.run = [catalog, run = std::move(operation.run)](const RestRequest& request) { return run(request); };
   return all;
 }
 

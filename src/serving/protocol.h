@@ -17,8 +17,8 @@ using enum RestOperation::Use;
 
 // The parts of rest_operations().
 RestOperations namespace_operations(Catalog& catalog);
-RestOperations table_operations(Lake& lake);
-RestOperations view_operations(Lake& lake);
+RestOperations table_operations(Lake& lake, Catalog& catalog);
+RestOperations view_operations(Catalog& catalog, Runtime& runtime);
 
 inline RestAnswer json_answer(const Json& json) { return {json.dump()}; }
 // The `location` that a request to create something gives, if any.

@@ -71,8 +71,8 @@ void make_local_folder(const std::string& location) {
 
 class Tables {
  public:
-  explicit Tables(Lake& lake)
-      : catalog_(*lake.catalog()), roots_(lake.roots()), runtime_(*lake.runtime()), committer_(lake) {}
+  Tables(Lake& lake, Catalog& catalog)
+      : catalog_(catalog), roots_(lake.roots()), runtime_(*lake.runtime()), committer_(catalog, runtime_) {}
 
   RestAnswer load(const RestRequest& request) {
     const std::string mode = choice_property(request.queries, "snapshots", {"all", "refs"});
@@ -158,7 +158,11 @@ class Tables {
     require_entry(catalog_, name, EntryType::Table);
     if (!purge) {
       with_entry(name, EntryType::Table, [&] { drop_keeping_files(catalog_, runtime_, name); });
-    } else if (const auto left = purge_table(load_from_its_file(name)).deletion.failures; !left.empty()) {
+      return {};
+    }
+    const Table table = load_from_its_file(name);
+    catalog_.vet(table, nullptr);
+    if (const auto left = purge_table(table).deletion.failures; !left.empty()) {
       runtime_.warn(fmt::format("{} is dropped, but {} could not be deleted, such as {}: {}", to_string(name),
                                 counted(std::ssize(left), "file"), left[0].path, left[0].reason));
     }
@@ -228,8 +232,10 @@ class Tables {
 
 }  // namespace
 
-RestOperations table_operations(Lake& lake) {
-  const auto on = [tables = std::make_shared<Tables>(lake)](auto handle) { return std::bind_front(handle, tables); };
+RestOperations table_operations(Lake& lake, Catalog& catalog) {
+  const auto on = [tables = std::make_shared<Tables>(lake, catalog)](auto handle) {
+    return std::bind_front(handle, tables);
+  };
   return {{"POST", "/namespaces/{namespace}/tables", Writes, on(&Tables::create)},
           {"POST", "/namespaces/{namespace}/register", Writes, on(&Tables::register_table)},
           {"GET", "/namespaces/{namespace}/tables/{table}", Reads, on(&Tables::load)},

@@ -14,12 +14,11 @@ View require_view(Catalog& catalog, const Name& name) {
   return catalog.load_view(name);
 }
 
-RestAnswer load_view(Lake& lake, const RestRequest& request) {
-  return describe(require_view(*lake.catalog(), request.name));
+RestAnswer load_view(Catalog& catalog, const RestRequest& request) {
+  return describe(require_view(catalog, request.name));
 }
 
-RestAnswer create_view(Lake& lake, const RestRequest& request) {
-  Catalog& catalog = *lake.catalog();
+RestAnswer create_view(Catalog& catalog, Runtime& runtime, const RestRequest& request) {
   Name name{request.name.space};
   std::optional<std::string> location;
   request.read_json([&](const Json& body) {
@@ -31,7 +30,7 @@ RestAnswer create_view(Lake& lake, const RestRequest& request) {
   ViewMetadata view;
   request.read_json([&](const Json& body) {
     try {
-      view = created_view(body, lake.runtime()->random->uuid(), *location, lake.runtime()->clock->now());
+      view = created_view(body, runtime.random->uuid(), *location, runtime.clock->now());
     } catch (const Error& error) {
       if (error.kind != InvalidInput) throw;
       throw TypedError{error, "IllegalArgumentException"};
@@ -41,45 +40,46 @@ RestAnswer create_view(Lake& lake, const RestRequest& request) {
   fail(AlreadyExists, "View already exists: {}", to_string(name));
 }
 
-RestAnswer replace(Lake& lake, const RestRequest& request) {
+RestAnswer replace(Catalog& catalog, Runtime& runtime, const RestRequest& request) {
   const Name& name = request.name;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    const View base = require_view(*lake.catalog(), name);
+    const View base = require_view(catalog, name);
     ViewMetadata next;
-    request.read_json(
-        [&](const Json& body) { next = updated_view(base.metadata, body, lake.runtime()->clock->now()); });
+    request.read_json([&](const Json& body) { next = updated_view(base.metadata, body, runtime.clock->now()); });
     if (next.json == base.metadata.json) return describe(base);
-    if (const auto committed = lake.catalog()->commit_view(base, next)) return describe(*committed);
+    if (const auto committed = catalog.commit_view(base, next)) return describe(*committed);
   }
   fail(Conflict, "others keep changing the view {}", to_string(name));
 }
 
-RestAnswer drop_view(Lake& lake, const RestRequest& request) {
+RestAnswer drop_view(Catalog& catalog, const RestRequest& request) {
   const Name& name = request.name;
-  require_entry(*lake.catalog(), name, EntryType::View);
-  with_entry(name, EntryType::View, [&] { lake.catalog()->drop(name); });
+  require_entry(catalog, name, EntryType::View);
+  with_entry(name, EntryType::View, [&] { catalog.drop(name); });
   return {};
 }
 
-RestAnswer register_view(Lake& lake, const RestRequest& request) {
+RestAnswer register_view(Catalog& catalog, const RestRequest& request) {
   Name name{request.name.space};
   std::string location;
   request.read_json([&](const Json& body) {
     name.name = body["name"].string();
     location = body["metadata-location"].string();
   });
-  require_free(*lake.catalog(), name, EntryType::View);
-  return describe(lake.catalog()->register_view(name, location));
+  require_free(catalog, name, EntryType::View);
+  return describe(catalog.register_view(name, location));
 }
 
 }  // namespace
 
-RestOperations view_operations(Lake& lake) {
-  const auto on = [&](auto* handle) { return std::bind_front(handle, std::ref(lake)); };
-  return {{"POST", "/namespaces/{namespace}/views", Writes, on(create_view)},
+RestOperations view_operations(Catalog& catalog, Runtime& runtime) {
+  const auto on = [&](auto* handle, auto&... more) {
+    return std::bind_front(handle, std::ref(catalog), std::ref(more)...);
+  };
+  return {{"POST", "/namespaces/{namespace}/views", Writes, on(create_view, runtime)},
           {"POST", "/namespaces/{namespace}/register-view", Writes, on(register_view)},
           {"GET", "/namespaces/{namespace}/views/{view}", Reads, on(load_view)},
-          {"POST", "/namespaces/{namespace}/views/{view}", Writes, on(replace)},
+          {"POST", "/namespaces/{namespace}/views/{view}", Writes, on(replace, runtime)},
           {"DELETE", "/namespaces/{namespace}/views/{view}", Writes, on(drop_view)}};
 }
 

@@ -74,7 +74,9 @@ class BatchCursor final : public Cursor, public std::enable_shared_from_this<Bat
 
 // Most queries end within their first batch. One that does not takes its engine along.
 std::shared_ptr<Cursor> open_query(Workspace& workspace, Tokens tokens) {
-  const Engine::Rows rows = workspace.engine().query(Planner(workspace).rewrite_statement(tokens));
+  Sql sql;
+  workspace.at_one_moment([&] { sql = Planner(workspace).rewrite_statement(tokens); });
+  const Engine::Rows rows = workspace.engine().query(sql);
   const auto cursor = std::make_shared<BatchCursor>(rows.columns);
   cursor->read_ahead(rows.next);
   if (!cursor->streams) return cursor;

@@ -160,8 +160,10 @@ class Loader {
       const bool new_space = lacks_space();
       if (new_space) run_ddl(workspace_, CreateNamespace{space, true});
       try {
-        const Destination destination{{request_.branch.value_or(kMainBranch), true}};
-        rows_ = define_and_commit(stage_table(workspace_, name_), wanted, [&](const Table& table, NewFiles& files) {
+        const Table staged = stage_table(workspace_, name_);
+        Destination destination = workspace_.destination({staged});
+        destination.target = {request_.branch.value_or(destination.target.branch), true, destination.target.stage};
+        rows_ = define_and_commit(staged, wanted, [&](const Table& table, NewFiles& files) {
                   return prepare(table, destination, files);
                 }).rows;
         workspace_.runtime->note(
@@ -276,6 +278,7 @@ class Loader {
 }  // namespace
 
 Result run_load(Workspace& workspace, const LoadRequest& request) try {
+  workspace.refuse_in_transaction("loading files");
   if (shown_path(request.table) != request.table) {
     throw Error(InvalidInput, shown_path(request.table) + " is no name of a table",
                 "name the table first:  bergy load TABLE FILE");

@@ -35,7 +35,7 @@ Result run_undrop(Workspace& workspace, const Undrop& statement) {
 
 void run_set(Workspace& workspace, const Set& statement) {
   const std::string key = lower(statement.key);
-  const std::vector<std::string> ours = {kWapBranch, kWapId, kOverwriteMode};
+  const std::vector<std::string> ours = {kWapBranch, kWapId, kOverwriteMode, kAllowMainChanges};
   const auto known = match_name(key, ours);
   const std::string name = known ? ours[*known] : key == kLabel || key == kAsOf ? key : statement.key;
   if (key == "timezone" || key == "spark.sql.session.timezone") {
@@ -44,6 +44,10 @@ void run_set(Workspace& workspace, const Set& statement) {
     check_label(statement.value.value_or(""));
   } else if (key == kAsOf) {
     workspace.read_as_of(statement.value ? std::optional(time_of(workspace, statement)) : std::nullopt);
+  } else if (name == kWapBranch) {
+    return workspace.set_branch(statement.value);
+  } else if (name == kAllowMainChanges) {
+    workspace.allow_main_changes(*boolean_property({{name, statement.value.value_or("false")}}, name));
   } else if (known) {
     if (name == kOverwriteMode && statement.value)
       choice_property({{name, *statement.value}}, name, {"static", "dynamic"});
@@ -91,7 +95,8 @@ Statement parse_in(Workspace& workspace, Tokens tokens) {
 Result run_statement(Workspace& workspace, Tokens tokens, const Statement& statement) {
   const auto run = [&]<class S>(const S& s) -> Result {
     if constexpr (kIsOneOf<S, CreateNamespace, DropNamespace, CreateTable, CreateView, Drop, Rename>) {
-      workspace.refuse_in_transaction("creating, dropping or renaming");
+      if constexpr (kIsOneOf<S, CreateNamespace, DropNamespace>)
+        workspace.refuse_in_transaction("creating or dropping a namespace");
       if (!is_of_temporary_view(workspace, statement)) workspace.before_change();
     } else if constexpr (kIsOneOf<S, AlterTable, SetColumnDefault>) {
       workspace.before_change();

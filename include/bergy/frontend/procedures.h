@@ -21,6 +21,7 @@ struct Param {
   std::string_view help;
   bool required = false;
   bool is_idle = false;  // Spark has it, and here it changes nothing: only CALL takes it
+  bool repeats = false;  // it holds queries, and the command joins several with semicolons
 };
 
 enum class Effect { Reads, Commits, MovesRef, DeletesFiles };
@@ -32,7 +33,7 @@ struct Procedure {
   Effect effect;
   // In positional order. `dry_run` and `expected_snapshot_id` are added where the effect calls for them.
   std::vector<Param> params;
-  std::vector<std::pair<std::string_view, Kind>> result;  // a list holds snapshot ids, but for `tables`
+  std::vector<std::pair<std::string_view, Kind>> result;  // a list holds snapshot ids, but for `tables` and `views`
   std::vector<Row> (*run)(Invocation&);                   // for the library
   std::string_view short_name;                            // for the command line
   bool sweeps = false;  // given a namespace or no table, it runs for each table, and its rows start with `table`

@@ -1,6 +1,7 @@
 // `bergy serve`: the REST catalog and the page, over one catalog.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,9 @@ struct ServeOptions {
   std::optional<std::string> maintain_every;
   std::string max_body = "16MiB";
   std::string timeout = "30s";
+  std::optional<std::string> branch;  // what clients get as main, unless they ask for another
+  // If it is set, the server prints nothing and takes no signal: it calls this with its address, and stops after it.
+  std::function<void(const std::string&)> meanwhile;
 };
 
 // Prints its address, and serves until SIGTERM or SIGINT.

@@ -33,6 +33,8 @@ class Lake {
   // It is also the guard for locations, so handlers need none. It throws Denied for a commit or a registration that
   // leads outside the roots, and the storage of its tables does so for any file outside both the roots and the table.
   const std::shared_ptr<Catalog>& catalog() const { return catalog_; }
+  // The same, but with that branch of each table as its main. Throws Denied if the server is read-only.
+  std::shared_ptr<Catalog> branch_catalog(const std::string& branch) const;
   const Roots& roots() const { return *roots_; }
   std::vector<Name> tables() const;
 
@@ -49,7 +51,8 @@ class Lake {
   std::string catalog_name_;
   bool read_only_;
   std::shared_ptr<const Roots> roots_;
-  std::shared_ptr<Catalog> catalog_;
+  std::shared_ptr<Catalog> catalog_, unguarded_;
+  std::shared_ptr<Storage> storage_;
   std::shared_ptr<Sessions> sessions_;
 };
 
@@ -103,7 +106,8 @@ struct RestOperation {
 
 // The operations of Iceberg's REST protocol. They may run on many threads at once, and the lake must outlive them.
 using RestOperations = std::vector<RestOperation>;
-RestOperations rest_operations(Lake& lake);
+// `catalog` is the lake's, or that of one of its branches.
+RestOperations rest_operations(Lake& lake, const std::shared_ptr<Catalog>& catalog);
 
 struct Upkeep {
   Millis interval;

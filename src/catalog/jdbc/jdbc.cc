@@ -131,7 +131,8 @@ class JdbcMetastore final : public Metastore {
   }
 
   bool swap_together(const std::vector<Swap>& swaps, std::span<const Move> moves) override {
-    const bool has_views = std::ranges::count(moves, Move::OfView, &Move::subject) > 0;
+    const bool has_views = std::ranges::count(moves, Move::OfView, &Move::subject) > 0 ||
+                           std::ranges::count(swaps, EntryType::View, &Swap::type) > 0;
     const bool typed = is_typed_for(has_views ? EntryType::View : EntryType::Table);
     return change([&](Signature& signature) {
       return std::ranges::all_of(moves, [&](const Move& move) { return run(signature, move, typed); }) &&
@@ -163,6 +164,15 @@ class JdbcMetastore final : public Metastore {
         all.emplace_back(Name{split(row[1] == name_ ? row[2] : row[1] + "." + row[2], '.'), row[3]}, row[4]);
     }
     return all;
+  }
+
+  Catalog::Lookup freeze() override {
+    std::map<Name, Catalog::Entry> all;
+    const std::string sql = fmt::format(
+        "SELECT {}, table_namespace, table_name, metadata_location FROM iceberg_tables WHERE catalog_name = ?",
+        type_column());
+    for (auto& row : read(sql, {name_})) all[{split(row[1], '.'), row[2]}] = {type_from(row[0]), std::move(row[3])};
+    return lookup_in(std::move(all));
   }
 
   Journal* journal() override { return journal_.get(); }
@@ -281,6 +291,11 @@ class JdbcMetastore final : public Metastore {
   }
 
   bool run(Signature& signature, const Swap& swap, bool typed) {
+    if (swap.next == swap.expected) {
+      const std::string sql = fmt::format("SELECT 1 FROM iceberg_tables WHERE metadata_location = ? AND {}{}",
+                                          kEntryKey, database_->is_embedded() ? "" : " FOR SHARE");
+      return !database_->run(sql, keyed({swap.expected}, swap.name)).rows.empty();
+    }
     const auto before = swap.expected.empty() ? std::nullopt : std::optional(Move::Side{swap.name, swap.expected});
     return run(signature, {swap.view ? Move::OfView : Move::OfTable, before, Move::Side{swap.name, swap.next}}, typed);
   }

@@ -1,5 +1,6 @@
 // Iceberg's tables and views on a branch or tag of Nessie.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/errors.h"
@@ -29,7 +30,8 @@ struct NessieContents {
 
 struct NessieOperation {
   NessieKey key;
-  Json content;  // null deletes the key
+  Json content;            // null deletes the key
+  bool unchanged = false;  // instead, only require that no one else has changed it
 };
 
 // Java takes each with and without the prefix.
@@ -115,14 +117,16 @@ class NessieClient {
       fail(InvalidInput, "the setting ref.hash is no hash of a commit: {}", hash_);
   }
 
-  NessieContents read(const std::vector<NessieKey>& keys) const {
+  // At the head, or at a reference that an earlier read gave.
+  NessieContents read(const std::vector<NessieKey>& keys, const Json& at = {}) const {
     NessieContents result{{}, std::vector<Json>(keys.size())};
     Json::Array wanted;
     for (const NessieKey& key : keys) {
       if (is_valid(key)) wanted.push_back(key_json(key));
     }
     if (wanted.empty()) return result;
-    const Json reply = answer(send(in_path(name_, hash_), "contents", Json().add("requestedKeys", wanted), true));
+    const Json reply = answer(send(at.is_null() ? in_path(name_, hash_) : in_path(at), "contents",
+                                   Json().add("requestedKeys", wanted), true));
     result.reference = reply["effectiveReference"];
     for (const Json& found : reply.elements("contents")) {
       const auto key = std::ranges::find(keys, key_from(found["key"]));
@@ -169,8 +173,8 @@ class NessieClient {
     Json about = Json().add("message", message).add("authors", Json::Array{local_user()});
     about.add("allProperties", Json().add("application-type", Json::Array{"iceberg"}));
     const Json changes = json_array(operations, [](const NessieOperation& operation) {
-      Json json =
-          Json().add("type", operation.content.is_null() ? "DELETE" : "PUT").add("key", key_json(operation.key));
+      const char* type = operation.unchanged ? "UNCHANGED" : operation.content.is_null() ? "DELETE" : "PUT";
+      Json json = Json().add("type", type).add("key", key_json(operation.key));
       return operation.content.is_null() ? json : json.add("content", operation.content);
     });
     const HttpResponse response = send(in_path(base.reference), "history/commit",
@@ -260,6 +264,20 @@ Json content_for(const Metastore::Swap& swap) {
   return content.add("specId", table.default_spec_id).add("sortOrderId", table.default_sort_order_id);
 }
 
+Json without_id(const Json& content) {
+  Json::Object members = content.object();
+  std::erase_if(members, [](const auto& member) { return member.first == "id"; });
+  return members;
+}
+
+// What turns `before` into `after`. A key that changes hands is deleted, and then takes only a content that is new.
+void add_operations(const NessieKey& key, const Json& before, const Json& after, std::vector<NessieOperation>& all) {
+  if (before.dump() == after.dump()) return all.push_back({key, {}, true});
+  const bool same = !before.is_null() && !after.is_null() && before.find_string("id") == after.find_string("id");
+  if (!before.is_null() && !same) all.push_back({key});
+  if (!after.is_null()) all.push_back({key, before.is_null() || same ? after : without_id(after)});
+}
+
 class NessieMetastore : public Metastore {
  public:
   NessieMetastore(const Properties& settings, std::shared_ptr<Runtime> runtime)
@@ -268,7 +286,8 @@ class NessieMetastore : public Metastore {
   Traits traits() const override {
     return {
         .product = "Nessie",
-        .why_files_are_shared = "it is in Nessie, whose other branches, tags and earlier commits may share its files"};
+        .why_files_are_shared = "it is in Nessie, whose other branches, tags and earlier commits may share its files",
+        .swaps_together = true};
   }
 
   std::vector<Namespace> namespaces() override { return client_.list(kNamespace, std::nullopt); }
@@ -339,6 +358,33 @@ class NessieMetastore : public Metastore {
     throw RefusedOnArrival();
   }
 
+  bool swap_together(const std::vector<Swap>& swaps, std::span<const Move> moves) override {
+    std::map<NessieKey, Json> next;
+    for (const Swap& swap : swaps) next[key_of(swap.name)];
+    for (const Move& move : moves) {
+      for (const auto& side : {move.before, move.after}) {
+        if (side) next[key_of(side->name)];
+      }
+    }
+    const auto keys = transformed(next, [](const auto& entry) { return entry.first; });
+    const NessieContents base = client_.read(keys);
+    for (size_t i = 0; i < keys.size(); ++i) next[keys[i]] = base.contents[i];
+    if (!make(moves, next) || !make(swaps, next)) return false;
+    std::vector<NessieOperation> operations;
+    for (size_t i = 0; i < keys.size(); ++i) add_operations(keys[i], base.contents[i], next[keys[i]], operations);
+    std::ranges::stable_partition(operations, [](const NessieOperation& o) { return o.content.is_null(); });
+    if (client_.commit(base, "Change several tables at once", operations)) return true;
+    throw RefusedOnArrival();
+  }
+
+  // Any key that is read tells the head's hash.
+  Catalog::Lookup freeze() override {
+    return [this, at = client_.read({{"bergy"}}).reference](const Name& name) -> std::optional<Catalog::Entry> {
+      const auto [type, file] = entry_of(client_.read({key_of(name)}, at).contents[0]);
+      return type ? std::optional(Catalog::Entry{*type, file}) : std::nullopt;
+    };
+  }
+
   bool rename(const Name& from, const Name& to) override {
     const NessieContents base = client_.read({key_of(from), key_of(to)});
     return entry_of(base.contents[0]).type && base.contents[1].is_null() &&
@@ -354,6 +400,33 @@ class NessieMetastore : public Metastore {
   }
 
  private:
+  // These two change the contents as the commit will, or return false if those are not as expected.
+  static bool make(std::span<const Move> moves, std::map<NessieKey, Json>& contents) {
+    std::map<std::string, Json> taken;  // by their metadata files
+    for (const auto& [subject, before, after] : moves) {
+      if (before) {
+        const Json& old = taken[before->value] = std::exchange(contents[key_of(before->name)], {});
+        if (entry_of(old).metadata_location != before->value) return false;
+      }
+      if (!after) continue;
+      if (!taken.contains(after->value)) fail(Unsupported, "Nessie cannot bring an entry back as a part of one commit");
+      if (!std::exchange(contents[key_of(after->name)], taken[after->value]).is_null()) return false;
+    }
+    return true;
+  }
+
+  static bool make(const std::vector<Swap>& swaps, std::map<NessieKey, Json>& contents) {
+    for (const Swap& swap : swaps) {
+      Json& content = contents[key_of(swap.name)];
+      if (swap.expected.empty() ? !content.is_null() : entry_of(content).metadata_location != swap.expected)
+        return false;
+      if (swap.next == swap.expected) continue;
+      const auto id = content.is_null() ? std::nullopt : content.find_string("id");
+      content = content_for(swap).add("id", id);
+    }
+    return true;
+  }
+
   NessieClient client_;
 };
 

@@ -210,8 +210,8 @@ class PostgresDatabase final : public SqlDatabase {
     const std::string reason = first_line(PQresultErrorMessage(reply.get()));
     // Only an ordinary error says that the transaction was rolled back. A pooler reports a lost server in class 08.
     if (field(reply, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR" || is({"08", "40003"})) throw ConnectionLost(reason);
-    // A rival came first: with the same key, the same row, or the same CREATE TABLE.
-    if (changes_rows && is({"23505", "40001", "42P07", "42710"})) return {};
+    // A rival came first: with the same key, the same row, the same CREATE TABLE, or in a deadlock.
+    if ((changes_rows && is({"23505", "40001", "42P07", "42710"})) || is({"40P01"})) return {};
     const std::string message = fmt::format("{} refused: {}", server_, field(reply, PG_DIAG_MESSAGE_PRIMARY));
     if (is({"42501", "25006"}))
       throw Error(Denied, message, "check that the setting uri names the primary server, and a user with these rights");

@@ -1,10 +1,12 @@
 // A catalog behind Iceberg's REST protocol.
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <set>
 
 #include "base/parallel.h"
 #include "bergy/util/text.h"
+#include "catalog/author.h"
 #include "catalog/copies.h"
 #include "catalog/file_catalogs.h"
 #include "catalog/landing.h"
@@ -26,6 +28,7 @@ constexpr int kRequestsAtOnce = 8;
 constexpr int kMostConflictsWithNoRival = 6;
 
 constexpr const char* kNamespace = "namespaces/{namespace}";
+constexpr const char* kTransaction = "transactions/commit";
 
 std::string noun(EntryType type) { return type == EntryType::Table ? "table" : "view"; }
 
@@ -231,6 +234,42 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
     }
   }
 
+  Atomicity atomicity() override {
+    return client_.supports("POST", kTransaction) ? Atomicity::Tables : Atomicity::OneTable;
+  }
+
+  bool is_current(const Table& table) override try {
+    const Json loaded = fetch(table.name, false);
+    return !client_.reading(loading(table.name), [&] { return has_changed(table, loaded); });
+  } catch (const Error& error) {
+    if (error.kind != NotFound) throw;
+    return false;
+  }
+
+  CommitOutcome commit_together(const JointCommit& joint) override {
+    const auto is_moved = [](const JointCommit::OfTable& part) { return !part.naming.stays(); };
+    if (joint.tables.size() < 2 || !joint.views.empty() || std::ranges::any_of(joint.tables, is_moved) ||
+        atomicity() == Atomicity::OneTable)
+      return Catalog::commit_together(joint);
+    std::atomic<bool> stale = false;
+    parallel_for(kRequestsAtOnce, joint.tables.size(), [&](size_t i) {
+      const Table& base = joint.tables[i].base;
+      if (!base.metadata_location.empty() && !is_current(base)) stale = true;
+    });
+    if (stale) return Stale{"another commit came first"};
+    // Not every server creates a table on this route, or takes a part for a table that may only be read. With one table
+    // to change, the look above then has to do.
+    const auto written = std::ranges::find_if(joint.tables, &JointCommit::OfTable::changes);
+    const bool alone = std::ranges::count_if(joint.tables, &JointCommit::OfTable::changes) == 1;
+    try {
+      if (!alone || !written->base.metadata_location.empty()) return offer(portable(joint));
+    } catch (const Error& error) {
+      if (error.kind == Conflict) return Stale{error.message};
+      if (!alone || (error.kind != Denied && error.kind != InvalidInput)) throw;
+    }
+    return commit(written->base, written->commit);
+  }
+
   Table register_table(const Name& name, const std::string& metadata_location) override {
     return table_from(name, claim({"POST", "namespaces/{namespace}/register", name, "register " + to_string(name),
                                    Json::Object{{"name", name.name}, {"metadata-location", metadata_location}}},
@@ -404,8 +443,8 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
   }
 
   // Some servers build on what was staged, so the true definition is staged now, and the commit agrees with it.
-  CommitOutcome create(const Table& base, Commit commit, const TableMetadata& result) {
-    const Json loaded = stage_with(base.name, definition_of(result));
+  Json stage_truly(const Table& base, Commit& commit, const TableMetadata& result) {
+    Json loaded = stage_with(base.name, definition_of(result));
     const Table staged = table_from(base.name, loaded, base.storage);
     const std::string& uuid = staged.metadata->uuid;
     for (Update& update : commit.updates) {
@@ -416,7 +455,11 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
       return entry.first == "format-version" || result.properties.contains(entry.first);
     });
     if (!defaults.empty()) commit.updates.emplace_back(SetProperties{std::move(defaults)});
+    return loaded;
+  }
 
+  CommitOutcome create(const Table& base, Commit commit, const TableMetadata& result) {
+    const Json loaded = stage_truly(base, commit, result);
     CommitOutcome outcome = offer(base, commit, loaded);
     if (!std::holds_alternative<OutcomeUnknown>(outcome)) return outcome;
     // Only here is the UUID known by which the table can be told to be ours.
@@ -453,6 +496,51 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
     if (conflicts_ < kMostConflictsWithNoRival) return outcome;
     conflicted_at_.clear();
     throw Error(Unavailable, refusal.message, "the table has not changed, so the cause is in the server");
+  }
+
+  // As a server must be sent it. A table that is only read requires that none of its branches has moved.
+  JointCommit portable(JointCommit joint) {
+    for (auto& [base, commit, naming] : joint.tables) {
+      if (commit.updates.empty()) {
+        commit.requirements = requirements_of_reader(*base.metadata);
+        continue;
+      }
+      base.storage->sync();
+      const TableMetadata result = apply(*base.metadata, commit, runtime_->clock->now());
+      commit.updates = portable_updates(*base.metadata, commit.updates, result);
+      if (base.metadata_location.empty()) stage_truly(base, commit, result);
+    }
+    return joint;
+  }
+
+  // Throws only if the commit was refused.
+  CommitOutcome offer(const JointCommit& joint) {
+    const Json changes = json_array(joint.tables, [](const JointCommit::OfTable& part) {
+      return to_json(part.commit).add("identifier", to_json(part.base.name));
+    });
+    const RestRequest request{
+        "POST", kTransaction, {}, "commit to several tables", Json().add("table-changes", changes)};
+    std::optional<RestReply> reply;
+    std::string reason;
+    try {
+      reply = client_.send(request);
+      if (!reply->ok()) reason = client_.refusal(request, *reply).message;
+    } catch (const Error& error) {
+      if (error.kind != CommitUnknown) throw;
+      reason = error.message;
+    }
+    CommitOutcome outcome = reply && reply->ok() ? Committed{joint.tables[0].base} : after_refusal(joint, reason);
+    if (std::holds_alternative<Stale>(outcome) && !reply) return OutcomeUnknown{reason};  // it may still arrive
+    if (std::holds_alternative<Stale>(outcome) && !reply->taken()) throw client_.refusal(request, *reply);
+    if (std::holds_alternative<Committed>(outcome)) note_operations(joint);
+    return outcome;
+  }
+
+  // The reply names no metadata file, and so gives no id to undo by.
+  void note_operations(const JointCommit& joint) {
+    for (const auto& [base, commit, naming] : joint.tables) {
+      if (!commit.updates.empty()) author().made({"", base.name});
+    }
   }
 
   RestClient client_;

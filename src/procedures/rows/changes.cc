@@ -2,13 +2,18 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/shell.h"
 #include "bergy/util/text.h"
 #include "columnar/row_keys.h"
 #include "format/partition.h"
 #include "format/properties.h"
 #include "history/merge_branch.h"
 #include "history/revert.h"
+#include "history/undo_calls.h"
+#include "lake/branch/members.h"
+#include "lake/branch/names.h"
 #include "procedures/rows/runs.h"
+#include "scan/lineage.h"
 #include "sql/duckdb/engine.h"
 #include "sql/exec/conditions.h"
 #include "sql/plan/changes.h"
@@ -90,13 +95,77 @@ std::string redirected_branch(const Invocation& call, const Table& table) {
   return target.branch;
 }
 
+// The steps count on the branch's rows and files as they are, so the commit fails if anyone else moves it.
+Merged merge_in_transaction(Workspace& workspace, const Table& table, const Snapshot& source,
+                            const MergeRequest& request) {
+  const std::string& branch = request.branch;
+  require_expected(table, branch, request.guard);
+  refuse_rolled_back(table, branch, source, request.guard);
+  NewFiles files(table.storage);
+  auto [steps, method, added, removed] =
+      prepare_merge(detached(table), branch, source, request.identifier_columns, files);
+  steps.insert(steps.begin(), [branch, start = workspace.read_set(table, {branch}, {}, {}).snapshot](const Table& now,
+                                                                                                     Attempt& attempt) {
+    const Snapshot* at = now.metadata->head(branch);
+    while (at && attempt.own_snapshots.contains(at->id))
+      at = at->parent_id ? now.metadata->snapshots.find(*at->parent_id) : nullptr;
+    if ((at ? std::optional(at->id) : std::nullopt) != start)
+      fail(Conflict, "{} of {} has moved", branch, to_string(now.name));
+    return std::vector<Update>();
+  });
+  if (request.guard.check) {
+    NewFiles manifests(table.storage);
+    const Table candidate = commit(detached(table), std::span(steps).subspan(1), &manifests);
+    request.guard.check(candidate, *candidate.metadata->head(branch));
+  }
+  const Table merged = workspace.commit(table, steps, &files);
+  return {{{merged, branch, {}, merged.metadata->head(branch)->id}, added, removed}, method};
+}
+
+Row changes_on_branch(const Table& table, const std::string& branch) {
+  const TableMetadata& metadata = *table.metadata;
+  const Snapshot *head = metadata.head(branch), *fork = fork_of(metadata, branch);
+  std::array<int64_t, 4> counts{};
+  const ChangeReader next =
+      diff_rows(table, fork, head, {metadata.schema().fields, identifier_ids(metadata.schema(), {})});
+  for (RowChanges some = next(); some.rows; some = next()) {
+    for (const ChangeType type : some.types) ++counts.at(static_cast<size_t>(type));
+  }
+  const auto shared = merged_into(metadata, head);
+  const int64_t on_main = std::ranges::count_if(ancestors(metadata, metadata.head()),
+                                                [&](const Snapshot* commit) { return !shared.contains(commit->id); });
+  const auto [inserted, deleted, before, updated] = counts;
+  return {to_string(table.name),
+          awaited_branch(metadata) ? "new table" : "rows",
+          inserted,
+          deleted,
+          updated,
+          fork ? Value(fork->id) : Value(),
+          on_main};
+}
+
 }  // namespace
+
+std::vector<Row> run_diff_branch(Invocation& call) {
+  const std::string branch = *call.text("branch");
+  check_branch_name(branch);
+  const Scope scope = call.scope();
+  std::vector<Row> rows;
+  for (const Name& name : tables_on_branch(scope, branch))
+    rows.push_back(changes_on_branch(scope.catalog->load(name), branch));
+  for (const HeldView& held : views_on_branch(scope, branch))
+    rows.push_back(
+        {to_string(held.view.name), held.base_location.empty() ? "new view" : "replaced view", {}, {}, {}, {}, {}});
+  if (rows.empty()) fail_no_branch(scope, branch);
+  call.footnote = "to see the rows of a table, run  bergy diff TABLE BASE_SNAPSHOT_ID " + shell_word(branch);
+  return rows;
+}
 
 std::vector<Row> run_diff(Invocation& call) {
   const Table table = call.table();
   const Schema& schema = table.metadata->schema();
   const Snapshot* from = call.snapshot(table, "from");
-  const Snapshot* to = call.text("to") ? call.snapshot(table, "to") : table.metadata->head();
+  const Snapshot* to = call.text("to") ? call.snapshot(table, "to") : call.workspace.default_state(table).snapshot;
   const std::vector<int> key_ids = identifier_ids(schema, call.texts("identifier_columns"));
   const auto relation = diff_relation(table, from, to, key_ids);
   if (call.flag("summary")) {
@@ -156,13 +225,21 @@ std::vector<Row> run_revert(Invocation& call) {
 }
 
 std::vector<Row> run_merge(Invocation& call) {
-  const Table table = call.target();
-  const Snapshot* source = call.snapshot(table, "source");
+  Workspace& workspace = call.workspace;
+  const Table loaded = call.target();
+  const Snapshot* source = call.snapshot(loaded, "source");
   if (!source) fail(InvalidInput, "{} has no snapshot to merge", *call.text("source"));
-  const Merged merged =
-      merge_branch(table, source->id, {branch_of(call, table), call.texts("identifier_columns"), call.guard()});
-  constexpr std::array kMethods = {"nothing new", "fast-forward", "cherry-pick", "rows"};
-  const char* method = kMethods.at(static_cast<size_t>(merged.method));
+  const auto& own = workspace.branch();
+  const bool redirected = own && !call.text("branch") && find_ref(*loaded.metadata, *call.text("source")) != own;
+  const Table table =
+      redirected ? workspace.commit(loaded, std::array{edit_ref({RefEdit::CreateIfAbsent, RefType::Branch, *own})})
+                 : loaded;
+  const MergeRequest request{redirected ? *own : branch_of(call, table), call.texts("identifier_columns"),
+                             call.guard()};
+  const Merged merged = workspace.in_transaction() && !call.dry_run()
+                            ? merge_in_transaction(workspace, table, *source, request)
+                            : merge_branch(table, source->id, request);
+  const std::string method(to_string(merged.method));
   call.report(merged.method == MergeMethod::NothingNew
                   ? fmt::format("{} has merged all the commits of {} already", merged.move.branch, *call.text("source"))
                   : fmt::format("merging {} into {} by {} adds {} and removes {}", *call.text("source"),

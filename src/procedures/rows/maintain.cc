@@ -6,6 +6,7 @@
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "format/properties.h"
+#include "lake/branch/records.h"
 #include "lake/trim.h"
 #include "maintenance/gc/deletion_journal.h"
 #include "maintenance/gc/expire.h"
@@ -152,6 +153,10 @@ std::vector<Row> run_maintain(Invocation& call) {
     run.rows.push_back({Value(), "trim_history",
                         counted(entries, "journal record") + " of views, namespaces or dropped tables", "removed"});
   }
+  const Millis now = call.workspace.runtime->clock->now();
+  if (const int64_t files = run.names_a_table ? 0 : tidy_branch_records(*run.place.catalog, now, call.dry_run()))
+    run.rows.push_back(
+        {Value(), "tidy_branches", counted(files, "file") + " that no branch needs any more", "removed"});
   if (run.rows.empty()) call.report("nothing is due");
   return std::move(run.rows);
 }

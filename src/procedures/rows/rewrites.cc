@@ -89,6 +89,8 @@ std::vector<Row> run_compact(Invocation& call) {
   options.where = where_of(call, table);
   options.branch =
       call.text("branch") ? require_ref(table, *call.text("branch")) : call.workspace.default_state(table).branch;
+  if (!table.metadata->head(options.branch))
+    options.branch = kMainBranch;  // a branch reads as main until it is written
   choose_order(call, *table.metadata, options);
   for (const RewriteTask& task : call.dry_run() ? plan_compaction(table, options) : std::vector<RewriteTask>()) {
     const std::string place = task.partition && !task.partition->empty()

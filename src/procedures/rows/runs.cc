@@ -8,6 +8,7 @@ namespace {
 std::vector<Row> run_by_name(std::string_view procedure, Invocation& call) {
   static const std::map<std::string_view, RunProcedure*> runs = {
       {"diff", run_diff},
+      {"diff_branch", run_diff_branch},
       {"create_changelog_view", run_changelog_view},
       {"revert_snapshot", run_revert},
       {"merge_branch", run_merge},

@@ -19,6 +19,7 @@ std::string heading(std::string_view name, std::string_view type, std::string_vi
 }  // namespace
 
 void Monitor::log(std::string_view text) const {
+  if (!logs_) return;
   const Millis now = clock_->now();
   std::string line = fmt::format("{}.{:03}Z ", format_timestamp(now / 1000 * 1000, 1000), now % 1000);
   for (size_t at = 0; at < text.size();) {

@@ -16,7 +16,8 @@ namespace bergy::server {
 // Safe to use from several threads.
 class Monitor {
  public:
-  explicit Monitor(std::shared_ptr<Clock> clock) : clock_(std::move(clock)), started_(clock_->now()) {}
+  explicit Monitor(std::shared_ptr<Clock> clock, bool logs = true)
+      : clock_(std::move(clock)), started_(clock_->now()), logs_(logs) {}
 
   // One line on standard error, after the time. Control characters are escaped, so no client can forge a line.
   void log(std::string_view text) const;
@@ -42,6 +43,7 @@ class Monitor {
 
   std::shared_ptr<Clock> clock_;
   Millis started_;
+  bool logs_;
   std::mutex mutex_;
   std::map<const Route*, Series> requests_;
   int64_t maintained_ = 0, not_maintained_ = 0;

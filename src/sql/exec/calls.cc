@@ -53,8 +53,14 @@ const SqlCalls kSqlCalls = {
                   const Type& type) { return Planner(workspace).compute(tokens, type); },
     .bind_filter = [](Workspace& workspace, Tokens tokens, const Table& table,
                       const Schema& schema) { return Planner(workspace).bind_filter(tokens, table, schema); },
-    .run = run_with_engine,
+    .run =
+        [](Workspace& workspace, const Statement& statement) {
+          Result result;
+          workspace.at_one_moment([&] { result = run_with_engine(workspace, statement); });
+          return result;
+        },
     .failure_of_check = failure_of_check,
+    .require_checks = require_checks,
 };
 
 }  // namespace bergy

@@ -3,8 +3,10 @@
 #include <numeric>
 
 #include "base/errors.h"
+#include "bergy/util/text.h"
 #include "columnar/arrow.h"
 #include "format/types.h"
+#include "history/row_patch.h"
 #include "sql/duckdb/engine.h"
 #include "sql/plan/planner.h"
 #include "sql/plan/relation.h"
@@ -39,6 +41,36 @@ class BatchRelation final : public Relation {
   Batch rows_;
 };
 
+constexpr int64_t kMostRowsCounted = 10'000;
+
+bool is_boolean(const Engine::Rows& rows) {
+  return rows.columns.size() == 1 && rows.columns[0].type.kind == Kind::Boolean;
+}
+
+std::optional<std::string> failure_of_boolean(const Engine::Rows& result, const std::string& check,
+                                              std::string_view table) {
+  std::vector<Row> rows;
+  for (Batch batch; is_boolean(result) && rows.size() < 2 && (batch = result.next());)
+    std::ranges::move(rows_of(result.columns, batch), std::back_inserter(rows));
+  if (!is_boolean(result) || rows.size() > 1) {
+    throw Error(InvalidInput, "the check must return one boolean, and nothing was changed: " + check,
+                fmt::format("for example  SELECT count(*) > 0 FROM {}", table));
+  }
+  if (rows.empty()) return "returned no row";
+  if (rows[0][0] == Value(true)) return std::nullopt;
+  return rows[0][0].is_null() ? "is null" : "is false";
+}
+
+std::optional<std::string> failure_of_rows(const Engine::Rows& rows) {
+  RowSamples found;
+  while (const Batch batch = rows.next()) {
+    for (int64_t row = 0; row < row_count(batch); ++row) found.add(rows.columns, batch, row);
+  }
+  if (found.count() == 0) return std::nullopt;
+  return fmt::format("found {}{}{}", found.count() > kMostRowsCounted ? "more than " : "",
+                     counted(std::min(found.count(), kMostRowsCounted), "row"), found.lines());
+}
+
 }  // namespace
 
 std::optional<std::string> failure_of_check(Workspace& workspace, const std::string& check, const Table& table,
@@ -46,17 +78,22 @@ std::optional<std::string> failure_of_check(Workspace& workspace, const std::str
   const std::vector<Token> tokens = tokenize(check);
   Planner planner(workspace);
   planner.define("candidate", table, {&candidate, &table.metadata->schema()});
-  const Sql query = "FROM (" + planner.rewrite(tokens) + ") LIMIT 2";
-  const Engine::Rows result = workspace.engine().query(query);
-  const Batch batch = result.next();
-  if (result.columns.size() != 1 || result.columns[0].type.kind != Kind::Boolean || (batch && row_count(batch) > 1)) {
-    throw Error(InvalidInput, "the check must return one boolean, and nothing was changed: " + check,
-                "for example  SELECT count(*) > 0 FROM candidate");
+  return failure_of_boolean(workspace.engine().query("FROM (" + planner.rewrite(tokens) + ") LIMIT 2"), check,
+                            "candidate");
+}
+
+void require_checks(Workspace& workspace, const std::string& checks) {
+  std::string failures;
+  int count = 0;
+  for (Tokenizer tokenizer(checks); const auto tokens = tokenizer.next_statement(); ++count) {
+    const std::string check = Sql(*tokens).text();
+    const Engine::Rows rows = workspace.engine().query("FROM (" + Planner(workspace).rewrite(*tokens) +
+                                                       fmt::format(") LIMIT {}", kMostRowsCounted + 1));
+    if (const auto failure = is_boolean(rows) ? failure_of_boolean(rows, check, "shop.orders") : failure_of_rows(rows))
+      failures += fmt::format("\n{}\n  {}", check, *failure);
   }
-  if (!batch) return "returned no row";
-  const Value verdict = rows_of(result.columns, batch)[0][0];
-  if (verdict == Value(true)) return std::nullopt;
-  return verdict.is_null() ? "is null" : "is false";
+  if (count == 0) fail(InvalidInput, "the check has no query");
+  if (!failures.empty()) fail(CheckFailed, "nothing was published, since this does not hold:{}", failures);
 }
 
 std::vector<uint8_t> rows_matching(Workspace& workspace, const std::string& condition, const Name& table,

@@ -13,6 +13,8 @@ namespace bergy {
 // See SqlCalls.
 std::optional<std::string> failure_of_check(Workspace& workspace, const std::string& check, const Table& table,
                                             const Snapshot& candidate);
+// As SqlCalls::require_checks.
+void require_checks(Workspace& workspace, const std::string& checks);
 
 // A byte for each row: whether the condition is true for it. `table` may qualify the condition's columns.
 std::vector<uint8_t> rows_matching(Workspace& workspace, const std::string& condition, const Name& table,

@@ -1,8 +1,12 @@
 // CREATE TABLE and CREATE VIEW, which may hold a query.
 #include "base/errors.h"
+#include "base/shell.h"
 #include "bergy/util/text.h"
 #include "commit/evolve.h"
+#include "format/compatibility.h"
+#include "format/summary_keys.h"
 #include "format/types.h"
+#include "lake/branch/names.h"
 #include "sql/duckdb/engine.h"
 #include "sql/exec/ddl.h"
 #include "sql/exec/dml.h"
@@ -40,38 +44,98 @@ int64_t define_and_fill(Workspace& workspace, const CreateTable& statement, cons
   const auto fill = [&](const Table& defined, NewFiles& files) {
     return append_rows(defined, rows, destination, files);
   };
-  return define_and_commit(table, definition, statement.query.empty() ? Fill() : fill,
-                           [&] { return workspace.verify_reads(table, {}); })
-      .rows;
+  return define_and_commit(table, definition, statement.query.empty() ? Fill() : fill, &workspace).rows;
 }
 
-// All branches share one definition, so away from main a table can only be replaced by one like it.
+auto shape_of(const TableMetadata& m) {
+  return std::tuple(m.format_version, m.current_schema_id, m.default_spec_id, m.default_sort_order_id, m.location,
+                    m.properties);
+}
+
+Destination for_whole_table(Destination destination) {
+  destination.summary[kWholeTableKey] = "true";
+  return destination;
+}
+
+// All branches share one definition. So another one is refused, unless main is empty, or its user allows that and
+// main's rows stay readable.
+void require_may_redefine(const Workspace& workspace, const Table& table, const Table& defined, const Target& target) {
+  const std::string name = to_string(table.name);
+  if (belongs_to(*table.metadata, target.branch)) return;
+  if (const auto awaited = awaited_branch(*table.metadata); awaited && *awaited != target.branch) {
+    throw Error(AlreadyExists,
+                fmt::format("{} has been created on the branch {}, with another definition", name, *awaited),
+                "publish that branch, or give it up with  bergy drop-branch " + shell_word(*awaited));
+  }
+  if (target.stage || !workspace.allows_main_changes()) {
+    throw Error(
+        Unsupported,
+        fmt::format("under {}, {} cannot be replaced by a table with other columns, partitioning, order or properties: "
+                    "main would show them at once",
+                    target.stage ? kWapId : kWapBranch, name),
+        fmt::format("use INSERT OVERWRITE, or {}", target.stage ? "RESET the setting to replace it on main"
+                                                                : "allow that with  SET allow_main_changes = true"));
+  }
+  if (const auto why = why_not_read_whole(table.metadata->schema(), defined.metadata->schema())) {
+    throw Error(Unsupported, fmt::format("cannot replace {} on a branch: for the rows of main, {}", name, *why),
+                "make that change with ALTER TABLE first, or replace the table on main");
+  }
+}
+
+// Leaves main alone. A table that is the branch's own starts afresh, as it would on main.
+Step redefinition(const Table& table, const TableDefinition& definition, const Target& target) {
+  return [define = define_table(table, definition), branch = target.branch,
+          afresh = belongs_to(*table.metadata, target.branch)](const Table& state, Attempt& attempt) {
+    if (afresh && !belongs_to(*state.metadata, branch)) fail(Conflict, "others now use {}", to_string(state.name));
+    std::vector<Update> updates = define(state, attempt);
+    std::erase_if(updates, [](const Update& update) { return std::holds_alternative<RemoveRef>(update); });
+    if (afresh && state.metadata->head(branch)) updates.emplace_back(RemoveRef{branch});
+    return updates;
+  };
+}
+
+// As an overwrite, so that the commit has a parent, and can be merged.
 int64_t replace_rows(Workspace& workspace, const CreateTable& statement, const Table& loaded) {
   return workspace.write({loaded}, [&](const Table& table, const Destination& destination, NewFiles& files) {
     TableDefinition definition = statement.definition;
     const BatchReader rows = open_query(workspace, statement, definition);
-    const auto shape = [](const TableMetadata& m) {
-      return std::tuple(m.format_version, m.current_schema_id, m.default_spec_id, m.default_sort_order_id, m.location,
-                        m.properties);
-    };
-    if (shape(*commit(detached(table), define_table(table, definition)).metadata) != shape(*table.metadata)) {
-      throw Error(
-          Unsupported,
-          fmt::format(
-              "under {}, {} cannot be replaced by a table with other columns, partitioning, order or properties: "
-              "main would show them at once",
-              destination.target.stage ? kWapId : kWapBranch, to_string(table.name)),
-          "use INSERT OVERWRITE, or RESET the setting to replace it on main");
+    Step define = redefinition(table, definition, destination.target);
+    Table defined = commit(detached(table), define);
+    if (shape_of(*defined.metadata) == shape_of(*table.metadata)) {
+      std::tie(define, defined) = std::pair(PreparedWrite().step, table);
+    } else {
+      require_may_redefine(workspace, table, defined, destination.target);
     }
-    PreparedWrite prepared = overwrite_rows(table, rows, {Expr::True}, destination, files,
-                                            overwrite_read_set(workspace, table, destination.target, {Expr::True}));
-    prepared.step = [shape, planned = shape(*table.metadata), step = prepared.step](const Table& state,
-                                                                                    Attempt& attempt) {
-      if (shape(*state.metadata) != planned) fail(Conflict, "the definition of {} has changed", to_string(state.name));
-      return step(state, attempt);
+    const bool has_parent = head_of(defined, destination.target) == head_of(table, destination.target);
+    PreparedWrite prepared = overwrite_rows(
+        defined, rows, {Expr::True}, for_whole_table(destination), files,
+        has_parent ? std::optional(overwrite_read_set(workspace, table, destination.target, {Expr::True}))
+                   : std::nullopt);
+    prepared.step = [planned = shape_of(*table.metadata), define, fill = prepared.step](const Table& state,
+                                                                                        Attempt& attempt) {
+      if (shape_of(*state.metadata) != planned)
+        fail(Conflict, "the definition of {} has changed", to_string(state.name));
+      std::vector<Update> updates = define(state, attempt);
+      std::ranges::move(fill(commit(detached(state), define), attempt), std::back_inserter(updates));
+      return updates;
     };
     return prepared;
   });
+}
+
+// An empty table that waits for another branch, such as that of a job which failed, must not make this one skip its
+// rows.
+bool takes_over(Workspace& workspace, const CreateTable& statement) try {
+  const auto& branch = workspace.branch();
+  const bool applies = statement.mode == CreateMode::IfAbsent ? !statement.query.empty()
+                                                              : statement.mode == CreateMode::Create && branch;
+  if (!applies || workspace.type_of(statement.name) != EntryType::Table) return false;
+  const Table table = workspace.load(statement.name);
+  const auto awaited = awaited_branch(*table.metadata);
+  return awaited && awaited != branch && !(branch && has_branch(*table.metadata, *branch));
+} catch (const Error& error) {
+  if (error.kind != Corrupt && error.kind != Denied && error.kind != Unsupported) throw;
+  return false;
 }
 
 int64_t replace_table(Workspace& workspace, const CreateTable& statement) {
@@ -87,20 +151,26 @@ int64_t replace_table(Workspace& workspace, const CreateTable& statement) {
 }  // namespace
 
 void run_ddl(Workspace& workspace, const CreateTable& statement) {
-  if (!check_mode(workspace, statement.name, statement.mode, EntryType::Table)) return;
+  const bool is_takeover = takes_over(workspace, statement);
+  if (!is_takeover && !check_mode(workspace, statement.name, statement.mode, EntryType::Table)) return;
   try {
     // A rival may have made the table since that check, and only a statement that says so may replace it.
     const bool may_replace = statement.mode == CreateMode::Replace || statement.mode == CreateMode::CreateOrReplace;
     int64_t count = 0;
-    if (may_replace && workspace.type_of(statement.name)) {
+    if (is_takeover) {
+      count = replace_rows(workspace, statement, workspace.load(statement.name));
+    } else if (may_replace && workspace.type_of(statement.name)) {
       count = replace_table(workspace, statement);
     } else {
       const Table staged = stage_table(workspace, statement.name);
-      count = define_and_fill(workspace, statement, staged, workspace.destination({staged}));
+      const Destination destination = workspace.destination({staged});
+      count = define_and_fill(workspace, statement, staged,
+                              workspace.branch() ? for_whole_table(destination) : destination);
     }
     if (!statement.query.empty()) workspace.runtime->note("wrote " + counted(count, "row"));
   } catch (const Error& error) {
-    if (error.kind != AlreadyExists || statement.mode != CreateMode::IfAbsent || !workspace.type_of(statement.name))
+    if (error.kind != AlreadyExists || is_takeover || statement.mode != CreateMode::IfAbsent ||
+        !workspace.type_of(statement.name))
       throw;
   }
 }

@@ -48,6 +48,7 @@ std::string undo_of_drop(Workspace& workspace, const NamespaceRef& place, const 
 }
 
 void drop_entry(Workspace& workspace, const NamespaceRef& place, const Name& name, EntryType type) {
+  if (workspace.in_transaction()) return place.catalog->drop(name);
   const auto [file, can_undrop] = drop_keeping_files(*place.catalog, *workspace.runtime, name, type);
   if (!file || type == EntryType::View) return;
   workspace.runtime->note(fmt::format("the files of {} are kept{}", to_string(name),
@@ -55,6 +56,8 @@ void drop_entry(Workspace& workspace, const NamespaceRef& place, const Name& nam
 }
 
 void purge(Workspace& workspace, const NamespaceRef& place, const Table& table) {
+  workspace.refuse_in_transaction("PURGE");
+  place.catalog->vet(table, nullptr);
   const Name full = full_name(workspace, place.catalog_name, table.name);
   const Purge purge = purge_table(table);
   const std::string name = to_string(table.name);
@@ -126,7 +129,7 @@ std::vector<Step> checked_steps(const std::vector<TableEdit>& edits) {
 }
 
 Created define_and_commit(const Table& table, const TableDefinition& definition, const Fill& fill,
-                          const std::function<Step()>& check) {
+                          Workspace* workspace) {
   if (definition.location && absolute_location(*definition.location) != table.metadata->location) {
     table.storage->list(
         join_path(absolute_location(*definition.location), "metadata"), [&](const FileInfo& file) -> bool {
@@ -147,8 +150,9 @@ Created define_and_commit(const Table& table, const TableDefinition& definition,
     return head ? std::nullopt : std::optional(Change());
   };
   if (!table.metadata_location.empty()) steps.push_back(write(empty_unless_filled));
-  if (check) steps.insert(steps.begin(), check());
-  return {commit(table, steps, &files), first_rows.rows};
+  if (!workspace) return {commit(table, steps, &files), first_rows.rows};
+  steps.insert(steps.begin(), workspace->verify_reads(table, {}));
+  return {workspace->commit(table, steps, &files), first_rows.rows};
 }
 
 void run_ddl(Workspace& workspace, const CreateNamespace& statement) {
@@ -168,6 +172,8 @@ void run_ddl(Workspace& workspace, const DropNamespace& statement) {
       statement.if_exists ? workspace.place_namespace(statement.name) : workspace.require_namespace(statement.name);
   Catalog& catalog = *place.catalog;
   if (statement.if_exists && !catalog.namespace_properties(place.space)) return;
+  if (workspace.branch() && !workspace.allows_main_changes())
+    refuse_on_branch(*workspace.branch(), "drop the namespace " + to_string(place.space));
   const auto all = catalog.namespaces();
   // Children sort after their parents, so they go first.
   for (auto space = all.rbegin(); statement.cascade && !place.space.empty() && space != all.rend(); ++space) {
@@ -200,7 +206,15 @@ void run_ddl(Workspace& workspace, const Rename& statement) {
 void run_ddl(Workspace& workspace, const AlterTable& statement) {
   if (statement.ref) workspace.refuse_in_transaction("changing a branch or tag");
   const Table before = workspace.load(statement.name);
-  const Table after = workspace.commit(before, checked_steps(statement.edits));
+  std::vector<TableEdit> edits = statement.edits;
+  // To a job on a branch, that branch is the table.
+  const auto& branch = workspace.branch();
+  for (TableEdit& edit : edits) {
+    auto* ref = std::get_if<RefEdit>(&edit);
+    if (ref && branch && ref->name != *branch && !ref->at_ref && before.metadata->refs.contains(*branch))
+      ref->at_ref = branch;
+  }
+  const Table after = workspace.commit(before, checked_steps(edits));
   if (!statement.ref) return;
   const auto dropped = [&](const auto& ref) {
     return equal_ignoring_case(ref.first, *statement.ref) && !after.metadata->refs.contains(ref.first);

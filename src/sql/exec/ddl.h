@@ -31,9 +31,10 @@ struct Created {
 };
 
 // Defines a staged table, or replaces an existing one, together with its first rows in one commit. `fill` is given the
-// table as it will be. `check` runs first, on the table as it is.
+// table as it will be. With a workspace, what its statement has read of the table is checked, and its transaction
+// takes the commit.
 using Fill = std::function<PreparedWrite(const Table&, NewFiles&)>;
 Created define_and_commit(const Table& table, const TableDefinition& definition, const Fill& fill = {},
-                          const std::function<Step()>& check = {});
+                          Workspace* workspace = nullptr);
 
 }  // namespace bergy

@@ -39,8 +39,16 @@ void Planner::define(const std::string& name, const Table& table, const TableSta
 }
 
 Sql Planner::rewrite(Tokens tokens, std::vector<DottedName> known) {
-  return rewrite_query(
-      tokens, [this](const TableReference& reference) { return resolve(reference); }, std::move(known));
+  Sql sql =
+      rewrite_query(tokens, [this](const TableReference& reference) { return resolve(reference); }, std::move(known));
+  if (view_depth_ == 0) workspace_.require_one_moment(false);
+  return sql;
+}
+
+Sql Planner::rewrite_statement(Tokens tokens) {
+  Sql sql = tokens[0].is("COPY") ? rewrite_copy(tokens) : rewrite(tokens);
+  workspace_.require_one_moment(true);
+  return sql;
 }
 
 Value Planner::compute(Tokens tokens, const Type& type) {

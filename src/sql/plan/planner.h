@@ -26,7 +26,7 @@ class Planner final : public Evaluator {
 
   Sql rewrite(Tokens tokens, std::vector<DottedName> known = {});
   // For a whole statement that DuckDB runs: a query, or COPY.
-  Sql rewrite_statement(Tokens tokens) { return tokens[0].is("COPY") ? rewrite_copy(tokens) : rewrite(tokens); }
+  Sql rewrite_statement(Tokens tokens);
   Value compute(Tokens tokens, const Type& type) override;
   Expr bind_filter(Tokens tokens, const Table& table, const Schema& schema);
 

@@ -96,7 +96,7 @@ std::optional<Planner::NamedView> Planner::find_view(const DottedName& name) {
   }
   if (workspace_.type_of(name) != EntryType::View) return std::nullopt;
   const EntryRef entry = workspace_.place_entry(name);
-  return NamedView{to_string(entry.name()), entry.catalog->load_view(entry.name()).metadata, entry};
+  return NamedView{to_string(entry.name()), workspace_.load_view(entry).metadata, entry};
 }
 
 std::string Planner::view_sql(const std::string& query) {

@@ -92,15 +92,26 @@ std::vector<std::string> Workspace::catalog_names() const {
 }
 
 NamespaceRef Workspace::catalog(const std::string& name) {
-  if (current.catalog && name == current.catalog_name) return {name, current.catalog};  // a server puts its own there
-  if (!as_of_) return {name, connection(name)};
+  if (current.catalog && name == current.catalog_name) return {name, current.catalog};
+  if (!as_of_) return {name, in_transaction_ ? transaction_in(name) : on_branch(name)};
   std::shared_ptr<Catalog>& past = past_catalogs_[name];
   if (!past) past = catalog_as_of({connection(name), runtime}, *as_of_);
   return {name, past};
 }
 
+void Workspace::forget_catalogs() {
+  moments_.clear();
+  current.catalog = nullptr;
+  current.catalog = catalog(current.catalog_name).catalog;
+}
+
+void Workspace::reach_through(std::shared_ptr<Catalog> catalog) {
+  given_[current.catalog_name] = std::move(catalog);
+  forget_catalogs();
+}
+
 std::shared_ptr<Catalog> Workspace::connection(const std::string& name) {
-  if (!as_of_ && current.catalog && name == current.catalog_name) return current.catalog;
+  if (const auto given = given_.find(name); given != given_.end()) return given->second;
   if (const auto opened = catalogs_.find(name); opened != catalogs_.end()) return opened->second;
   const auto catalog = connect_catalog(name, known.by_name.at(name).properties, runtime);
   if (operation.has_begun) begin_operation(*catalog);
@@ -108,7 +119,7 @@ std::shared_ptr<Catalog> Workspace::connection(const std::string& name) {
 }
 
 Scope Workspace::scope(const DottedName& name) {
-  if (name.parts.empty()) return {connection(current.catalog_name), runtime};
+  if (name.parts.empty()) return {on_branch(current.catalog_name), runtime};
   NamespaceRef place = place_namespace(name);
   if (type_of(name) ||
       (!place.space.empty() && !if_permitted([&] { return place.catalog->namespace_properties(place.space); }))) {
@@ -116,7 +127,7 @@ Scope Workspace::scope(const DottedName& name) {
     place = entry;
     place.space.push_back(entry.leaf);
   }
-  return {connection(place.catalog_name), runtime, place.space};
+  return {on_branch(place.catalog_name), runtime, place.space};
 }
 
 NamespaceRef Workspace::spelled_namespace(const DottedName& name) {
@@ -162,15 +173,6 @@ EntryRef Workspace::spelled_entry(const DottedName& name) {
   return entry;
 }
 
-std::optional<EntryType> Workspace::type_of(const EntryRef& entry) {
-  const std::pair key(entry.catalog.get(), entry.name());
-  if (tables_.contains(key)) return EntryType::Table;
-  if (const auto seen = types_.find(key); seen != types_.end()) return seen->second;
-  const auto type = entry.catalog->type_of(entry.name());
-  if (type) types_[key] = *type;
-  return type;
-}
-
 EntryRef Workspace::place_entry(const DottedName& name) {
   EntryRef entry = spelled_entry(name);
   if (type_of(entry)) return entry;
@@ -205,21 +207,11 @@ EntryRef Workspace::require_entry(const DottedName& name, EntryType type) {
   const auto namesake = std::ranges::find_if(
       all, [&](const std::string& other) { return lower(other).ends_with("." + lower(entry.leaf)); });
   std::string hint = namesake == all.end() ? suggest(spelled, all) : fmt::format("did you mean {}?", *namesake);
-  if (all.empty() && few)
+  if (all.empty() && few && known.by_name.contains(entry.catalog_name))
     hint = fmt::format("the catalog {} in {} has no tables; choose another with --warehouse or --catalog",
                        entry.catalog_name, known.by_name.at(entry.catalog_name).origin);
   if (as_of_) hint = fmt::format("as_of is set to {}; for today's tables, run  RESET as_of", format_instant(*as_of_));
   fail_at(name, {NotFound, fmt::format("there is no {} {}", noun(type), spelled), hint});
-}
-
-const Table* Workspace::try_load(const EntryRef& entry) try {
-  const std::pair key(entry.catalog.get(), entry.name());
-  auto seen = tables_.find(key);
-  if (seen == tables_.end()) seen = tables_.emplace(key, entry.catalog->load(entry.name())).first;
-  return &seen->second;
-} catch (const Error& error) {
-  if (error.kind != NotFound) throw;
-  return nullptr;
 }
 
 Table Workspace::load(const DottedName& name) {

@@ -30,7 +30,7 @@ void Workspace::before_change() {
   }
   if (operation.has_begun) return;
   constexpr size_t kLongest = 1000;
-  if (transaction_ && statements_.size() < kLongest) statements_ += "; " + operation.statement;
+  if (in_transaction_ && statements_.size() < kLongest) statements_ += "; " + operation.statement;
   for (const auto& [name, catalog] : catalogs_) begin_operation(*catalog);
   operation.has_begun = true;
 }
@@ -49,6 +49,7 @@ void Workspace::end_operation() {
     const std::string text =
         made.size() > 1
             ? fmt::format("that was {}; see them with  bergy history", counted(std::ssize(made), "operation"))
+        : id.empty()         ? "to undo, find it with  bergy history " + table_word(*table)
         : operation.is_final ? "that was the operation " + id
                              : fmt::format("to undo, run  bergy undo {}{}", id, table ? " " + table_word(*table) : "");
     notes.push_back(with_options(*this, name, text));
@@ -61,8 +62,7 @@ void Workspace::read_as_of(std::optional<Millis> time) {
   if (time) require_past(*runtime, *time);
   as_of_ = time;
   past_catalogs_.clear();
-  current.catalog = nullptr;
-  current.catalog = catalog(current.catalog_name).catalog;
+  forget_catalogs();
 }
 
 }  // namespace bergy

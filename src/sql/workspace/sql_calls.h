@@ -19,6 +19,8 @@ struct SqlCalls {
   // Runs a query that returns one boolean, in which `candidate` is the table at that snapshot. Nullopt if it is true,
   // and else what it is instead: "is false", "is null" or "returned no row".
   std::optional<std::string> (*failure_of_check)(Workspace&, const std::string& check, const Table&, const Snapshot&);
+  // Runs queries that each return true, or else no row. Throws CheckFailed.
+  void (*require_checks)(Workspace&, const std::string& checks);
 };
 extern const SqlCalls kSqlCalls;
 

@@ -4,8 +4,9 @@
 
 #include "base/errors.h"
 #include "bergy/util/text.h"
-#include "commit/transaction.h"
 #include "format/properties.h"
+#include "net/settings.h"
+#include "sql/workspace/branch.h"
 #include "sql/workspace/sql_calls.h"
 #include "storage/paths.h"
 #include "storage/stores.h"
@@ -15,8 +16,8 @@ namespace {
 
 bool is_same_table(const Table& a, const Table& b) { return a.name == b.name && a.metadata->uuid == b.metadata->uuid; }
 
-// What a query needs to give the same rows again.
-constexpr Forbid kAnyChange = {.data_added = true, .deletes_added = true, .data_removed = true};
+// No Error, so that it passes all that would explain one.
+struct MomentPassed : std::exception {};
 
 }  // namespace
 
@@ -26,15 +27,29 @@ Workspace::Workspace(const SessionOptions& options)
       config(options.config ? std::optional(absolute_location(*options.config)) : std::nullopt),
       known(find_catalogs(options)),
       connect_ray(options.connect_ray) {
-  current = catalog(known.default_name);
+  current.catalog_name = known.default_name;
+  allows_main_changes_ = options.allow_main_changes ? *options.allow_main_changes : main_changes_of_process();
+  give_branch(options.branch ? options.branch : branch_of_process(),
+              options.branch ? std::nullopt : first_variable({kRunCatalogVariable}));
 }
 
 Workspace::Workspace(const Table& table)
     : runtime(table.runtime), current{"", table.catalog, table.name.space}, zone_("UTC") {
-  tables_.emplace(std::pair(table.catalog.get(), table.name), table);
+  given_[""] = table.catalog ? table.catalog : memory_catalog(table.storage, "", runtime);
+  current.catalog = given_[""];
+  moment(current.catalog).put(table);
+  if (const auto name = branch_of_process(); name && *name != kMainBranch) settings[kWapBranch] = *name;
 }
 
-Workspace::~Workspace() = default;
+Workspace::Workspace(const Scope& catalog) : runtime(catalog.runtime), zone_("UTC") {
+  given_[""] = catalog.catalog;
+  allows_main_changes_ = main_changes_of_process();
+  give_branch(branch_of_process());
+}
+
+Workspace::~Workspace() {
+  for (const auto& [name, transaction] : transactions_) transaction->discard();
+}
 
 Engine& Workspace::engine() {
   if (engine_) return *engine_;
@@ -54,10 +69,34 @@ std::shared_ptr<Storage> Workspace::storage() const {
 
 void Workspace::end_statement() {
   if (engine_) sql_calls().end_statement(*engine_);
-  types_.clear();
-  if (transaction_) return;
   reads_.clear();
-  tables_.clear();
+  moments_.clear();
+}
+
+void Workspace::at_one_moment(const std::function<void()>& statement) {
+  if (std::exchange(can_restart_, true)) return statement();
+  const std::unique_ptr<bool, void (*)(bool*)> reset(&can_restart_, [](bool* flag) { *flag = false; });
+  for (;;) try {
+      return statement();
+    } catch (const MomentPassed&) {
+      reads_.clear();
+      for (auto& [catalog, seen] : moments_) seen.renew(*runtime);
+    }
+}
+
+// What a transaction has only written from is checked at its commit.
+void Workspace::require_one_moment(bool shows_rows) {
+  for (const auto& [name, transaction] : transactions_) {
+    if (shows_rows) transaction->require_one_moment();
+  }
+  for (auto& [catalog, seen] : moments_) {
+    if (can_restart_ && !in_transaction_ && !seen.changed().empty()) throw MomentPassed();
+  }
+}
+
+void Workspace::track(std::shared_ptr<const TableRead> read) {
+  if (OpenTransaction* transaction = transaction_of(read->table)) return transaction->track(std::move(read));
+  reads_.push_back(std::move(read));
 }
 
 TableState Workspace::default_state(const Table& table) const {
@@ -69,7 +108,9 @@ TableState Workspace::default_state(const Table& table) const {
 }
 
 ReadSet Workspace::read_set(const Table& table, const Target& target, Expr region, Forbid forbid) const {
-  const Snapshot* start = head_of(transaction_ ? transaction_->base_of(table) : table, target);
+  if (OpenTransaction* transaction = transaction_of(table))
+    return {transaction->start_of(table, target), {std::move(region)}, forbid};
+  const Snapshot* start = head_of(table, target);
   return {start ? std::optional(start->id) : std::nullopt, {std::move(region)}, forbid};
 }
 
@@ -78,8 +119,7 @@ Step Workspace::verify_reads(const Table& table, const Target& target) const {
   Expr region{Expr::False};
   for (const auto& read : reads_) {
     const TableState& state = read->state;
-    const bool same_branch =
-        transaction_ ? state.branch == target.branch : !state.branch.empty() && state.snapshot == head;
+    const bool same_branch = !state.branch.empty() && state.snapshot == head;
     if (same_branch && is_same_table(read->table, table)) region = std::move(region) || read->region;
   }
   if (region.op == Expr::False) return PreparedWrite().step;
@@ -103,6 +143,7 @@ Destination Workspace::destination(const TableRef& target) const {
   if (branch && id)
     throw Error(InvalidInput, fmt::format("{} and {} are both set", kWapBranch, kWapId), "RESET one of them");
   if (branch && explicit_branch && *branch != destination.target.branch) {
+    if (given_branch_) return destination;  // a job that knows of no branch may have some of its own
     fail(InvalidInput, "the statement names the branch {}, but {} is {}", destination.target.branch, kWapBranch,
          *branch);
   }
@@ -115,21 +156,15 @@ Destination Workspace::destination(const TableRef& target) const {
   return destination;
 }
 
-void Workspace::remember(const Table& table) {
-  for (auto& [key, seen] : tables_) {
-    if (is_same_table(seen, table)) seen = table;
-  }
-}
-
 int64_t Workspace::write(const TableRef& target, const Prepare& prepare) {
   before_change();
   const Destination where = destination(target);
   int64_t rows = 0;
-  if (transaction_) {
-    transaction_->require_same_table(target.table);
+  if (OpenTransaction* transaction = transaction_of(target.table)) {
+    transaction->admit(target.table.name);
     NewFiles files(target.table.storage);
     const PreparedWrite prepared = prepare(target.table, where, files);
-    remember(transaction_->add(target.table, {&prepared.step, 1}, &files));
+    commit(target.table, {&prepared.step, 1}, &files);
     return prepared.rows;
   }
   rerun_on_conflict(target.table, where.target, [&](const Table& table) {
@@ -143,10 +178,11 @@ int64_t Workspace::write(const TableRef& target, const Prepare& prepare) {
 
 void Workspace::rerun_on_conflict(const Table& table, const Target& target,
                                   const std::function<void(const Table&)>& work) {
+  if (transaction_of(table)) return work(table);
   bergy::rerun_on_conflict(table, target, [&](const Table& state) {
     if (state.metadata != table.metadata) {
-      std::erase_if(tables_, [&](const auto& seen) { return seen.second.name != state.name; });
-      remember(state);
+      moments_.clear();
+      moment(state.catalog).put(state);
       reads_.clear();
     }
     work(state);
@@ -154,42 +190,11 @@ void Workspace::rerun_on_conflict(const Table& table, const Target& target,
   });
 }
 
-Table Workspace::commit(const Table& table, std::span<const Step> steps) {
-  if (!transaction_) return bergy::commit(table, steps);
-  Table state = transaction_->add(table, steps, nullptr);
-  remember(state);
-  return state;
-}
-
-void Workspace::begin() {
-  if (transaction_) throw Error(InvalidInput, "a transaction is open already", "end it with COMMIT or ROLLBACK");
-  transaction_ = std::make_unique<OpenTransaction>();
-  statements_ = "BEGIN";
-}
-
-void Workspace::end_transaction(bool keep) {
-  if (!transaction_)
-    throw Error(InvalidInput, "no transaction is open",
-                keep ? "each statement outside BEGIN commits by itself" : "to undo a commit, use CALL system.undo()");
-  // Every query of the transaction counts, also one that came before its first write or changed nothing.
-  std::vector<Step> checks;
-  std::set<std::string> branches;
-  for (const auto& read : reads_) {
-    const std::string& branch = read->state.branch;
-    const Table base = transaction_->base_of(read->table);
-    if (keep && !branch.empty() && transaction_->writes_to(read->table) && branches.insert(branch).second)
-      checks.push_back(verify_reads(base, {branch, true}));
-  }
-  const auto ending = std::exchange(transaction_, nullptr);
-  if (!keep) return;
-  operation.statement = statements_ + "; COMMIT";
-  if (!as_of_ && statements_ != "BEGIN") before_change();
-  committed = ending->commit(checks);
-}
-
-void Workspace::refuse_in_transaction(std::string_view what) const {
-  if (transaction_)
-    throw Error(Unsupported, fmt::format("{} is not supported inside a transaction", what), "COMMIT or ROLLBACK first");
+Table Workspace::commit(const Table& table, std::span<const Step> steps, NewFiles* files) {
+  OpenTransaction* transaction = transaction_of(table);
+  if (!transaction) return bergy::commit(table, steps, files);
+  moments_.clear();
+  return transaction->add(table, steps, files);
 }
 
 }  // namespace bergy

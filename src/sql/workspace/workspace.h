@@ -11,6 +11,8 @@
 #include "base/transformed.h"
 #include "bergy/undo.h"
 #include "bergy/util/time_zone.h"
+#include "commit/transaction.h"
+#include "lake/branch/guard.h"
 #include "rows/writes.h"
 #include "scan/history.h"
 #include "sql/syntax/statement.h"
@@ -19,7 +21,6 @@
 namespace bergy {
 
 class Engine;
-class OpenTransaction;
 
 // Whether the namespace is `top`, or lies in it at any depth.
 inline bool is_under(const Namespace& space, const Namespace& top) {
@@ -44,16 +45,10 @@ struct TableRef {
   bool trino = false;  // the suffix came after a dollar sign
 };
 
-// A state of a table that a statement reads.
-struct TableRead {
-  Table table;
-  TableState state;
-  Expr region{Expr::False};  // the rows that its scans so far depended on
-};
-
 // The settings that bergy itself reads.
 inline constexpr const char* kWapBranch = "spark.wap.branch";
 inline constexpr const char* kWapId = "spark.wap.id";
+inline constexpr const char* kAllowMainChanges = "allow_main_changes";
 inline constexpr const char* kLabel = "label";
 inline constexpr const char* kAsOf = "as_of";
 inline constexpr const char* kOverwriteMode = "spark.sql.sources.partitionOverwriteMode";
@@ -63,6 +58,8 @@ class Workspace {
   explicit Workspace(const SessionOptions& options);
   // Knows only this table, by its own name, and works in UTC.
   explicit Workspace(const Table& table);
+  // Knows only this catalog, and works in UTC.
+  explicit Workspace(const Scope& catalog);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace();
@@ -89,7 +86,10 @@ class Workspace {
 
   // Names match exactly if they can, and else ignoring case. The require_ forms throw NotFound with a suggestion.
   std::vector<std::string> catalog_names() const;
+  // As the session sees it: at its time, on its branch, and with the changes of its transaction.
   NamespaceRef catalog(const std::string& name);
+  // For a server: puts its own catalog in the place of the current one.
+  void reach_through(std::shared_ptr<Catalog> catalog);
   NamespaceRef place_namespace(const DottedName& name);  // it need not exist
   NamespaceRef require_namespace(const DottedName& name);
   EntryRef place_entry(const DottedName& name);  // it need not exist
@@ -101,11 +101,18 @@ class Workspace {
   // Within a statement or a transaction, always the same state of the table.
   Table load(const DottedName& name);
   TableRef load_with_suffix(const DottedName& name);
+  View load_view(const EntryRef& entry) { return moment(entry.catalog).view(entry.name()); }
   // The state that a read without a version sees: main, or the write-audit-publish branch.
   TableState default_state(const Table& table) const;
 
+  // Runs a statement, and starts it again if require_one_moment() finds that its tables are of different moments.
+  void at_one_moment(const std::function<void()>& statement);
+  // Comes after a query's names have been looked up, and before it runs. `shows_rows` is for one whose rows the user
+  // sees.
+  void require_one_moment(bool shows_rows);
+
   // From now on, a write of the statement or the transaction fails if others have changed what was read.
-  void track(std::shared_ptr<const TableRead> read) { reads_.push_back(std::move(read)); }
+  void track(std::shared_ptr<const TableRead> read);
   // That a write read this region of the target as it was when the statement or the transaction began.
   ReadSet read_set(const Table& table, const Target& target, Expr region, Forbid forbid) const;
   // The step that fails if others have changed what the statement's queries have read of the target.
@@ -119,8 +126,20 @@ class Workspace {
   int64_t write(const TableRef& target, const Prepare& prepare);
   // Runs `work`, which commits to the target, and again on fresh tables whenever that loses a race.
   void rerun_on_conflict(const Table& table, const Target& target, const std::function<void(const Table&)>& work);
-  // For steps that write no rows: commits them, or adds them to the open transaction.
-  Table commit(const Table& table, std::span<const Step> steps);
+  // Commits the steps, or adds them to the open transaction. They must own what they use.
+  Table commit(const Table& table, std::span<const Step> steps, NewFiles* files = nullptr);
+
+  // The branch of the lake that the session works on, if any.
+  const std::optional<std::string>& branch() const { return branch_; }
+  // For SET. Nullopt goes back to the branch that the session was given.
+  void set_branch(const std::optional<std::string>& name);
+  // Gives the session a branch that no SET can leave. With `only_in`, from identity_of(), other catalogs are read-only.
+  void give_branch(const std::optional<std::string>& name, std::optional<std::string> only_in = {});
+  bool allows_main_changes() const { return allows_main_changes_; }
+  void allow_main_changes(bool allowed);
+  // Runs `work` as if the session had no branch. With `stand_in`, the name `catalog_name` means that catalog meanwhile.
+  void on_main(const std::function<void()>& work, const std::string& catalog_name = {},
+               const std::shared_ptr<Catalog>& stand_in = nullptr);
 
   // Runs `work` as one operation of the history, and then tells the user its id. `statement` has no literals.
   Result as_operation(std::string statement, const std::function<Result()>& work);
@@ -136,34 +155,49 @@ class Workspace {
   // For the history: a table or a namespace, which need not exist. No name is the current catalog.
   Scope scope(const DottedName& name);
 
-  void begin();
+  // With `only`, the transaction takes that state of the table, and costs nothing for the rest of the catalog.
+  void begin(const Table* only = nullptr);
   void end_transaction(bool keep);
-  bool in_transaction() const { return transaction_ != nullptr; }
+  bool in_transaction() const { return in_transaction_; }
   void refuse_in_transaction(std::string_view what) const;
 
  private:
-  void remember(const Table& table);
-  // As it is today, whatever time is read.
+  // As it is today, whatever time is read, and outside the transaction.
   std::shared_ptr<Catalog> connection(const std::string& name);
+  std::shared_ptr<Catalog> on_branch(const std::string& name);
+  std::shared_ptr<OpenTransaction> transaction_in(const std::string& name);
+  // Null if the table is not of the open transaction.
+  OpenTransaction* transaction_of(const Table& table) const;
+  // After a change to what catalog() goes by.
+  void forget_catalogs();
+  void use_branch(const std::optional<std::string>& name);
+  Moment& moment(const std::shared_ptr<Catalog>& catalog) {
+    return moments_.try_emplace(catalog.get(), catalog).first->second;
+  }
   void begin_operation(Catalog& catalog) const;
   void end_operation();
 
   // Listing is slow over a network, and may be denied, so names are first tried as they are spelled.
   NamespaceRef spelled_namespace(const DottedName& name);
   EntryRef spelled_entry(const DottedName& name);
-  std::optional<EntryType> type_of(const EntryRef& entry);
-  const Table* try_load(const EntryRef& entry);
+  std::optional<EntryType> type_of(const EntryRef& entry) { return moment(entry.catalog).type_of(entry.name()); }
+  const Table* try_load(const EntryRef& entry) { return moment(entry.catalog).table(entry.name()); }
 
   TimeZone zone_;
   std::map<std::string, std::shared_ptr<Catalog>> catalogs_;
-  std::map<std::pair<const Catalog*, Name>, Table> tables_;
-  std::map<std::pair<const Catalog*, Name>, EntryType> types_;  // of the entries that the statement has found
-  std::vector<std::shared_ptr<const TableRead>> reads_;         // of the statement, or of the whole transaction
+  std::map<std::string, std::shared_ptr<Catalog>> given_;  // by the program, in the place of a connection
+  std::map<const Catalog*, Moment> moments_;               // of the statement
+  std::vector<std::shared_ptr<const TableRead>> reads_;    // of a statement outside a transaction
+  bool can_restart_ = false;
+  std::optional<std::string> branch_, given_branch_, only_in_;
+  bool allows_main_changes_ = false;
+  std::map<std::string, std::shared_ptr<Catalog>> branch_catalogs_;
   bool announced_ = false;
   std::optional<Millis> as_of_;
   std::map<std::string, std::shared_ptr<Catalog>> past_catalogs_;
   std::string statements_;  // of the transaction
-  std::unique_ptr<OpenTransaction> transaction_;
+  bool in_transaction_ = false;
+  std::map<std::string, std::shared_ptr<OpenTransaction>> transactions_;  // for each catalog that it has used
   std::shared_ptr<Engine> engine_;
 };
 

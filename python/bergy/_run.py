@@ -1,0 +1,41 @@
+"""A block of work on a branch of its own, as `bergy run` gives one to a command."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from ._parameters import bind
+from ._publishing import require_queries
+from ._result import Result
+from ._session import Session
+from .errors import Error
+
+
+@dataclass
+class Run:
+    """What `Lake.run` gives its block."""
+
+    branch: str
+    environment: Mapping[str, str]
+    """The variables that put another process of bergy on the branch."""
+    published: Result | None = None
+    """After the block, a row for each table and view that it published."""
+
+
+@contextmanager
+def running(session: Session, checks: Sequence[str], params: Mapping[str, object] | None) -> Iterator[Run]:
+    require_queries(checks)
+    bound = bind(params)
+    with session.using() as connection:
+        native = connection.begin_run()
+    run = Run(native.branch, native.environment)
+    try:
+        yield run
+    except BaseException:
+        with suppress(Error), session.using(rolls_back=True) as connection:
+            connection.abandon_run(native)
+        raise
+    with session.using(rolls_back=True) as connection:
+        run.published = session.result(connection.publish_run(native, "\n;".join(checks) if checks else None, bound))
