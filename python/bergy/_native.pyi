@@ -78,6 +78,12 @@ class Rows:
         Raises what the rows report, or what last stopped an Arrow stream of them, once.
         """
 
+class BranchRun:
+    @property
+    def branch(self) -> str: ...
+    @property
+    def environment(self) -> dict[str, str]: ...
+
 class Connection:
     def __init__(
         self,
@@ -87,6 +93,8 @@ class Connection:
         properties: Mapping[str, str],
         threads: int | None,
         memory_limit: str | None,
+        branch: str | None,
+        allow_main_changes: bool | None,
     ) -> None: ...
     def sql(self, script: str, parameters: Mapping[str, Parameter]) -> Rows: ...
     def call(self, procedure: str, arguments: Mapping[str, object], parameters: Mapping[str, Parameter]) -> Rows: ...
@@ -96,6 +104,11 @@ class Connection:
     def load_table(self, name: str) -> tuple[str, str, list[Field]]:
         """The metadata file's location, its JSON, and the current columns."""
 
+    def begin_run(self) -> BranchRun: ...
+    def publish_run(self, run: BranchRun, checks: str | None, parameters: Mapping[str, Parameter]) -> Rows: ...
+    def abandon_run(self, run: BranchRun) -> None: ...
+    @property
+    def branch(self) -> str | None: ...
     @property
     def in_transaction(self) -> bool: ...
     @property

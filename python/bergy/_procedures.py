@@ -344,7 +344,7 @@ class LakeProcedures(Caller):
         Args:
             table: The table.
             from_: A snapshot id, a ref or a timestamp.
-            to: The same; the head of main.
+            to: The same; the head of main, or of the session's branch.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             summary: Instead, count `inserted_rows`, `deleted_rows` and `updated_rows` for each `partition`.
         """
@@ -445,7 +445,7 @@ class LakeProcedures(Caller):
         Args:
             table: The table.
             source: The branch, tag or snapshot to merge.
-            branch: The branch to merge into; main.
+            branch: The branch to merge into; main, or the session's branch if that is not the source.
             check: A query that must return true; in it, `candidate` is the table as it would be published.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             expected_snapshot_id: Refuse unless the branch is at this snapshot.
@@ -467,6 +467,80 @@ class LakeProcedures(Caller):
             },
             params,
         )
+
+    def branches(self, table: Text | None = OMITTED) -> Result:
+        """List the branches of the lake, each with its tables and views.
+
+        Args:
+            table: Only this table or namespace; the whole catalog.
+        """
+        return self._call("branches", {"table": table})
+
+    def diff_branch(self, branch: Text, table: Text | None = OMITTED) -> Result:
+        """Count what a branch has changed in each table since it left main.
+
+        Args:
+            branch: The branch.
+            table: Only this table or namespace; the whole catalog.
+        """
+        return self._call("diff_branch", {"branch": branch, "table": table})
+
+    def publish(
+        self,
+        branch: Text,
+        table: Text | None = OMITTED,
+        *,
+        check: Text | None = OMITTED,
+        keep_branch: bool | None = OMITTED,
+        if_exists: bool | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        allow_rolled_back: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Merge a branch of every table into main, as one commit, if its checks hold.
+
+        Args:
+            branch: The branch.
+            table: Only this table or namespace; the whole catalog.
+            check: Queries that must each return true, or else no row; they read each table as it would be
+                published.
+            keep_branch: Do not drop the branch.
+            if_exists: It is no error if nothing is on the branch.
+            dry_run: Return what would happen, and change nothing.
+            allow_rolled_back: Also bring back commits that main was rolled back from.
+            params: The values of the placeholders in `check`.
+        """
+        return self._call(
+            "publish",
+            {
+                "branch": branch,
+                "table": table,
+                "check": check,
+                "keep_branch": keep_branch,
+                "if_exists": if_exists,
+                "dry_run": dry_run,
+                "allow_rolled_back": allow_rolled_back,
+            },
+            params,
+        )
+
+    def drop_branch(
+        self,
+        branch: Text,
+        table: Text | None = OMITTED,
+        *,
+        if_exists: bool | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Drop a branch from every table, with the tables and views that were created on it.
+
+        Args:
+            branch: The branch.
+            table: Only this table or namespace; the whole catalog.
+            if_exists: It is no error if nothing is on the branch.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("drop_branch", {"branch": branch, "table": table, "if_exists": if_exists, "dry_run": dry_run})
 
     def bisect(
         self,
@@ -1169,7 +1243,7 @@ class TableProcedures(Caller):
 
         Args:
             from_: A snapshot id, a ref or a timestamp.
-            to: The same; the head of main.
+            to: The same; the head of main, or of the session's branch.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             summary: Instead, count `inserted_rows`, `deleted_rows` and `updated_rows` for each `partition`.
         """
@@ -1261,7 +1335,7 @@ class TableProcedures(Caller):
 
         Args:
             source: The branch, tag or snapshot to merge.
-            branch: The branch to merge into; main.
+            branch: The branch to merge into; main, or the session's branch if that is not the source.
             check: A query that must return true; in it, `candidate` is the table as it would be published.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             expected_snapshot_id: Refuse unless the branch is at this snapshot.
