@@ -134,7 +134,11 @@ class Lake(LakeProcedures):
         self.close()
 
     def __repr__(self) -> str:
-        chosen = (f" {key}={self._options[key]!r}" for key in ("warehouse", "catalog", "config", "branch") if self._options[key])
+        chosen = (
+            f" {key}={self._options[key]!r}"
+            for key in ("warehouse", "catalog", "config", "branch")
+            if self._options[key]
+        )
         return f"<bergy.Lake{''.join(chosen)}>"  # the properties may hold secrets
 
     def _call(self, procedure: str, arguments: Mapping[str, object], params: Params = None) -> Result:

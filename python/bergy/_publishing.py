@@ -77,8 +77,7 @@ def publish_together(session: Session, audits: Sequence[Audit]) -> list[int]:
         heads: list[int] = []
         try:
             with session.transaction():
-                heads = [audit.merge() for audit in audits]
-            return heads
+                return [audit.merge() for audit in audits]
         except Conflict:
             attempts += 1
             if not heads or attempts == ATTEMPTS:  # only the commit can lose a race

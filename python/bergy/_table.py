@@ -135,7 +135,9 @@ class Table(RowOperations, TableProcedures):
             else:
                 self._drop_or_warn(staged.name)
 
-        audit = Audit(self, self.name, staged.name, checks, params, lambda: self.current_snapshot, on_published, on_failed)
+        audit = Audit(
+            self, self.name, staged.name, checks, params, lambda: self.current_snapshot, on_published, on_failed
+        )
         return self._stage(staged, audit)
 
     def __repr__(self) -> str:

@@ -104,8 +104,8 @@ std::string catalog_type(const Properties& properties) {
               "start it with https://, http://, thrift://, postgresql:// or sqlite:///, or set  type");
 }
 
-std::shared_ptr<Catalog> connect_catalog(const std::string& name, const Properties& properties,
-                                         std::shared_ptr<Runtime> runtime) try {
+std::shared_ptr<Catalog> open_catalog(const std::string& name, const Properties& properties,
+                                      std::shared_ptr<Runtime> runtime) try {
   const std::string type = catalog_type(properties);
   const auto* found = std::ranges::find(kTypes, type, &CatalogType::name);
   if (found != kTypes.end()) return found->connect(name, properties, std::move(runtime));

@@ -90,7 +90,8 @@ std::vector<Name> Moment::changed() {
   if (!pinned_ && all.size() > 1 && !unconfirmed().empty() && catalog_->atomicity() != Atomicity::OneTable) {
     std::vector<char> current(all.size());
     // A SQL catalog has one connection.
-    parallel_for(catalog_->journal() ? 1 : kAtOnce, all.size(),
+    const bool in_turn = catalog_->journal() || tables_.empty() || tables_.begin()->second.runtime->threads == 1;
+    parallel_for(in_turn ? 1 : kAtOnce, all.size(),
                  [&](size_t i) { current[i] = static_cast<char>(all[i] == newest_ || is_current(all[i])); });
     for (size_t i = 0; i < all.size(); ++i) {
       if (current[i] == 0) moved.push_back(all[i]);

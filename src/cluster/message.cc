@@ -132,7 +132,7 @@ Table table_from_json(const Json& json, const std::shared_ptr<Runtime>& runtime)
   Properties settings = own_settings(catalog);
   settings.merge(given);
   table.storage =
-      vends ? connect_catalog(catalog, settings, runtime)->load(table.name).storage : any_storage(settings, runtime);
+      vends ? open_catalog(catalog, settings, runtime)->load(table.name).storage : any_storage(settings, runtime);
   return table;
 }
 

@@ -7,6 +7,7 @@
 #include "catalog/author.h"
 #include "format/partition.h"
 #include "format/properties.h"
+#include "format/summary_keys.h"
 #include "scan/manifests.h"
 
 namespace bergy {
@@ -165,6 +166,7 @@ std::vector<Update> SnapshotBuilder::finish(std::vector<ManifestFile> manifests,
   }
   snapshot_.timestamp =
       std::max({table_.runtime->clock->now(), metadata.last_updated + 1, parent_ ? parent_->timestamp + 1 : 0});
+  if (!parent_ && !target.stage && target.branch != kMainBranch) summary[kBranchRootKey] = "true";
   snapshot_.summary = summarize(std::move(summary));
   snapshot_.manifest_list = new_metadata_path(table_, fmt::format("snap-{}-1-", snapshot_.id), ".avro");
   attempt_.files.write(snapshot_.manifest_list, encode_manifest_list(metadata, snapshot_, manifests));

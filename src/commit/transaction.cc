@@ -252,6 +252,14 @@ void OpenTransaction::require_one_moment() {
               "ROLLBACK, and run it again; one query that reads them all always sees one moment");
 }
 
+bool OpenTransaction::may_mix_moments() {
+  const auto has_moved = [&](const Item& item) {
+    return !item.view && !item.is_new() && !base_->is_current(item.base);
+  };
+  return !moment().is_pinned() && base_->atomicity() != Atomicity::OneTable && items_.size() > 1 &&
+         std::ranges::any_of(items_, has_moved);
+}
+
 void OpenTransaction::discard() {
   names_.clear();
   items_.clear();

@@ -67,6 +67,8 @@ class OpenTransaction final : public ForwardingCatalog {
   void track_all_loads(const std::function<void()>& work);
   // Throws Conflict if the tracked tables may show a part of someone's joint commit.
   void require_one_moment();
+  // The same question for all tables that it has loaded.
+  bool may_mix_moments();
   // Throws Conflict if others have changed what was read by now.
   void verify_reads();
 

@@ -81,7 +81,14 @@ OpenTransaction::Landed OpenTransaction::land(const std::function<void()>& also_
     std::vector<Step>& own = steps.emplace_back(item.read_checks());
     if (!item.changes() && !own.empty() && !item.base.read_only) only_read.push_back({item.base, own});
     if (!item.changes()) continue;
-    if (item.name) own.push_back(require_same_ids(item.base.metadata, *item.state.metadata));
+    if (item.name) {
+      own.push_back(require_same_ids(item.base.metadata, *item.state.metadata));
+    } else {
+      own.emplace_back([&landed, place = landed.dropped.size() - 1](const Table& now, Attempt&) {
+        std::get<std::string>(landed.dropped[place]) = now.metadata_location;  // a rival may have committed since
+        return std::vector<Update>();
+      });
+    }
     own.insert(own.end(), item.steps.begin(), item.steps.end());
     parts.push_back({item.base, own, item.name ? item.data.get() : nullptr, item.naming()});
   }

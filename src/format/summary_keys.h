@@ -16,9 +16,11 @@ inline constexpr const char* kRevertedSnapshotKey = "reverted-snapshot-id";
 inline constexpr const char* kMergedRevertsKey = "merged-reverts";
 // On an undo that reverts commits and brings others back: the heads of the lines that return, separated by commas.
 inline constexpr const char* kRestoredHeadsKey = "restored-heads";
-// On a CREATE TABLE AS that wrote to a branch, or replaced a table which one had made. Its rows are all that the table
-// is meant to have, so those of two such commits must not be added up.
-inline constexpr const char* kWholeTableKey = "bergy.whole-table";
+// On an overwrite: "table" if it replaced all rows, and else "partitions". Its rows are all that the place is meant to
+// have, so those of two such commits must not be added up.
+inline constexpr const char* kReplacesKey = "bergy.replaces";
+// On the first commit of a branch of a table that had none. It can be merged, although it has no parent.
+inline constexpr const char* kBranchRootKey = "bergy.branch-root";
 // On a commit that gives rows back the values of dropped columns, and changes nothing else: the ids of those.
 inline constexpr const char* kRecoveredKey = "recovered-field-ids";
 

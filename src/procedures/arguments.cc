@@ -194,6 +194,9 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
     return optional_field(0, std::string(name), kind == Kind::List ? list_type(1, element) : Type{kind});
   });
   Invocation invocation(workspace, arguments);
+  if (procedure.effect == Effect::DeletesFiles && workspace.branch() && !workspace.allows_main_changes() &&
+      !invocation.dry_run())
+    refuse_on_branch(*workspace.branch(), fmt::format("run {}", procedure.name));
   const auto on_table = [&](const std::string& name) {
     arguments["table"] = name;
     return invoke(workspace, procedure, arguments);

@@ -1,6 +1,7 @@
 #include "rows/writes.h"
 
 #include "format/partition.h"
+#include "format/summary_keys.h"
 #include "rows/table_writer.h"
 
 namespace bergy {
@@ -32,6 +33,7 @@ PreparedWrite overwrite_rows(const Table& table, const BatchReader& rows, const 
                              const Destination& destination, NewFiles& files, const std::optional<ReadSet>& read) {
   Change change = write_all(table, rows, destination, files);
   change.remove_where = Region{filter};
+  change.summary[kReplacesKey] = filter.op == Expr::True ? "table" : "partitions";
   change.read = read;
   return prepared(std::move(change), destination);
 }

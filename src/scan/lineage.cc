@@ -136,7 +136,7 @@ std::vector<const Snapshot*> unmerged_commits(const Table& table, const Snapshot
     const Snapshot& commit = *open.back();
     open.pop_back();
     if (is_empty_root(metadata, commit)) continue;
-    if (!commit.parent_id) {
+    if (!commit.parent_id && !commit.summary.contains(kBranchRootKey)) {
       throw Error(NotFound,
                   fmt::format("the two have no common ancestor that is left, as after an expiry or CREATE OR REPLACE; "
                               "one starts at\n  {}",

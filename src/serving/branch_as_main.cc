@@ -9,6 +9,7 @@
 #include "commit/change.h"
 #include "format/compatibility.h"
 #include "format/summary_keys.h"
+#include "lake/branch/members.h"
 #include "lake/branch/names.h"
 #include "lake/branch/records.h"
 #include "scan/history.h"
@@ -46,9 +47,8 @@ class BranchAsMain final : public ForwardingCatalog {
   BranchAsMain(const Scope& scope, const OnBranch& branch, Warehouse warehouse)
       : ForwardingCatalog(catalog_on_branch(scope, branch)), branch_(branch.name), warehouse_(std::move(warehouse)) {}
 
-  bool is_current(const Table& table) override {
-    return Catalog::is_current(table);
-  }  // NOLINT(bugprone-parent-virtual-call)
+  // NOLINTNEXTLINE(bugprone-parent-virtual-call)
+  bool is_current(const Table& table) override { return Catalog::is_current(table); }
   Lookup freeze() override { return {}; }
   // The real file would show the real main.
   std::optional<Pointer> pointer(const Name& /*name*/) override { return std::nullopt; }
@@ -75,7 +75,12 @@ class BranchAsMain final : public ForwardingCatalog {
     }
     const auto& [first, commit, naming] = real.tables.at(0);
     if (std::ranges::none_of(real.tables, &JointCommit::OfTable::changes)) return Committed{adopt(first)};
-    return adopted(real.tables.size() == 1 ? base_->commit(first, commit) : base_->commit_together(real));
+    const CommitOutcome outcome = real.tables.size() == 1 ? base_->commit(first, commit) : base_->commit_together(real);
+    try {
+      return adopted(outcome);
+    } catch (const Error& error) {  // a client that hears of a refusal deletes its files
+      return OutcomeUnknown{error.message};
+    }
   }
 
  private:
@@ -119,6 +124,14 @@ class BranchAsMain final : public ForwardingCatalog {
     auto* set = std::get_if<SetRef>(&update);
     const std::string ref = remove ? remove->name : set ? set->name : "";
     if (ref == kRealMain || (remove && ref == branch_)) refuse(fmt::format("change the ref {} of {}", ref, name));
+    const Snapshot* dropped = remove && ref != kMainBranch ? real.metadata->head(ref) : nullptr;
+    if (dropped && !is_ancestor(*real.metadata, dropped->id, head_of(real, {branch_, true})))
+      refuse(fmt::format("drop the ref {} of {}", ref, name));
+    if (auto* add = std::get_if<AddSnapshot>(&update); add && !add->snapshot->parent_id) {
+      auto root = std::make_shared<Snapshot>(*add->snapshot);
+      if (!root->summary.empty()) root->summary[kBranchRootKey] = "true";
+      add->snapshot = std::move(root);
+    }
     if (ref != kMainBranch) return update;
     if (remove) return std::nullopt;
     SnapshotRef moved = has_branch(*real.metadata, branch_) ? real.metadata->refs.at(branch_) : SnapshotRef();
@@ -137,6 +150,11 @@ class BranchAsMain final : public ForwardingCatalog {
     const auto line = ancestors(*next.metadata, next.metadata->head());
     const auto is_old = [&](const Snapshot* snapshot) { return before.snapshots.find(snapshot->id) != nullptr; };
     if (before.head() && std::ranges::none_of(line, is_old)) return as_overwrite(real, next, std::move(updates));
+    // Publishing takes back no commit of the real main.
+    const Snapshot* fork =
+        has_branch(*real.metadata, branch_) ? fork_of(*real.metadata, branch_) : real.metadata->head();
+    if (fork && !is_ancestor(*next.metadata, fork->id, next.metadata->head()))
+      refuse(fmt::format("roll {} back past the start of the branch", to_string(real.name)));
     return updates;
   }
 
@@ -149,7 +167,7 @@ class BranchAsMain final : public ForwardingCatalog {
     if (const auto why = why_not_read_whole(real.metadata->schema(), defined.metadata->schema());
         why && !belongs_to(*real.metadata, branch_))
       refuse(fmt::format("replace {}, since for the rows of main {},", to_string(real.name), *why));
-    Change change{.remove_where = Region(), .summary = {{kWholeTableKey, "true"}}};
+    Change change{.remove_where = Region(), .summary = {{kReplacesKey, "table"}}};
     if (const Snapshot* head = replaced.metadata->head()) {
       const auto any = [](const auto&) { return true; };
       for (ManifestEntry& entry : read_live_entries(replaced, *head, kAllStats, any, any)) {

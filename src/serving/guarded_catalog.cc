@@ -121,9 +121,8 @@ class GuardedCatalog final : public ForwardingCatalog {
     return ForwardingCatalog::commit_together(joint);
   }
   // It would take metadata that has not been checked.
-  bool rearrange(const Rearrangement& changes) override {
-    return Catalog::rearrange(changes);
-  }  // NOLINT(bugprone-parent-virtual-call)
+  // NOLINTNEXTLINE(bugprone-parent-virtual-call)
+  bool rearrange(const Rearrangement& changes) override { return Catalog::rearrange(changes); }
 
   Table register_table(const Name& name, const std::string& location) override {
     check_table_at(location);

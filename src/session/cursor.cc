@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "bergy/util/text.h"
 #include "session/api_calls.h"
 #include "session/statements.h"
 #include "sql/duckdb/engine.h"
@@ -151,7 +152,10 @@ Arguments with_parameters(Workspace& workspace, Arguments arguments, const Param
   for (const char* name : {"where", "check"}) {
     const auto sql = arguments.find(name);
     if (sql == arguments.end() || !sql->second.is<std::string>()) continue;
-    sql->second = Sql(placeholders.bind(placeholders.find(tokenize(sql->second.bytes())))).text();
+    std::vector<std::string> bound;
+    for (Tokenizer tokenizer(sql->second.bytes()); const auto one = tokenizer.next_statement();)
+      bound.push_back(Sql(placeholders.bind(placeholders.find(tokenize(Sql(*one).text())))).text());
+    sql->second = join(bound, "\n;");
   }
   placeholders.require_all_used();
   return arguments;

@@ -103,7 +103,7 @@ class Examination {
   }
 
   std::string connect() {
-    catalog_ = connect_catalog(name_, settings_.properties, runtime_);
+    catalog_ = open_catalog(name_, settings_.properties, runtime_);
     type_ = catalog_type(settings_.properties);
     return settings_.embedded ? "embedded, in " + settings_.origin
                               : fmt::format("{}, from {}", type_, settings_.origin);

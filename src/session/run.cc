@@ -50,7 +50,7 @@ void leave_for_inspection(Workspace& workspace, const BranchRun& run) try {
     commit(scope.catalog->load(name), [&](const Table& table, Attempt&) -> std::vector<Update> {
       if (!has_branch(*table.metadata, run.branch)) return {};
       SnapshotRef ref = table.metadata->refs.at(run.branch);
-      if (std::exchange(ref.retention.max_ref_age, kRunLifetime) == kRunLifetime) return {};
+      if (std::exchange(ref.retention, kRunRetention) == kRunRetention) return {};
       return {SetRef{run.branch, ref}};
     });
   }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/errors.h"
+#include "catalog/connect.h"
 #include "catalog/jdbc/jdbc.h"
 #include "catalog/jdbc/journal_sql.h"
 #include "catalog/jdbc/sqlite_files.h"
@@ -145,8 +146,8 @@ std::string embedded_database_file(const std::string& warehouse) {
   return join_path(uri.path, "catalog.db");
 }
 
-std::shared_ptr<Catalog> sqlite_catalog(const std::string& warehouse, const std::string& name,
-                                        std::shared_ptr<Runtime> runtime) {
+std::shared_ptr<Catalog> open_embedded_catalog(const std::string& warehouse, const std::string& name,
+                                               std::shared_ptr<Runtime> runtime) {
   const std::string location = absolute_location(warehouse);
   return metastore_catalog(jdbc_metastore(sqlite_database(embedded_database_file(location)), name), local_storage(),
                            location, std::move(runtime));

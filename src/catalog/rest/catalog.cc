@@ -501,10 +501,10 @@ class RestCatalog final : public Catalog, public std::enable_shared_from_this<Re
   // As a server must be sent it. A table that is only read requires that none of its branches has moved.
   JointCommit portable(JointCommit joint) {
     for (auto& [base, commit, naming] : joint.tables) {
-      if (commit.updates.empty()) {
-        commit.requirements = requirements_of_reader(*base.metadata);
-        continue;
-      }
+      // Any of them may have been read, also on a branch that its updates leave alone.
+      if (!base.metadata_location.empty())
+        std::ranges::move(requirements_of_reader(*base.metadata), std::back_inserter(commit.requirements));
+      if (commit.updates.empty()) continue;
       base.storage->sync();
       const TableMetadata result = apply(*base.metadata, commit, runtime_->clock->now());
       commit.updates = portable_updates(*base.metadata, commit.updates, result);

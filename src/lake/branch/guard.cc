@@ -4,6 +4,7 @@
 
 #include "catalog/forwarding.h"
 #include "catalog/joint.h"
+#include "format/name_mapping.h"
 #include "lake/branch/names.h"
 #include "lake/branch/records.h"
 #include "scan/history.h"
@@ -14,8 +15,7 @@ namespace {
 
 // Engines set these along with a write, and they change nothing that a reader of main sees.
 bool is_unseen(std::string_view key) {
-  return key.starts_with("bergy.") || key == "write.wap.enabled" || key == "schema.name-mapping.default" ||
-         key == "owner";
+  return key.starts_with("bergy.") || key == "write.wap.enabled" || key == kNameMappingProperty || key == "owner";
 }
 
 Properties seen_properties(Properties properties) {
@@ -30,7 +30,31 @@ bool may_move_main(const TableMetadata& before, const TableMetadata& after, cons
     at = after.snapshots.find(*at->parent_id);
   if (at && old ? at->id == old->id : !old && !after.head()) return true;
   const Snapshot* own = after.head(branch) ? after.head(branch) : before.head(branch);
-  return own && !merged_into(before, old).contains(own->id) && merged_into(after, after.head()).contains(own->id);
+  if (!own || !after.head() || end_of_run(branch) || merged_into(before, old).contains(own->id)) return false;
+  return after.head()->id == own->id || after.head()->count(kMergedSnapshotKey) == own->id;
+}
+
+bool keeps_names(const NameMapping& before, const NameMapping& after) {
+  return std::ranges::all_of(before, [&](const MappedField& old) {
+    const auto now = std::ranges::find(after, old.id, &MappedField::id);
+    const auto is_kept = [&](const std::string& name) { return std::ranges::count(now->names, name) > 0; };
+    return now != after.end() && std::ranges::all_of(old.names, is_kept) && keeps_names(old.fields, now->fields);
+  });
+}
+
+// What it takes from the readers of main's past.
+std::optional<std::string> taken_from_history(const TableMetadata& before, const TableMetadata& after,
+                                              const std::string& branch) {
+  if (std::ranges::any_of(before.snapshots, [&](const auto& old) { return !after.snapshots.find(old->id); }))
+    return "expire snapshots";
+  for (const auto& [name, ref] : before.refs) {
+    if (ref.type != RefType::Tag || (after.refs.contains(name) && after.refs.at(name) == ref)) continue;
+    const bool is_own = is_ancestor(before, ref.snapshot_id, before.head(branch)) &&
+                        !merged_into(before, before.head()).contains(ref.snapshot_id);
+    if (!is_own) return "change the tag " + name;
+  }
+  const auto mapping = [](const TableMetadata& m) { return name_mapping_of(m.properties).value_or(NameMapping()); };
+  return keeps_names(mapping(before), mapping(after)) ? std::nullopt : std::optional("change the name mapping");
 }
 
 // What main would show at once, to complete "cannot ...".
@@ -42,6 +66,7 @@ std::optional<std::string> shown_at_once(const Table& table, const Table* change
   if (!changed) return "drop " + name;
   const TableMetadata& after = *changed->metadata;
   if (changed->name != table.name) return "rename " + name;
+  if (const auto taken = taken_from_history(before, after, branch)) return fmt::format("{} of {}", *taken, name);
   const char* part = after.current_schema_id != before.current_schema_id                       ? "columns"
                      : after.default_spec_id != before.default_spec_id                         ? "partitioning"
                      : after.default_sort_order_id != before.default_sort_order_id             ? "sort order"
@@ -56,6 +81,8 @@ class BranchCatalog final : public ForwardingCatalog {
  public:
   BranchCatalog(const Scope& scope, OnBranch branch)
       : ForwardingCatalog(scope.catalog), runtime_(scope.runtime), branch_(std::move(branch)) {}
+
+  const std::shared_ptr<Catalog>& real() const { return base_; }
 
   void vet(const Table& before, const Table* after) override {
     require_writable();
@@ -208,7 +235,12 @@ class BranchCatalog final : public ForwardingCatalog {
     if (base.metadata_location.empty()) commit.updates.emplace_back(SetProperties{{{kCreatedOnKey, branch_.name}}});
     for (Update& update : commit.updates) {
       auto* set = std::get_if<SetRef>(&update);
-      if (set && set->name == branch_.name && end_of_run(branch_.name)) set->ref.retention.max_ref_age = kRunLifetime;
+      if (!set || set->name != branch_.name) continue;
+      Retention& retention = set->ref.retention;
+      if (end_of_run(branch_.name)) retention = kRunRetention;
+      // If one table's part expired by itself, the rest would be published without it.
+      if (!retention.max_ref_age && base.metadata->properties.contains("history.expire.max-ref-age-ms"))
+        retention.max_ref_age = INT64_MAX;
     }
     return part;
   }
@@ -258,7 +290,12 @@ class BranchCatalog final : public ForwardingCatalog {
 }  // namespace
 
 std::shared_ptr<Catalog> catalog_on_branch(const Scope& catalog, OnBranch branch) {
-  return std::make_shared<BranchCatalog>(catalog, std::move(branch));
+  return std::make_shared<BranchCatalog>(off_branch(catalog), std::move(branch));
+}
+
+Scope off_branch(Scope scope) {
+  if (const auto guarded = std::dynamic_pointer_cast<BranchCatalog>(scope.catalog)) scope.catalog = guarded->real();
+  return scope;
 }
 
 void refuse_on_branch(const std::string& branch, const std::string& change) {

@@ -16,6 +16,8 @@ struct OnBranch {
 
 // It redirects no write: its users name the branch in each.
 std::shared_ptr<Catalog> catalog_on_branch(const Scope& catalog, OnBranch branch);
+// The reverse. Any other catalog stays as it is.
+Scope off_branch(Scope scope);
 
 // `change` completes "cannot ...".
 [[noreturn]] void refuse_on_branch(const std::string& branch, const std::string& change);

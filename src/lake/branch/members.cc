@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include <set>
 #include "base/edge.h"
 #include "base/errors.h"
 #include "bergy/publish.h"
@@ -45,14 +46,19 @@ std::vector<Name> table_names_in(const Scope& scope) {
 }  // namespace
 
 void for_each_table_in(const Scope& scope, const std::function<void(const Table&)>& visit) {
-  const std::vector<Name> names = table_names_in(scope);
   std::mutex mutex;
-  for_many_tables(*scope.runtime, names.size(), [&](size_t i) {
-    std::optional<Table> table;
-    unless_hidden(scope, to_string(names[i]), [&] { table = scope.catalog->load(names[i]); });
-    const std::lock_guard lock(mutex);
-    if (table) visit(*table);
-  });
+  std::set<Name> seen;
+  // A table that has gone since the listing may have another name by now.
+  for (bool is_whole = false; !std::exchange(is_whole, true);) {
+    std::vector<Name> names = table_names_in(scope);
+    std::erase_if(names, [&](const Name& name) { return !seen.insert(name).second; });
+    for_many_tables(*scope.runtime, names.size(), [&](size_t i) {
+      std::optional<Table> table;
+      unless_hidden(scope, to_string(names[i]), [&] { table = scope.catalog->load(names[i]); });
+      const std::lock_guard lock(mutex);
+      table ? visit(*table) : void(is_whole = false);
+    });
+  }
 }
 
 bool is_on_branch(const TableMetadata& metadata, const std::string& branch) {

@@ -14,6 +14,7 @@ void check_branch_name(const std::string& branch);
 
 // The branch of a `bergy run` has the time of its start in its name, so that every writer can tell when it ends.
 inline constexpr Millis kRunLifetime = 7 * kDay;
+inline constexpr Retention kRunRetention = {.max_ref_age = kRunLifetime, .max_snapshot_age = kRunLifetime};
 std::string new_run_branch(const Runtime& runtime);
 // Nullopt for any other branch.
 std::optional<Millis> end_of_run(const std::string& branch);

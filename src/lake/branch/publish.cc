@@ -11,8 +11,10 @@
 #include "commit/refs.h"
 #include "commit/transaction.h"
 #include "history/undo_calls.h"
+#include "lake/branch/guard.h"
 #include "lake/branch/members.h"
 #include "lake/branch/names.h"
+#include "lake/branch/replacements.h"
 #include "maintenance/gc/purge.h"
 #include "scan/lineage.h"
 
@@ -40,21 +42,6 @@ Step require_branch_at(const std::string& branch, const Snapshot* head) {
   };
 }
 
-// A merge would add the two results up.
-void refuse_if_both_replaced(const Table& table, const std::string& branch) {
-  const TableMetadata& metadata = *table.metadata;
-  const auto replaces = [&](const std::unordered_set<SnapshotId>& side, const std::unordered_set<SnapshotId>& other) {
-    return std::ranges::any_of(side, [&](SnapshotId id) {
-      const Snapshot* commit = metadata.snapshots.find(id);
-      return commit && !other.contains(id) && commit->summary.contains(kWholeTableKey);
-    });
-  };
-  const auto ours = merged_into(metadata, metadata.head()), theirs = merged_into(metadata, metadata.head(branch));
-  if (!replaces(theirs, ours) || !replaces(ours, theirs)) return;
-  throw Error(Conflict, fmt::format("both main and {} have replaced all its rows", branch),
-              "nothing was changed; run the job again on a new branch");
-}
-
 // The records are of no use once the catalog has changed, and do no harm if they stay.
 void tidy_up(const Scope& scope, const std::string& branch, const std::vector<HeldView>& views) try {
   for (const HeldView& held : views) release_view(*scope.catalog, branch, held.view.name);
@@ -71,7 +58,7 @@ class Publisher {
   std::vector<Published> run() {
     for (;;) {
       const Discarding open(scope_, options_.dry_run);
-      plan(*open.transaction);
+      if (!plan(*open.transaction)) continue;
       if (published_.empty()) return {};
       if (!check_and_land(open.transaction)) continue;
       if (!options_.dry_run) tidy_up(scope_, branch_, views_);
@@ -82,8 +69,9 @@ class Publisher {
  private:
   Millis now() const { return scope_.runtime->clock->now(); }
 
-  // The moment is fixed before the search, so that the search misses nothing which that moment has.
-  void plan(OpenTransaction& transaction) {
+  // The moment is fixed before the search, so that the search misses nothing which that moment has. False if a
+  // table has come or been renamed in between.
+  bool plan(OpenTransaction& transaction) {
     published_.clear();
     transaction.pin();
     const std::vector<Name> names = tables_on_branch(scope_, branch_);
@@ -95,12 +83,14 @@ class Publisher {
                               shell_word(branch_), table_word(names[0]), kNeedsAtomicCatalog));
     }
     for (const Name& name : names) try {
-        if (transaction.type_of(name)) add_table(transaction, transaction.load(name));
+        if (!transaction.type_of(name)) return lose_race({Conflict, to_string(name) + " has just changed"}), false;
+        add_table(transaction, transaction.load(name));
       } catch (const Error& error) {
         if (error.kind == Interrupted) throw;
         throw Error(error.kind, fmt::format("cannot publish {}: {}", to_string(name), error.message), error.hint);
       }
     for (const HeldView& held : views_) add_view(transaction, held);
+    return true;
   }
 
   PreparedMerge merge_of(const Table& table, const Snapshot& source, NewFiles& files) const {
@@ -110,8 +100,11 @@ class Publisher {
     refuse_rolled_back(table, kMainBranch, source, {.allow_rolled_back = options_.allow_rolled_back});
     if (!head || is_ancestor(metadata, head->id, &source))
       return {{advance_branch(kMainBranch, head, source.id)}, MergeMethod::FastForward};
-    refuse_if_both_replaced(table, branch_);
-    return undo_calls().prepare_merge(table, kMainBranch, source, {}, files);
+    const Step guard = refuse_if_both_replaced(branch_);
+    commit(table, guard);
+    PreparedMerge merge = undo_calls().prepare_merge(table, kMainBranch, source, {}, files);
+    merge.steps.insert(merge.steps.begin(), guard);
+    return merge;
   }
 
   void add_table(OpenTransaction& transaction, const Table& table) {
@@ -149,13 +142,15 @@ class Publisher {
   // False if the merges have to be made anew. They can take long, so they are kept for as long as they fit.
   bool check_and_land(const std::shared_ptr<OpenTransaction>& transaction) {
     for (;;) {
-      if (options_.check) transaction->track_all_loads([&] { options_.check(transaction); });
       try {
+        if (options_.check) transaction->track_all_loads([&] { options_.check(transaction); });
         if (!options_.dry_run) transaction->land();
         return true;
       } catch (const Error& error) {
-        if (error.kind != Conflict) throw;
-        lose_race(error);
+        constexpr int kMostDoubts = 8;
+        const bool in_doubt = error.kind == CheckFailed && attempts_ < kMostDoubts && transaction->may_mix_moments();
+        if (error.kind != Conflict && !in_doubt) throw;
+        lose_race(in_doubt ? Error(Conflict, "a table changed while it was checked") : error);
       }
       try {
         transaction->rebase();
@@ -223,12 +218,13 @@ std::vector<Published> publish(const Scope& scope, const std::string& branch, co
       throw Error(NotFound, fmt::format("{} expired at {}, so parts of it may be gone", branch, format_instant(*end)),
                   "run the job again, or take what is left table by table with  bergy merge");
     }
-    return Publisher(scope, branch, options).run();
+    return Publisher(off_branch(scope), branch, options).run();
   });
 }
 
-std::vector<UndoStep> drop_branch(const Scope& scope, const std::string& branch, bool dry_run) {
+std::vector<UndoStep> drop_branch(const Scope& given, const std::string& branch, bool dry_run) {
   return at_edge([&] {
+    const Scope scope = off_branch(given);
     check_branch_name(branch);
     std::vector<UndoStep> done;
     const std::vector<Name> names = tables_on_branch(scope, branch);

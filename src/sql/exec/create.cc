@@ -53,7 +53,7 @@ auto shape_of(const TableMetadata& m) {
 }
 
 Destination for_whole_table(Destination destination) {
-  destination.summary[kWholeTableKey] = "true";
+  destination.summary[kReplacesKey] = "table";
   return destination;
 }
 
@@ -108,7 +108,7 @@ int64_t replace_rows(Workspace& workspace, const CreateTable& statement, const T
     }
     const bool has_parent = head_of(defined, destination.target) == head_of(table, destination.target);
     PreparedWrite prepared = overwrite_rows(
-        defined, rows, {Expr::True}, for_whole_table(destination), files,
+        defined, rows, {Expr::True}, destination, files,
         has_parent ? std::optional(overwrite_read_set(workspace, table, destination.target, {Expr::True}))
                    : std::nullopt);
     prepared.step = [planned = shape_of(*table.metadata), define, fill = prepared.step](const Table& state,

@@ -9,7 +9,7 @@
 namespace bergy {
 
 struct CatalogSettings {
-  Properties properties;  // all that connect_catalog needs
+  Properties properties;  // all that open_catalog needs
   std::string origin;     // where they come from, for messages
   bool embedded = false;
 };

@@ -5,6 +5,7 @@
 #include "bergy/connect.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
+#include "catalog/connect.h"
 #include "scan/metadata_tables.h"
 #include "sql/workspace/workspace.h"
 #include "storage/paths.h"
@@ -113,7 +114,7 @@ void Workspace::reach_through(std::shared_ptr<Catalog> catalog) {
 std::shared_ptr<Catalog> Workspace::connection(const std::string& name) {
   if (const auto given = given_.find(name); given != given_.end()) return given->second;
   if (const auto opened = catalogs_.find(name); opened != catalogs_.end()) return opened->second;
-  const auto catalog = connect_catalog(name, known.by_name.at(name).properties, runtime);
+  const auto catalog = open_catalog(name, known.by_name.at(name).properties, runtime);
   if (operation.has_begun) begin_operation(*catalog);
   return catalogs_[name] = catalog;
 }

@@ -178,7 +178,10 @@ int64_t Workspace::write(const TableRef& target, const Prepare& prepare) {
 
 void Workspace::rerun_on_conflict(const Table& table, const Target& target,
                                   const std::function<void(const Table&)>& work) {
-  if (transaction_of(table)) return work(table);
+  if (OpenTransaction* transaction = transaction_of(table)) {
+    transaction->admit(table.name);
+    return work(table);
+  }
   bergy::rerun_on_conflict(table, target, [&](const Table& state) {
     if (state.metadata != table.metadata) {
       moments_.clear();
