@@ -1,5 +1,7 @@
 #include "support/seams.h"
 
+#include <algorithm>
+
 namespace bergy::tiny {
 namespace {
 
@@ -79,6 +81,7 @@ class HookedMetastore final : public Metastore {
   }
   std::vector<std::string> list(const Namespace& space, EntryType type) override { return reading().list(space, type); }
   std::optional<Entry> find(const Name& name) override { return reading().find(name); }
+  Catalog::Lookup freeze() override { return reading().freeze(); }
 
   bool create_namespace(const Namespace& space, const Properties& properties) override {
     return base_->create_namespace(space, properties);
@@ -95,12 +98,26 @@ class HookedMetastore final : public Metastore {
 
   // Like a store behind a network, it looks before it sends.
   bool swap(const Swap& swap) override {
-    if (reading().find(swap.name).value_or(Entry()).metadata_location != swap.expected) return false;
-    if (hooks_->swap([swap, base = base_] { return base->swap(swap); }, swap.next)) return true;
-    throw RefusedOnArrival();
+    return expects(swap) && send([swap, base = base_] { return base->swap(swap); }, swap.next);
+  }
+
+  // After a move, a name means something else than a look would show.
+  bool swap_together(const std::vector<Swap>& swaps, std::span<const Move> moves) override {
+    if (moves.empty() && !std::ranges::all_of(swaps, [&](const Swap& swap) { return expects(swap); })) return false;
+    const auto written = std::ranges::find_if(swaps, [](const Swap& swap) { return swap.next != swap.expected; });
+    const std::vector<Move> kept(moves.begin(), moves.end());
+    return send([swaps, kept, base = base_] { return base->swap_together(swaps, kept); },
+                written == swaps.end() ? "" : written->next);
   }
 
  private:
+  bool expects(const Swap& swap) { return find(swap.name).value_or(Entry()).metadata_location == swap.expected; }
+
+  bool send(const Hooks::Swap& real, const std::string& path) {
+    if (hooks_->swap(real, path)) return true;
+    throw RefusedOnArrival();
+  }
+
   Metastore& reading() {
     hooks_->before(Call::Find, "");
     return *base_;

@@ -26,7 +26,8 @@ struct Hooks {
 
   // Runs before each call, and may throw in its place. `path` is empty if the call has none.
   std::function<void(Call, const std::string& path)> before = [](Call, const std::string&) {};
-  // Runs in the place of each swap or publishing of the metadata file at `path`.
+  // Runs in the place of each swap or publishing of the metadata file at `path`. Of a swap of several
+  // files, it is told the first.
   std::function<bool(const Swap&, const std::string& path)> swap = [](const Swap& real, const std::string&) {
     return real();
   };
