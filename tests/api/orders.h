@@ -31,6 +31,11 @@ class Orders : public testing::Test {
     return found;
   }
   std::vector<int64_t> committed_ids() const { return ids(scan(orders.refreshed())); }
+  int count_files() const {
+    int count = 0;
+    storage->list("/lake", [&](const FileInfo&) { return ++count > 0; });
+    return count;
+  }
 
   const std::vector<Field> columns = {required_field(1, "id", Kind::Long), optional_field(2, "region", Kind::String)};
   std::shared_ptr<Storage> storage = memory_storage();

@@ -140,11 +140,6 @@ TEST_F(Orders, ATransactionFailsIfWhatItReadHasChanged) {
 }
 
 TEST_F(Orders, ATransactionThatIsDroppedLeavesNoFile) {
-  const auto count_files = [&] {
-    int count = 0;
-    storage->list("/lake", [&](const FileInfo&) { return ++count > 0; });
-    return count;
-  };
   const int before = count_files();
   Transaction(orders).append(rows({{4, "west"}}));
   EXPECT_EQ(count_files(), before);
