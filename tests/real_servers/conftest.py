@@ -23,5 +23,5 @@ def open_lake(servers, tmp_path):
 
 @pytest.fixture
 def lake(open_lake, request):
-    """Its kind comes from `@kinds(...)`."""
-    return open_lake(request.param)
+    """Its kind comes from `@kinds(...)`, or is "served": `bergy serve` on SQLite."""
+    return open_lake("sqlite").served() if request.param == "served" else open_lake(request.param)

@@ -1,5 +1,6 @@
 """A lake: one kind of catalog over one kind of storage, as bergy, PyIceberg and Spark are each told to reach it."""
 
+import copy
 import json
 import uuid
 from contextlib import ExitStack
@@ -14,6 +15,7 @@ from real_servers import launch
 from real_servers.launch import BUCKET, HOST, PORTS
 from real_servers.proxy import Proxy
 from scenarios.run import BINARY, spark_root
+from server.running import Server
 
 SECRETS = [launch.SECRET_KEY, launch.POSTGRES_PASSWORD, launch.AZURE_KEY, "gcs-secret-token"]
 SLOW_SERVERS = {"hive4", "azure", "gcs"}
@@ -43,6 +45,12 @@ KINDS = {
 }
 
 
+def commit_of(lake):
+    """Picks out the request that makes a commit of several tables visible."""
+    # PostgreSQL is also sent the user's own COMMIT, as text for the journal.
+    return rb"\0COMMIT\0" if lake.kind == "postgres" else KINDS[lake.kind].commit
+
+
 def family(kind):
     return kind.split("-")[0].rstrip("24")
 
@@ -55,6 +63,10 @@ def kinds(*families, but=(), locking=True):
     chosen = [kind for kind in chosen if locking or kind not in ("hive2", "hive4")]
     marked = [pytest.param(kind, marks=[pytest.mark.slow] * (KINDS[kind].server in SLOW_SERVERS)) for kind in chosen]
     return pytest.mark.parametrize("lake", marked, indirect=True)
+
+
+# Runs a test on each catalog that takes several tables in one commit.
+ATOMIC = pytest.mark.parametrize("lake", ["postgres", "nessie", "rest", "served"], indirect=True)
 
 
 def catalog_settings(kind, port, folder):
@@ -196,6 +208,20 @@ class Lake(Bergy):
         proxy = self.proxies.enter_context(Proxy(PORTS[server], http=server not in ("postgres", "hive2", "hive4")))
         self.ports[server] = proxy.port
         return proxy
+
+    def behind_proxy(self):
+        """Gives another client of this lake, and the new proxy through which that alone reaches the catalog."""
+        proxy = self.proxies.enter_context(Proxy(self.ports[self.server], http=self.server != "postgres"))
+        client = copy.copy(self)
+        client.ports = self.ports | {self.server: proxy.port}
+        return client, proxy
+
+    def served(self):
+        """Starts `bergy serve` on this lake, and gives a client of that."""
+        server = self.proxies.enter_context(Server(self))
+        client = copy.copy(self)
+        client.kind, client.server, client.ports = "rest", "rest", self.ports | {"rest": server.port}
+        return client
 
     def metadata_location(self, table="t"):
         return self.value(f"SELECT file FROM {table}.metadata_log_entries ORDER BY timestamp DESC LIMIT 1")

@@ -126,6 +126,10 @@ class Link:
 
     def carry(self, request, fault):
         """Says whether the connection goes on."""
+        if not fault and self.proxy.one_at_a_time:
+            with self.proxy.turn:
+                self.apply(request)
+            return True
         if not fault:
             self.server.sendall(request.raw)
             return True
@@ -170,6 +174,8 @@ class Proxy:
         self.server_port, self.http = server_port, http
         self.read = read_http if http else read_burst
         self.latency = 0  # seconds, added to every request
+        self.one_at_a_time = False  # the server gets no request until it has answered the one before
+        self.turn = threading.Lock()
         self.requests, self.faults, self.links, self.late = [], [], [], {}
         self.lock = threading.Lock()
         self.listener = socket.create_server((HOST, 0), backlog=512)

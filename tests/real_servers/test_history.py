@@ -458,7 +458,18 @@ def test_past_is_read_under_its_own_columns_and_tables(lake):
     assert contents(lake) == {"made": [9], "t": [1, 2, 3]}
 
 
-@without_journal(but=["postgres"])
+@without_journal("nessie")
+def test_rewind_of_several_tables_is_one_commit_of_nessie(lake):
+    lake.sql(filled(*"abc"))
+    before = moment()
+    lake.sql("".join(appends([9], name=name) for name in "abc"))
+    proxy = lake.interpose("nessie")
+    lake.run("rewind", lake.db, before)
+    assert sum(bool(re.search(KINDS["nessie"].commit, request.raw)) for request in proxy.requests) == 1
+    assert contents(lake) == {name: [1, 2] for name in "abc"}
+
+
+@without_journal(but=["postgres", "nessie"])
 def test_rewind_of_several_tables_goes_one_by_one_on_request_and_can_be_resumed(lake):
     lake.sql(filled(*"abc"))
     before = moment()

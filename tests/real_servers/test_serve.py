@@ -147,9 +147,8 @@ def test_transactions_are_atomic_or_refused(lake):
         assert server.call(*transaction(lake, a=MARK, b=stale)).error[0] == 409
         assert marked(server, lake) == []
         status = server.call(*transaction(lake, a=MARK, b=MARK)).status
-        assert (status, marked(server, lake)) == (
-            (204, ["a", "b"]) if lake.kind in ("sqlite", "postgres") else (406, [])
-        )
+        atomic = lake.kind in ("sqlite", "postgres", "nessie", "rest")
+        assert (status, marked(server, lake)) == ((204, ["a", "b"]) if atomic else (406, []))
 
 
 @kinds("postgres")
@@ -159,11 +158,13 @@ def test_a_transaction_that_loses_its_connection_is_whole_or_absent(lake):
     with serving(lake) as server:
         proxy.inject(rb"UPDATE iceberg_tables", AFTER, RESET, skip=1)
         assert server.call(*transaction(lake, a=MARK, b=MARK)).error == (503, "ServiceUnavailableException")
-        for when, after in [(BEFORE, []), (AFTER, ["a", "b"])]:
-            assert marked(server, lake) == []
-            proxy.inject(rb"COMMIT", when, RESET)
-            assert server.call(*transaction(lake, a=MARK, b=MARK)).error == (500, "CommitStateUnknownException")
-            assert marked(server, lake) == after
+        assert marked(server, lake) == []
+        proxy.inject(rb"COMMIT", BEFORE, RESET)
+        assert server.call(*transaction(lake, a=MARK, b=MARK)).error == (500, "CommitStateUnknownException")
+        assert marked(server, lake) == []
+        lost = proxy.inject(rb"COMMIT", AFTER, RESET)  # the server looks, and finds that it has landed
+        assert (server.call(*transaction(lake, a=MARK, b=MARK)).status, lost.struck) == (204, 1)
+        assert marked(server, lake) == ["a", "b"]
 
 
 @kinds("rest")

@@ -1,12 +1,14 @@
 """Trino and bergy take turns on the same tables: in PostgreSQL's catalog, and through `bergy serve`."""
 
+from contextlib import suppress
+
 import pytest
 import trino
 
 from real_servers.lakes import Lake
 from real_servers.launch import HOST, PORTS, postgres_uri
 from server.running import Server
-from support.tables import column, ids
+from support.tables import column, files_in, ids
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +24,7 @@ def lake(servers, tmp_path):
 
 def session(catalog, schema):
     cursor = trino.dbapi.connect(host=HOST, port=PORTS["trino"], user="test", catalog=catalog, schema=schema).cursor()
-    cursor.execute(f"CREATE SCHEMA {schema}").fetchall()
+    cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}").fetchall()
     return lambda statement: cursor.execute(statement).fetchall()
 
 
@@ -111,3 +113,30 @@ def test_trino_is_a_client_of_the_server(servers, bergy):
         assert ids(bergy, "shop.u") == [1, 3, 4, 5]
         ask("DROP TABLE u")
         assert ask("SHOW TABLES") == []
+
+
+def test_trino_works_on_a_served_branch_and_costs_main_no_file(servers, bergy):
+    servers.start("trino")
+    bergy.sql("""CREATE NAMESPACE shop; CREATE TABLE shop.t AS SELECT range AS id FROM range(1, 4);
+        SET spark.wap.branch = 'fix'; INSERT INTO shop.t VALUES (4)""")
+    bergy.sql("INSERT INTO shop.t VALUES (9)")
+    before = files_in(bergy.warehouse / "shop/t").keys()
+    with Server(bergy, "--port", 8282, "--branch", "fix", token="shared-secret"):
+        ask = session("served", "shop")
+        ask("INSERT INTO t VALUES 5")
+        ask("DELETE FROM t WHERE id = 2")
+        ask("CREATE TABLE made AS SELECT sum(id) AS id FROM t")
+        ask("ALTER TABLE t EXECUTE optimize")
+        for cleaning in ("expire_snapshots", "remove_orphan_files"):
+            with suppress(trino.exceptions.TrinoQueryError):  # refused or not, it must delete nothing of main's
+                ask(f"ALTER TABLE t EXECUTE {cleaning}(retention_threshold => '0s')")
+        for change in ("DROP TABLE t", "ALTER TABLE t ADD COLUMN note varchar"):
+            with pytest.raises(trino.exceptions.TrinoQueryError):
+                ask(change)
+        assert ask("SELECT id FROM t ORDER BY id") == [[1], [3], [4], [5]]
+    assert before - files_in(bergy.warehouse / "shop/t").keys() == set()
+    assert (ids(bergy, "shop.t"), ids(bergy, "shop.made")) == ([1, 2, 3, 9], [])
+
+    bergy.run("publish", "fix")
+    with Server(bergy, "--port", 8282, token="shared-secret"):
+        assert ask("SELECT id FROM t UNION ALL SELECT id FROM made ORDER BY id") == [[1], [3], [4], [5], [9], [13]]
