@@ -521,8 +521,11 @@ def test_what_spark_did_is_undone_and_spark_goes_on(lake):
     lake.run("undo", history(lake)[-1]["operation_id"], lake.db)
     lake.sql(APPEND)
     undo = "undo", "--table", lake.db, "--label", spark.sparkContext.applicationId
-    assert "table_by_table" in lake.run(*undo, status=1).stderr
-    lake.run(*undo, "--table-by-table")
+    if lake.kind == "nessie":  # which changes both tables at once
+        lake.run(*undo)
+    else:
+        assert "table_by_table" in lake.run(*undo, status=1).stderr
+        lake.run(*undo, "--table-by-table")
     spark.sql("INSERT INTO t VALUES (4, 0)")
     assert sorted(map(tuple, spark.table("t").collect())) == pairs(lake, "t") == [(n, 0) for n in (1, 2, 3, 4)]
     assert sorted(row.id for row in spark.table("u").collect()) == [1, 2]

@@ -1,7 +1,5 @@
 """Trino and bergy take turns on the same tables: in PostgreSQL's catalog, and through `bergy serve`."""
 
-from contextlib import suppress
-
 import pytest
 import trino
 
@@ -121,15 +119,18 @@ def test_trino_works_on_a_served_branch_and_costs_main_no_file(servers, bergy):
         SET spark.wap.branch = 'fix'; INSERT INTO shop.t VALUES (4)""")
     bergy.sql("INSERT INTO shop.t VALUES (9)")
     before = files_in(bergy.warehouse / "shop/t").keys()
+    stray = bergy.warehouse / "shop/t/data/stray.parquet"
+    stray.touch()
     with Server(bergy, "--port", 8282, "--branch", "fix", token="shared-secret"):
         ask = session("served", "shop")
         ask("INSERT INTO t VALUES 5")
         ask("DELETE FROM t WHERE id = 2")
         ask("CREATE TABLE made AS SELECT sum(id) AS id FROM t")
         ask("ALTER TABLE t EXECUTE optimize")
-        for cleaning in ("expire_snapshots", "remove_orphan_files"):
-            with suppress(trino.exceptions.TrinoQueryError):  # refused or not, it must delete nothing of main's
-                ask(f"ALTER TABLE t EXECUTE {cleaning}(retention_threshold => '0s')")
+        with pytest.raises(trino.exceptions.TrinoQueryError, match="GC is disabled"):
+            ask("ALTER TABLE t EXECUTE expire_snapshots(retention_threshold => '0s')")
+        ask("ALTER TABLE t EXECUTE remove_orphan_files(retention_threshold => '0s')")  # which ignores gc.enabled
+        assert not stray.exists()
         for change in ("DROP TABLE t", "ALTER TABLE t ADD COLUMN note varchar"):
             with pytest.raises(trino.exceptions.TrinoQueryError):
                 ask(change)
