@@ -77,7 +77,8 @@ def publish_together(session: Session, audits: Sequence[Audit]) -> list[int]:
         heads: list[int] = []
         try:
             with session.transaction():
-                return [audit.merge() for audit in audits]
+                heads += [audit.merge() for audit in audits]
+            return heads
         except Conflict:
             attempts += 1
             if not heads or attempts == ATTEMPTS:  # only the commit can lose a race
