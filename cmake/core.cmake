@@ -19,7 +19,7 @@ bergy_files(libbergy core_files
   net/settings.cc catalog/rest/json.cc catalog/rest/view_updates.cc files/metrics.cc files/write_properties.cc
   history/cherry_pick.cc maintenance/rewrite/manifests.cc sql/exec/ddl.cc)
 # And the reverse.
-set(rows_files lake/relocate.cc maintenance/health/verify.cc session/cursor.cc session/load_command.cc api/rows_module.cc api/samples.cc)
+set(rows_files maintenance/health/verify.cc session/cursor.cc session/load_command.cc api/rows_module.cc api/samples.cc)
 set(remote_files catalog/remote_module.cc)
 foreach(file IN LISTS rows_files remote_files)
   set_property(GLOBAL APPEND PROPERTY bergy_single_files ${PROJECT_SOURCE_DIR}/src/${file})
@@ -28,6 +28,6 @@ endforeach()
 bergy_folders(libbergy plain
   base format format/avro format/manifest format/variant expr storage scan commit maintenance/gc)
 bergy_folders(libbergy plain_quick
-  catalog catalog/jdbc catalog/hadoop maintenance/health lake lake/branch sql/syntax sql/workspace procedures session api)
+  catalog catalog/jdbc catalog/hadoop maintenance/health lake lake/branch lake/copy lake/backup sql/syntax sql/workspace procedures session api)
 set_source_files_properties(src/base/runtime.cc PROPERTIES
   COMPILE_DEFINITIONS BERGY_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)

@@ -25,7 +25,7 @@ bergy_prelude(columns -O2 ${arrow_headers})
 bergy_files(libbergy_rows rows_entry ${rows_files})
 bergy_folders(libbergy_rows columns
   columnar files files/avro files/orc files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values)
-bergy_folders(libbergy_rows plain_quick ingest/import sql/dialect sql/plan sql/exec cluster procedures/rows)
+bergy_folders(libbergy_rows plain_quick lake/erase ingest/import sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
 target_compile_options(sql_duckdb_exact_objects PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -29,6 +29,9 @@ ANNOTATIONS = {
 # These make the table, or are about more than one, so no Table can stand for it.
 ONLY_OF_THE_LAKE = {"register_table", "snapshot", "migrate", "undo", "undrop", "dropped_tables", "start_journal"}
 ONLY_OF_THE_LAKE |= {"branches", "diff_branch", "publish", "drop_branch"}
+ONLY_OF_THE_LAKE |= {"clone", "relocate"} | {
+    f"backup_{verb}" for verb in ("create", "list", "verify", "prune", "restore")
+}
 BY_POSITION = ("table", "operation_id")
 
 HEAD = f'''"""A method for each procedure. {NOTICE}, from the table of procedures."""

@@ -577,6 +577,9 @@ class LakeProcedures(Caller):
         *,
         accept_data_loss: bool | None = OMITTED,
         deep: bool | None = OMITTED,
+        backup: Text | None = OMITTED,
+        store: Text | None = OMITTED,
+        store_options: Options | None = OMITTED,
         dry_run: bool | None = OMITTED,
     ) -> Result:
         """Mend what check_table finds.
@@ -585,10 +588,22 @@ class LakeProcedures(Caller):
             table: The table.
             accept_data_loss: Also drop lost files, and the past snapshots that need them.
             deep: Also read every file, and compare its row count and bounds.
+            backup: First fetch what is missing or damaged from the backup in this folder.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
             dry_run: Return what would happen, and change nothing.
         """
         return self._call(
-            "repair_table", {"table": table, "accept_data_loss": accept_data_loss, "deep": deep, "dry_run": dry_run}
+            "repair_table",
+            {
+                "table": table,
+                "accept_data_loss": accept_data_loss,
+                "deep": deep,
+                "backup": backup,
+                "store": store,
+                "store_options": store_options,
+                "dry_run": dry_run,
+            },
         )
 
     def explain_retention(self, table: Text | None = OMITTED, *, storage: bool | None = OMITTED) -> Result:
@@ -1024,6 +1039,220 @@ class LakeProcedures(Caller):
             },
         )
 
+    def clone(
+        self,
+        table: Text,
+        source: Text,
+        *,
+        version: Text | None = OMITTED,
+        as_of: Time | None = OMITTED,
+        files: Text | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Make a table or a namespace that starts with another's rows, without copying them.
+
+        Args:
+            table: The new table or namespace.
+            source: The table or namespace to clone.
+            version: A table's snapshot id or ref; the head of main.
+            as_of: Clone it as it was at this time.
+            files: `share`, `copy`, or on a local disk `link`; `share`.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "clone",
+            {"table": table, "source": source, "version": version, "as_of": as_of, "files": files, "dry_run": dry_run},
+        )
+
+    def detach_clone(self, table: Text, *, link: bool | None = OMITTED, dry_run: bool | None = OMITTED) -> Result:
+        """Give a clone its own copy of the files that it shares.
+
+        Args:
+            table: The table.
+            link: Make hard links, on a local disk.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("detach_clone", {"table": table, "link": link, "dry_run": dry_run})
+
+    def relocate(self, *, from_: Text | None = OMITTED, dry_run: bool | None = OMITTED) -> Result:
+        """Adopt a warehouse that was moved or copied.
+
+        Args:
+            from_: The warehouse's old folder, if the catalog is a database that has not moved with it.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("relocate", {"from": from_, "dry_run": dry_run})
+
+    def erase(
+        self,
+        table: Text,
+        where: Text,
+        *,
+        confirm: bool | None = OMITTED,
+        backup: Iterable[str] | None = OMITTED,
+        give_up_history: bool | None = OMITTED,
+        store: Text | None = OMITTED,
+        store_options: Options | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Remove rows for good from all of a table's history, its clones and its backups.
+
+        Args:
+            table: The table.
+            where: The rows; it may name columns that have been renamed or dropped.
+            confirm: Do it; without this, it only shows what it would do.
+            backup: The folders of backups to erase them from too.
+            give_up_history: If the catalog cannot keep the history, keep only the heads of branches and tags.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call(
+            "erase",
+            {
+                "table": table,
+                "where": where,
+                "confirm": confirm,
+                "backup": backup,
+                "give_up_history": give_up_history,
+                "store": store,
+                "store_options": store_options,
+                "dry_run": dry_run,
+            },
+            params,
+        )
+
+    def backup_create(
+        self,
+        place: Text,
+        table: Text | None = OMITTED,
+        *,
+        recheck: bool | None = OMITTED,
+        store: Text | None = OMITTED,
+        store_options: Options | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Copy tables and views, as of one moment and with their history, to a backup; it copies only what is new.
+
+        Args:
+            place: The backup's folder, local or in a store.
+            table: A table or a namespace; the whole catalog.
+            recheck: Read the copies that are there already, and replace those that are damaged.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "backup_create",
+            {
+                "place": place,
+                "table": table,
+                "recheck": recheck,
+                "store": store,
+                "store_options": store_options,
+                "dry_run": dry_run,
+            },
+        )
+
+    def backup_list(
+        self, place: Text, *, store: Text | None = OMITTED, store_options: Options | None = OMITTED
+    ) -> Result:
+        """List the moments that a backup has, oldest first.
+
+        Args:
+            place: The backup's folder, local or in a store.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
+        """
+        return self._call("backup_list", {"place": place, "store": store, "store_options": store_options})
+
+    def backup_verify(
+        self, place: Text, *, store: Text | None = OMITTED, store_options: Options | None = OMITTED
+    ) -> Result:
+        """Read all of a backup, and compare it with its checksums.
+
+        Args:
+            place: The backup's folder, local or in a store.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
+        """
+        return self._call("backup_verify", {"place": place, "store": store, "store_options": store_options})
+
+    def backup_prune(
+        self,
+        place: Text,
+        *,
+        older_than: Time | None = OMITTED,
+        retain_last: int | None = OMITTED,
+        store: Text | None = OMITTED,
+        store_options: Options | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Remove old moments from a backup, and the files that no other needs.
+
+        Args:
+            place: The backup's folder, local or in a store.
+            older_than: Remove those from before this time.
+            retain_last: Keep at least so many of each table, namespace or catalog; 1.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "backup_prune",
+            {
+                "place": place,
+                "older_than": older_than,
+                "retain_last": retain_last,
+                "store": store,
+                "store_options": store_options,
+                "dry_run": dry_run,
+            },
+        )
+
+    def backup_restore(
+        self,
+        place: Text,
+        table: Text | None = OMITTED,
+        *,
+        as_of: Time | None = OMITTED,
+        backup_id: Text | None = OMITTED,
+        new_name: Text | None = OMITTED,
+        replace: bool | None = OMITTED,
+        store: Text | None = OMITTED,
+        store_options: Options | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        """Bring tables and views from a backup into the catalog, with their snapshot ids.
+
+        Args:
+            place: The backup's folder, local or in a store.
+            table: A table or a namespace; all that the backup has.
+            as_of: Take the newest backup from before this time.
+            backup_id: Take this one.
+            new_name: Give the table or namespace this name.
+            replace: Drop what has the name now; its files are kept, and that can be undone.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "backup_restore",
+            {
+                "place": place,
+                "table": table,
+                "as_of": as_of,
+                "backup_id": backup_id,
+                "new_name": new_name,
+                "replace": replace,
+                "store": store,
+                "store_options": store_options,
+                "dry_run": dry_run,
+            },
+        )
+
 
 class TableProcedures(Caller):
     def history(
@@ -1379,16 +1608,36 @@ class TableProcedures(Caller):
         return self._call("check_table", {"deep": deep})
 
     def repair_table(
-        self, *, accept_data_loss: bool | None = OMITTED, deep: bool | None = OMITTED, dry_run: bool | None = OMITTED
+        self,
+        *,
+        accept_data_loss: bool | None = OMITTED,
+        deep: bool | None = OMITTED,
+        backup: Text | None = OMITTED,
+        store: Text | None = OMITTED,
+        store_options: Options | None = OMITTED,
+        dry_run: bool | None = OMITTED,
     ) -> Result:
         """Mend what check_table finds.
 
         Args:
             accept_data_loss: Also drop lost files, and the past snapshots that need them.
             deep: Also read every file, and compare its row count and bounds.
+            backup: First fetch what is missing or damaged from the backup in this folder.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
             dry_run: Return what would happen, and change nothing.
         """
-        return self._call("repair_table", {"accept_data_loss": accept_data_loss, "deep": deep, "dry_run": dry_run})
+        return self._call(
+            "repair_table",
+            {
+                "accept_data_loss": accept_data_loss,
+                "deep": deep,
+                "backup": backup,
+                "store": store,
+                "store_options": store_options,
+                "dry_run": dry_run,
+            },
+        )
 
     def explain_retention(self, *, storage: bool | None = OMITTED) -> Result:
         """Say what keeps each snapshot, until when, and where the table's storage goes.
@@ -1699,4 +1948,51 @@ class TableProcedures(Caller):
                 "check_rows": check_rows,
                 "dry_run": dry_run,
             },
+        )
+
+    def detach_clone(self, *, link: bool | None = OMITTED, dry_run: bool | None = OMITTED) -> Result:
+        """Give a clone its own copy of the files that it shares.
+
+        Args:
+            link: Make hard links, on a local disk.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("detach_clone", {"link": link, "dry_run": dry_run})
+
+    def erase(
+        self,
+        where: Text,
+        *,
+        confirm: bool | None = OMITTED,
+        backup: Iterable[str] | None = OMITTED,
+        give_up_history: bool | None = OMITTED,
+        store: Text | None = OMITTED,
+        store_options: Options | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Remove rows for good from all of a table's history, its clones and its backups.
+
+        Args:
+            where: The rows; it may name columns that have been renamed or dropped.
+            confirm: Do it; without this, it only shows what it would do.
+            backup: The folders of backups to erase them from too.
+            give_up_history: If the catalog cannot keep the history, keep only the heads of branches and tags.
+            store: The configured catalog whose storage settings reach the backup; the one in use.
+            store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
+            dry_run: Return what would happen, and change nothing.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call(
+            "erase",
+            {
+                "where": where,
+                "confirm": confirm,
+                "backup": backup,
+                "give_up_history": give_up_history,
+                "store": store,
+                "store_options": store_options,
+                "dry_run": dry_run,
+            },
+            params,
         )

@@ -11,6 +11,7 @@
 #include "history/undo_calls.h"
 #include "maintenance/gc/expiry_plan.h"
 #include "procedures/procedure_calls.h"
+#include "rows/delete_calls.h"
 #include "session/api_calls.h"
 #include "sql/exec/conditions.h"
 #include "sql/plan/changes.h"
@@ -119,7 +120,7 @@ extern "C" const void* bergy_module() {
                                run_load,         typed_diff,       typed_revert,           typed_merge,
                                typed_compact,    cluster,          typed_plan_maintenance, typed_sample_rows,
                                typed_sample_diff};
-  static const RowsModule module = {kUndoCalls, kSqlCalls, kProcedureCalls, api};
+  static const RowsModule module = {kDeleteCalls, kUndoCalls, kSqlCalls, kProcedureCalls, api};
   return &module;
 }
 

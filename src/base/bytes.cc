@@ -41,7 +41,7 @@ std::optional<std::string> parse_uuid(std::string_view text) {
   return digits.size() == 32 ? from_hex(digits) : std::nullopt;
 }
 
-uint32_t crc32(std::string_view bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
+uint32_t crc32(std::string_view bytes, uint32_t before) { return libdeflate_crc32(before, bytes.data(), bytes.size()); }
 
 int32_t murmur3_32(std::string_view bytes) {
   const auto scramble = [](uint32_t k) { return std::rotl(k * 0xcc9e2d51U, 15) * 0x1b873593U; };

@@ -36,7 +36,8 @@ std::optional<std::string> from_hex(std::string_view text);
 std::string format_uuid(std::string_view bytes);
 std::optional<std::string> parse_uuid(std::string_view text);
 
-uint32_t crc32(std::string_view bytes);
+// `before` is that of the bytes that came before these.
+uint32_t crc32(std::string_view bytes, uint32_t before = 0);
 
 // MurmurHash3, the 32-bit x86 variant, with seed 0.
 int32_t murmur3_32(std::string_view bytes);

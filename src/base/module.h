@@ -9,6 +9,7 @@ const void* load_module(const char* file);
 
 // libbergy_rows.so, with Arrow and DuckDB. Each part of its table is declared in the folder that calls it.
 struct RowsModule {
+  const struct DeleteCalls& deletes;
   const struct UndoCalls& undo;
   const struct SqlCalls& sql;
   const struct ProcedureCalls& procedures;

@@ -14,8 +14,7 @@ Error refusal_of_copy(const Name& name, const std::string& original) {
   return {Denied,
           fmt::format("{} is read-only here: it was copied or moved, and its paths still lead to {}", to_string(name),
                       original),
-          "for a table of your own, use CREATE TABLE ... AS SELECT. If it was moved, move it back, or leave a symbolic "
-          "link at the old place"};
+          "to make the tables of this warehouse its own, run  bergy relocate"};
 }
 
 bool exists_locally(const std::string& path) { return is_same_local_file(path, path); }

@@ -64,6 +64,8 @@ class Journal {
   // Removes the entries that are `gone`. Of each run of one table's entries, oldest first, it removes all but the last,
   // which becomes an Edge.
   virtual void trim(std::span<const std::vector<JournalEntry>> runs, std::span<const JournalEntry> gone) = 0;
+  // Gives each metadata file that an entry names the path that `moved` returns for it.
+  virtual void relocate(const std::function<std::string(const std::string&)>& moved) = 0;
 
   // The rows of the catalog at one moment, each as its creation. This needs no journal.
   virtual std::vector<Move> rows() = 0;

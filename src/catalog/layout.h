@@ -5,9 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include <array>
 #include "bergy/catalog.h"
 
 namespace bergy {
+
+// The properties that may put a table's files elsewhere than under its location.
+inline constexpr std::array kFolderProperties = {"write.data.path", "write.metadata.path", "write.object-storage.path",
+                                                 "write.folder-storage.path"};
 
 std::string metadata_folder(const std::string& location, const Properties& properties);
 std::string data_folder(const TableMetadata& metadata);

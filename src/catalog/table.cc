@@ -3,6 +3,7 @@
 #include "bergy/util/text.h"
 #include "catalog/author.h"
 #include "catalog/joint.h"
+#include "format/clones.h"
 
 namespace bergy {
 
@@ -16,6 +17,10 @@ Table Table::refreshed() const {
   if (!catalog) return *this;
   Table fresh = catalog->load(name);
   if (!metadata->uuid.empty() && fresh.metadata->uuid != metadata->uuid) {
+    if (table_id(*fresh.metadata) == table_id(*metadata)) {
+      throw Error(Conflict, fmt::format("the history of {} was rewritten in the meantime", to_string(name)),
+                  "nothing was changed; load the table again, and run it again");
+    }
     throw Error(Conflict, fmt::format("{} was dropped and created anew in the meantime", to_string(name)),
                 "look at the new table before you try again");
   }

@@ -96,7 +96,7 @@ class CommandLine {
       char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
       const bool has_job = dashes != argv + argc && std::find(argv, dashes, std::string_view("run")) != dashes;
       if (has_job) job_.command.assign(dashes + 1, argv + argc);
-      app_.parse(has_job ? static_cast<int>(dashes - argv) : argc, argv);
+      app_.parse(words_to_parse({argv + 1, has_job ? dashes : argv + argc}));
       if (app_.got_subcommand("run") == job_.command.empty())
         throw CLI::ValidationError("the form is  bergy run -- COMMAND...");
       check_values();
@@ -125,6 +125,21 @@ class CommandLine {
   }
 
  private:
+  // Last first, as the parser takes them. `backup create` is the subcommand backup-create.
+  std::vector<std::string> words_to_parse(std::vector<std::string> words) const {
+    const auto is_command = [&](const std::string& word) {
+      return !app_.get_subcommands([&](const CLI::App* command) { return command->check_name(word); }).empty();
+    };
+    const auto pair = std::ranges::adjacent_find(words, [&](const std::string& word, const std::string& next) {
+      return is_command(word) || (word == "backup" && is_command("backup-" + next));
+    });
+    if (pair != words.end() && *pair == "backup") {
+      *pair += "-" + pair[1];
+      words.erase(pair + 1);
+    }
+    return {words.rbegin(), words.rend()};
+  }
+
   CLI::App* add_plain(const std::string& name, const std::string& summary, std::function<void()> action) {
     CLI::App* command = app_.add_subcommand(name, summary)->footer("");
     actions_[command] = std::move(action);
@@ -190,6 +205,9 @@ class CommandLine {
       return {ErrorKind::InvalidInput, "the argument " + extras[0] + " is one too many",
               chosen[0]->get_name() == "sql" ? "give statements with -c, or a script with -f" : help};
     }
+    if (extras[0] == "backup")
+      return {ErrorKind::InvalidInput, "the form is  bergy backup create|list|verify|prune|restore PLACE",
+              "see  bergy backup create --help"};
     for (const CLI::App* command : app_.get_subcommands({})) {
       names.push_back(command->get_name());
       std::ranges::copy(command->get_aliases(), std::back_inserter(names));

@@ -7,6 +7,7 @@
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "commit/snapshot_builder.h"
+#include "format/clones.h"
 #include "format/compatibility.h"
 #include "format/properties.h"
 #include "scan/history.h"
@@ -69,6 +70,13 @@ void refuse_unreadable(const Table& table, const Snapshot& head) {
                           table_word(table.name), snapshot.id));
 }
 
+void refuse_if_pin(const Table& table, const std::string& ref) {
+  if (const auto pin = pin_named(*table.metadata, ref)) {
+    throw Error(Denied, fmt::format("the tag {} keeps the files of the clone {}", ref, pin->clone_name),
+                "it goes by itself once that clone is purged, or is made independent with detach_clone");
+  }
+}
+
 }  // namespace
 
 Step edit_ref(RefEdit edit) {
@@ -85,6 +93,7 @@ Step edit_ref(RefEdit edit) {
                     "move it with REPLACE, or choose another name");
       }
       require_type(name, ref = existing->second, edit.type);
+      refuse_if_pin(table, name);
     }
     if (edit.retention.max_ref_age) ref.retention.max_ref_age = edit.retention.max_ref_age;
     if (edit.retention.min_snapshots_to_keep)
@@ -116,6 +125,7 @@ Step drop_ref(std::string name, RefType type, bool if_exists) {
     const std::string found = require_ref(table, name);
     require_type(found, table.metadata->refs.at(found), type);
     if (found == kMainBranch) fail(InvalidInput, "the branch main cannot be dropped");
+    refuse_if_pin(table, found);
     return {RemoveRef{found}};
   };
 }

@@ -11,7 +11,6 @@
 #include "scan/manifests.h"
 
 namespace bergy {
-namespace {
 
 // The spec says "deleted" of data files and records, and "removed" of everything else.
 std::string summary_key(std::string_view what, bool added) {
@@ -22,7 +21,14 @@ std::string summary_key(std::string_view what, bool added) {
                      what);
 }
 
-}  // namespace
+void for_each_count(const ContentFile& file, const std::function<void(std::string_view, int64_t)>& add) {
+  add("files-size", file.stored_size());
+  add(file.content == Content::Data ? "data-files" : "delete-files", 1);
+  if (file.content == Content::Data) return add("records", file.record_count);
+  const bool by_position = file.content == Content::PositionDeletes;
+  add(file.is_vector() ? "dvs" : by_position ? "position-delete-files" : "equality-delete-files", 1);
+  add(by_position ? "position-deletes" : "equality-deletes", file.record_count);
+}
 
 SnapshotId SnapshotIdSlot::get(const Table& table) const {
   while (*id_ == 0 || table.metadata->snapshots.find(*id_))
@@ -91,17 +97,11 @@ void SnapshotBuilder::count(const ContentFile& file, bool added) {
     const PartitionSpec& spec = table_.metadata->spec(file.spec_id);
     of_partition = &by_partition_[partition_path(spec, partition_type(*table_.metadata, spec), file.partition)];
   }
-  const auto bump = [&](std::string_view what, int64_t amount) {
+  for_each_count(file, [&](std::string_view what, int64_t amount) {
     for (Counts* counts : {&counts_, of_partition}) {
       if (counts) (*counts)[summary_key(what, added)] += std::max<int64_t>(amount, 0);
     }
-  };
-  bump("files-size", file.stored_size());
-  bump(file.content == Content::Data ? "data-files" : "delete-files", 1);
-  if (file.content == Content::Data) return bump("records", file.record_count);
-  const bool by_position = file.content == Content::PositionDeletes;
-  bump(file.is_vector() ? "dvs" : by_position ? "position-delete-files" : "equality-delete-files", 1);
-  bump(by_position ? "position-deletes" : "equality-deletes", file.record_count);
+  });
 }
 
 Properties SnapshotBuilder::summarize(Properties summary) {
@@ -114,8 +114,7 @@ Properties SnapshotBuilder::summarize(Properties summary) {
       for (const auto& [key, count] : counts) text += fmt::format("{}{}={}", text.empty() ? "" : ",", key, count);
     }
   }
-  for (const std::string what :
-       {"records", "files-size", "data-files", "delete-files", "position-deletes", "equality-deletes"}) {
+  for (const std::string what : kTotals) {
     // A total that the parent lacks cannot be known without reading every manifest, so it stays absent.
     const auto before = parent_ ? parent_->count("total-" + what) : 0;
     const Int128 total =

@@ -8,9 +8,17 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "commit/change.h"
 
 namespace bergy {
+
+// What a file counts for in a summary, such as "records"; the key under which a commit adds or removes that; and what
+// has a total too.
+void for_each_count(const ContentFile& file, const std::function<void(std::string_view, int64_t)>& add);
+std::string summary_key(std::string_view what, bool added);
+inline constexpr std::array kTotals = {"records",      "files-size",       "data-files",
+                                       "delete-files", "position-deletes", "equality-deletes"};
 
 // The same snapshot id for every attempt of a step.
 class SnapshotIdSlot {

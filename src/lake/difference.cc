@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "bergy/util/text.h"
+#include "format/clones.h"
 #include "format/properties.h"
 #include "format/types.h"
 #include "scan/history.h"
@@ -223,7 +224,10 @@ int64_t rows_in(const Snapshot* snapshot) {
       0, summary_count(*snapshot, "total-records") - summary_count(*snapshot, "total-position-deletes"));
 }
 
-bool is_bookkeeping(std::string_view key) { return key.starts_with(kHoldPrefix) || key == kRolledBackProperty; }
+bool is_bookkeeping(std::string_view key) {
+  return key.starts_with(kHoldPrefix) || key.starts_with(kPinPrefix) || key.starts_with(kProvenancePrefix) ||
+         key == kRolledBackProperty || key == kRewrittenAtKey;
+}
 
 // Either line may have been cut by an expiry, so what lies behind the first shared snapshot counts as shared.
 std::vector<const Snapshot*> only_in(std::vector<const Snapshot*> line, const std::vector<const Snapshot*>& other) {

@@ -5,6 +5,7 @@
 
 #include "base/transformed.h"
 #include "bergy/util/text.h"
+#include "format/clones.h"
 #include "lake/difference.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
@@ -33,7 +34,9 @@ void RefReversal::take_back(const TableMetadata& before, const TableMetadata& af
   for (const auto& snapshot : after.snapshots) {
     if (is_made_after(before, *snapshot) && changes_rows(snapshot.get())) made_[snapshot->id];
   }
-  for (const std::string& name : names) take_back(name, before, after);
+  for (const std::string& name : names) {
+    if (!name.starts_with(kPinPrefix)) take_back(name, before, after);
+  }
 }
 
 std::unordered_set<SnapshotId> RefReversal::contents_of(const std::vector<const Snapshot*>& line) const {

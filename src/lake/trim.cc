@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "catalog/layout.h"
 #include "commit/commit.h"
-#include "format/properties.h"
+#include "format/clones.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/ownership.h"
 #include "storage/paths.h"
@@ -88,7 +88,7 @@ HistoryTrimmer::Trimmed HistoryTrimmer::trim(const Table& table, Neighbours& nei
   }
   // Where tables are only folders, a writer that is behind would take the name of a deleted file for the next version.
   if (file_name_of(table.metadata_location).starts_with('v') || table.catalog->why_files_are_shared() ||
-      !boolean_property(table.metadata->properties, "gc.enabled").value_or(true))
+      !may_delete_files(*table.metadata))
     return trimmed;
   const std::vector<std::string> paths = superseded_files(table, cutoff);
   if (paths.empty()) return trimmed;

@@ -83,6 +83,10 @@ Intent intent_to_undo(const Scope& scope, const std::vector<Recorded>& operation
   Millis earliest = INT64_MAX;
   bool spans_tables = false;  // and no journal says which
   for (const Recorded& operation : operations) {
+    if (operation.stamp.kind == "erase" && operations.size() == 1) {
+      throw Error(Denied, fmt::format("the operation {} is an erasure, which cannot be undone", operation.id),
+                  "to undo one from before it, give its id;  bergy history  lists them");
+    }
     intent.undoes.push_back(operation.id);
     for (const JournalEntry& entry : operation.entries) {
       first = std::min(first, entry.sequence);

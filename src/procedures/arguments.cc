@@ -180,7 +180,7 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
   }
   // A guard that turns out null, as from a subquery that found nothing, must not mean that there is no guard.
   for (const char* guard : {"expected_snapshot_id", "check", "dry_run", "table", "to", "good", "bad", "operation_id",
-                            "label", "since", "time"}) {
+                            "label", "since", "time", "version", "as_of", "backup", "backup_id"}) {
     if (given.contains(guard) && !arguments.contains(guard)) fail(InvalidInput, "the argument {} is null", guard);
   }
   for (const Param& param : procedure.params) {

@@ -5,6 +5,9 @@
 #include "base/shell.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
+#include "catalog/layout.h"
+#include "lake/backup/backup.h"
+#include "lake/copy/clone.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/health/repair.h"
 #include "maintenance/health/retention.h"
@@ -112,7 +115,16 @@ bool is_mendable(const Finding& finding, bool at_a_ref) {
          finding.problem == Problem::LostStatistics;
 }
 
-std::string remedy_for(const Finding& finding, bool at_a_ref) {
+std::string remedy_for(const Table& table, const Finding& finding, bool at_a_ref) {
+  if (loses_rows(finding.problem) && shares_files(*table.metadata) &&
+      !is_in_own_folders(*table.metadata, finding.path)) {
+    return fmt::format(
+        "this clone shared it with {}, which another engine may have purged; fetch it with repair_table and a backup",
+        to_string(provenance_of(*table.metadata)->source_name));
+  }
+  if (loses_rows(finding.problem) && !pins_of(*table.metadata).empty() && at_a_ref)
+    return "another engine's purge of a clone may have deleted it; fetch it with repair_table and a backup, or give it "
+           "up with repair_table";
   if (loses_rows(finding.problem))
     return "restore the file from a backup, go back to a whole snapshot, or give it up with repair_table";
   if (finding.problem == Problem::WrongSequenceNumber && finding.subject.empty())
@@ -145,7 +157,13 @@ std::vector<Row> run_check(Invocation& call) {
     const bool at_a_ref = std::ranges::any_of(heads, [&](SnapshotId id) { return finding.snapshots.contains(id); });
     mendable = mendable || is_mendable(finding, at_a_ref);
     rows.push_back({breaks_reads(finding.problem) ? "error" : "warning", finding.what, finding.path, std::move(ids),
-                    remedy_for(finding, at_a_ref), whole_id});
+                    remedy_for(table, finding, at_a_ref), whole_id});
+  }
+  if (const auto why = why_unprotected(table)) {
+    rows.push_back(
+        {"warning", *why, Value(), Value::List(), "run detach_clone, before an expiry deletes them", whole_id});
+    call.failure = Error(CheckFailed, fmt::format("{} is at risk: {}", to_string(table.name), *why),
+                         "run  bergy detach-clone " + table_word(table.name));
   }
   const std::string name = to_string(table.name);
   if (rows.empty())
@@ -158,10 +176,29 @@ std::vector<Row> run_check(Invocation& call) {
                     whole ? "the newest snapshot that is whole is\n  " + describe(*whole) : "no snapshot is whole"),
         mendable ? fmt::format("see what can be mended with  bergy repair-table {} --dry-run", table_word(table.name))
         : findings[0].problem == Problem::MissingValues
-            ? remedy_for(findings[0], true)
+            ? remedy_for(table, findings[0], true)
             : "every branch and tag is whole; the problems go when their snapshots expire");
   }
   return rows;
+}
+
+// A manifest that comes back may show that more is missing.
+void fetch_lost_files(const Invocation& call, const Table& table, std::vector<Finding>& findings,
+                      std::vector<RepairAction>& actions) {
+  for (std::set<std::string> tried;; findings = examine(call, table)) {
+    std::vector<std::string> paths;
+    for (const Finding& finding : findings) {
+      const bool is_lost = loses_rows(finding.problem) || finding.problem == Problem::WrongSize ||
+                           finding.problem == Problem::LostStatistics;
+      if (is_lost && tried.insert(finding.path).second) paths.push_back(finding.path);
+    }
+    paths = fetch_from_backup(call.backup_place(*call.text("backup")), table, paths, call.dry_run());
+    for (const std::string& path : paths) actions.push_back({"fetch the file from the backup", path});
+    std::erase_if(findings, [&](const Finding& finding) {
+      return call.dry_run() && std::ranges::count(paths, finding.path) > 0;
+    });
+    if (paths.empty() || call.dry_run()) return;
+  }
 }
 
 std::vector<Row> run_repair(Invocation& call) {
@@ -176,7 +213,8 @@ std::vector<Row> run_repair(Invocation& call) {
          table.metadata_location, std::nullopt});
     if (!call.dry_run()) table = catalog->load(table.name);
   }
-  const std::vector<Finding> findings = examine(call, table);
+  std::vector<Finding> findings = examine(call, table);
+  if (call.text("backup")) fetch_lost_files(call, table, findings, actions);
   std::ranges::move(repair_table(call.dry_run() ? rehearsal(table) : table, findings, call.flag("accept_data_loss")),
                     std::back_inserter(actions));
   std::vector<Row> rows;
@@ -200,7 +238,7 @@ std::vector<Row> run_repair(Invocation& call) {
   if (worst == RepairAction::NeedsConsent) {
     call.failure =
         Error(CheckFailed, fmt::format("{} has lost files; for its branches and tags, giving them up {}", name, cost),
-              "restore them from a backup if you can; if not, run this again with accept_data_loss");
+              "fetch them with --backup if you can; if not, run this again with accept_data_loss");
   } else if (worst == RepairAction::Impossible) {
     call.failure = Error(CheckFailed, name + " has damage that cannot be repaired",
                          "go back to the snapshot that check_table names as whole");
@@ -286,7 +324,10 @@ std::vector<Procedure> health_procedures() {
        Effect::Commits,
        {kTableParam,
         {"accept_data_loss", Boolean, "Also drop lost files, and the past snapshots that need them"},
-        kDeep},
+        kDeep,
+        {"backup", Text, "First fetch what is missing or damaged from the backup in this folder"},
+        kStoreParam,
+        kStoreOptionsParam},
        {{"action", Kind::String}, {"path", Kind::String}, {"lost_rows", Kind::Long}, {"status", Kind::String}},
        run_repair,
        "repair"},

@@ -1,7 +1,7 @@
 // The procedures that bring existing tables and files into a catalog.
 #include "base/errors.h"
 #include "catalog/layout.h"
-#include "format/properties.h"
+#include "format/clones.h"
 #include "maintenance/gc/purge.h"
 #include "procedures/procedure.h"
 #include "sql/exec/ddl.h"
@@ -15,7 +15,7 @@ namespace {
 void refuse_unseen_twin(Table table, std::shared_ptr<const TableMetadata> metadata) {
   table.metadata = std::move(metadata);
   if (table.catalog->why_files_are_shared() || table.catalog->pointers()) return;
-  if (!boolean_property(table.metadata->properties, "gc.enabled").value_or(true)) return;
+  if (!may_delete_files(*table.metadata)) return;
   for (const Neighbour& other : Neighbours(table.catalog).around(table, Neighbours::All)) {
     if (other.uuid.empty() || other.uuid != table.metadata->uuid || other.name.space == table.name.space) continue;
     throw Error(InvalidInput,

@@ -8,6 +8,8 @@
 #include "bergy/util/time.h"
 #include "sql/workspace/evaluator.h"
 #include "sql/workspace/sql_calls.h"
+#include "storage/paths.h"
+#include "storage/stores.h"
 
 namespace bergy {
 namespace {
@@ -29,8 +31,9 @@ void add_common_params(Procedure& procedure) {
 const std::vector<Procedure>& procedures() {
   static const std::vector<Procedure> all = [] {
     std::vector<Procedure> list;
-    for (const auto group : {history_procedures, ref_procedures, change_procedures, branch_procedures,
-                             health_procedures, rewrite_procedures, cleanup_procedures, import_procedures})
+    for (const auto group :
+         {history_procedures, ref_procedures, change_procedures, branch_procedures, health_procedures,
+          rewrite_procedures, cleanup_procedures, import_procedures, copy_procedures})
       std::ranges::move(group(), std::back_inserter(list));
     std::ranges::for_each(list, add_common_params);
     return list;
@@ -126,6 +129,16 @@ Table Invocation::target() const {
 
 const Snapshot* Invocation::snapshot(const Table& table, const std::string& name) const {
   return resolve_version(table, Evaluator(workspace).version(table, *text(name))).snapshot;
+}
+
+BackupPlace Invocation::backup_place(const std::string& folder) const {
+  const std::string store = text("store").value_or(workspace.current.catalog_name);
+  if (!workspace.known.by_name.contains(store))
+    throw Error(NotFound, "there is no catalog " + store, suggest(store, workspace.catalog_names()));
+  Properties settings = map("store_options");
+  settings.merge(Properties(workspace.known.by_name.at(store).properties));
+  if (folder.empty()) fail(InvalidInput, "the place of the backup is empty");
+  return {absolute_location(folder), any_storage(settings, workspace.runtime), workspace.runtime};
 }
 
 Guard Invocation::guard() const {

@@ -10,6 +10,7 @@
 #include "bergy/frontend/procedures.h"
 #include "bergy/rows.h"
 #include "commit/refs.h"
+#include "lake/backup/place.h"
 #include "sql/workspace/workspace.h"
 
 namespace bergy {
@@ -46,6 +47,8 @@ class Invocation {
   Table target() const;
   // What a Point that was given means. Null for a branch without a snapshot.
   const Snapshot* snapshot(const Table& table, const std::string& name) const;
+  // A backup's folder, reached with the storage settings that `store` and `store_options` give.
+  BackupPlace backup_place(const std::string& folder) const;
   // From `expected_snapshot_id` and `check`.
   Guard guard() const;
   // Tells the user what was done, or in a dry run what would be.
@@ -76,6 +79,10 @@ inline constexpr Param kCheckParam = {
     "A query that must return true; in it, `candidate` is the table as it would be published"};
 inline constexpr Param kRolledBackParam = {"allow_rolled_back", ParamType::Boolean,
                                            "Also bring back commits that main was rolled back from"};
+inline constexpr Param kStoreParam = {"store", ParamType::Text,
+                                      "The configured catalog whose storage settings reach the backup; the one in use"};
+inline constexpr Param kStoreOptionsParam = {"store_options", ParamType::Map,
+                                             "Storage settings for the backup, such as `s3.endpoint`, on top of those"};
 inline constexpr std::string_view kTableColumns = "the table's columns";  // in a result
 constexpr Param idle_param(std::string_view name, ParamType type) {
   return {name, type, "Only in CALL, as in Spark; it has no effect", false, true};
@@ -90,5 +97,6 @@ std::vector<Procedure> health_procedures();
 std::vector<Procedure> rewrite_procedures();
 std::vector<Procedure> cleanup_procedures();
 std::vector<Procedure> import_procedures();
+std::vector<Procedure> copy_procedures();
 
 }  // namespace bergy

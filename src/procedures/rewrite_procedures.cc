@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "bergy/maintenance.h"
+#include "lake/copy/table_path.h"
 #include "procedures/procedure.h"
 
 namespace bergy {
@@ -13,6 +14,14 @@ std::vector<Row> run_rewrite_manifests(Invocation& call) {
       call.target(), spec_id ? std::optional<int>(std::clamp<int64_t>(*spec_id, -1, INT32_MAX)) : std::nullopt,
       call.texts("sort_by"));
   return {{done.rewritten, done.added}};
+}
+
+std::vector<Row> run_table_path(Invocation& call) {
+  const Relocation done = rewrite_table_path(
+      call.target(),
+      {*call.text("source_prefix"), *call.text("target_prefix"), call.text("start_version"), call.text("end_version"),
+       call.text("staging_location"), call.boolean("create_file_list").value_or(true)});
+  return {{done.latest_version, done.file_list.value_or("N/A"), done.manifests, done.delete_files}};
 }
 
 }  // namespace
@@ -106,7 +115,7 @@ std::vector<Procedure> rewrite_procedures() {
         {"file_list_location", Kind::String},
         {"rewritten_manifest_file_paths_count", Kind::Int},
         {"rewritten_delete_file_paths_count", Kind::Int}},
-       kNeedsRows},
+       run_table_path},
       {"maintain",
        "Do whatever maintenance is due, in a safe order, and say why",
        "'shop'",

@@ -63,12 +63,6 @@ Field key_column(const TableMetadata& metadata, int id) {
   return column;
 }
 
-std::vector<Field> key_columns(const TableMetadata& metadata, const std::vector<int>& ids) {
-  std::vector<Field> columns;
-  for (const int id : ids) merge_into(columns, key_column(metadata, id));
-  return columns;
-}
-
 // A key column that a delete file lacks must not be taken for null, or for its default.
 std::vector<Field> all_required(std::vector<Field> fields) {
   for (Field& field : fields) {
@@ -127,6 +121,12 @@ Batch ranked(int64_t count, int64_t sequence_number, std::optional<size_t> task 
 }
 
 }  // namespace
+
+std::vector<Field> key_columns(const TableMetadata& metadata, const std::vector<int>& ids) {
+  std::vector<Field> columns;
+  for (const int id : ids) merge_into(columns, key_column(metadata, id));
+  return columns;
+}
 
 PositionsByFile read_position_deletes(Storage& storage, const ContentFile& file) {
   PositionsByFile all;

@@ -11,13 +11,13 @@
 
 #include "columnar/key_table.h"
 #include "format/positions.h"
+#include "rows/delete_calls.h"
 #include "scan/plan.h"
 
 namespace bergy {
 
-// The positions in a position delete file or a deletion vector, by the path of their data file.
-using PositionsByFile = std::map<std::string, Positions, std::less<>>;
-PositionsByFile read_position_deletes(Storage& storage, const ContentFile& file);
+// The columns of these keys, with the structs above them, all optional, each from the newest schema that has it.
+std::vector<Field> key_columns(const TableMetadata& metadata, const std::vector<int>& ids);
 
 // The file's identity partition values, by field id. They are used for columns that the file does not store.
 std::map<int, Value> partition_constants(const TableMetadata& metadata, const ContentFile& file);

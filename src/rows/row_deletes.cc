@@ -7,11 +7,41 @@
 #include "columnar/arrow.h"
 #include "format/partition.h"
 #include "format/properties.h"
+#include "format/puffin.h"
 #include "format/types.h"
 #include "scan/overlap.h"
 
 namespace bergy {
 namespace {
+
+// The targets must come in the order of their paths.
+void write_positions(FileWriter& writer, const std::string& target, const Positions& positions) {
+  constexpr int64_t kBatchRows = 16384;
+  const auto& fields = position_delete_fields();
+  for (int64_t begin = 0, done = 0, size = positions.size(); done < size; done += kBatchRows) {
+    const auto is_short = [&](int64_t end) { return positions.count_before(end) < done + kBatchRows; };
+    const int64_t end = size - done <= kBatchRows
+                            ? INT64_MAX
+                            : *std::ranges::partition_point(std::views::iota(begin, INT64_MAX), is_short);
+    const ArrayPtr part = int64_array(positions.between(std::exchange(begin, end), end));
+    writer.write(arrow::RecordBatch::Make(to_arrow(fields), part->length(),
+                                          {repeat_value(fields[0].type, target, part->length()), part}));
+  }
+}
+
+// Records in `vector` its data file and its place in the Puffin file.
+void add_vector(PuffinWriter& puffin, const std::string& target, const Positions& positions, ContentFile& vector) {
+  const std::string blob = positions.to_deletion_vector();
+  vector.referenced_data_file = target;
+  vector.content_size = std::ssize(blob);
+  vector.content_offset =
+      puffin.add({"deletion-vector-v1",
+                  -1,
+                  -1,
+                  {reserved::kPos},
+                  {{"referenced-data-file", target}, {"cardinality", std::to_string(positions.size())}}},
+                 blob);
+}
 
 // For data files of one partition, in the order of their paths.
 ContentFile write_position_file(const Table& table, const std::vector<const FilePositions*>& group, NewFiles& files) {
@@ -55,32 +85,33 @@ std::vector<ContentFile> write_vectors(const Table& table, std::span<const FileP
 
 }  // namespace
 
-void write_positions(FileWriter& writer, const std::string& target, const Positions& positions) {
-  constexpr int64_t kBatchRows = 16384;
-  const auto& fields = position_delete_fields();
-  for (int64_t begin = 0, done = 0, size = positions.size(); done < size; done += kBatchRows) {
-    const auto is_short = [&](int64_t end) { return positions.count_before(end) < done + kBatchRows; };
-    const int64_t end = size - done <= kBatchRows
-                            ? INT64_MAX
-                            : *std::ranges::partition_point(std::views::iota(begin, INT64_MAX), is_short);
-    const ArrayPtr part = int64_array(positions.between(std::exchange(begin, end), end));
-    writer.write(arrow::RecordBatch::Make(to_arrow(fields), part->length(),
-                                          {repeat_value(fields[0].type, target, part->length()), part}));
+ContentFile write_deletes_like(const TableMetadata& metadata, ContentFile file, const PositionsByFile& deletes,
+                               std::unique_ptr<OutputFile> output) {
+  file.record_count = 0;
+  for (const auto& [target, positions] : deletes) file.record_count += positions.size();
+  file.split_offsets.clear();
+  file.stats.clear();
+  if (file.referenced_data_file && !deletes.empty()) file.referenced_data_file = deletes.begin()->first;
+  if (file.is_vector()) {
+    PuffinWriter puffin;
+    add_vector(puffin, deletes.begin()->first, deletes.begin()->second, file);
+    const std::string bytes = std::move(puffin).finish().bytes;
+    output->write(bytes);
+    output->close();
+    file.size = std::ssize(bytes);
+    return file;
   }
+  FileSettings settings = file_settings(metadata, file.content, position_delete_fields());
+  settings.format = file.format;
+  const auto writer = create_file(std::move(output), settings);
+  for (const auto& [target, positions] : deletes) write_positions(*writer, target, positions);
+  const WrittenFile written = writer->close();
+  file.size = written.size;
+  file.stats = MetricsConfig(metadata, settings.fields).to_stats(written.metrics);
+  return file;
 }
 
-void add_vector(PuffinWriter& puffin, const std::string& target, const Positions& positions, ContentFile& vector) {
-  const std::string blob = positions.to_deletion_vector();
-  vector.referenced_data_file = target;
-  vector.content_size = std::ssize(blob);
-  vector.content_offset =
-      puffin.add({"deletion-vector-v1",
-                  -1,
-                  -1,
-                  {reserved::kPos},
-                  {{"referenced-data-file", target}, {"cardinality", std::to_string(positions.size())}}},
-                 blob);
-}
+const DeleteCalls kDeleteCalls = {read_position_deletes, write_deletes_like};
 
 std::vector<ContentFile> write_position_deletes(const Table& table, std::span<const FilePositions> deletes,
                                                 NewFiles& files, const std::string& granularity) {

@@ -7,7 +7,6 @@
 
 #include "commit/change.h"
 #include "files/file_writer.h"
-#include "format/puffin.h"
 #include "rows/table_reader.h"
 #include "rows/table_writer.h"
 
@@ -17,11 +16,6 @@ struct FilePositions {
   ContentFile data;
   Positions positions;
 };
-
-// Adds rows to a position delete file. Its targets must come in the order of their paths.
-void write_positions(FileWriter& writer, const std::string& target, const Positions& positions);
-// Adds a deletion vector to a Puffin file, and records in `vector` its data file and its place in the Puffin file.
-void add_vector(PuffinWriter& puffin, const std::string& target, const Positions& positions, ContentFile& vector);
 
 // Writes position delete files, or in version 3 deletion vectors. A vector replaces earlier deletes, so it must be
 // given every deleted position of its data file. `granularity` is the default for `write.delete.granularity`.

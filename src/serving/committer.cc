@@ -97,6 +97,7 @@ JointCommit::OfTable Committer::prepare(const Name& name, const Commit& commit) 
     offer = {catalog_.stage(name), completed_creation(commit, runtime_.random->uuid())};
   }
   apply_checked(*offer.base.metadata, offer.commit, runtime_.clock->now());
+  refuse_stale_write(offer.base, offer.commit);
   return offer;
 }
 
@@ -107,6 +108,7 @@ void Committer::land(const Name& name, const std::vector<Job*>& jobs) {
   std::vector<Job*> chosen;
   for (Job* job : jobs) {
     try {
+      refuse_stale_write(base, job->commit);
       if (merged.add(job->commit, job->alone)) chosen.push_back(job);
     } catch (const Error&) {
       job->failure = std::current_exception();

@@ -20,6 +20,8 @@ Commit completed_creation(const Commit& commit, const std::string& uuid);
 void check_requirements(const TableMetadata& base, const Commit& commit);
 // As apply(), but it also refuses what would leave metadata that cannot be loaded, or committed to again.
 TableMetadata apply_checked(const TableMetadata& base, const Commit& commit, Millis now);
+// Throws Conflict for a write that was planned before an erasure.
+void refuse_stale_write(const Table& base, const Commit& commit);
 
 // The properties and refs that the commit sets or removes. Nullopt if it does more than that and add snapshots.
 std::optional<std::set<std::string>> footprint_of(const Commit& commit);

@@ -33,6 +33,24 @@ Result run_undrop(Workspace& workspace, const Undrop& statement) {
   return invoke(workspace, require_procedure("undrop"), arguments);
 }
 
+void run_clone(Workspace& workspace, const Clone& statement) {
+  if (!statement.of_namespace && statement.if_absent && workspace.type_of(statement.name)) return;
+  if (statement.of_namespace && statement.if_absent) {
+    const NamespaceRef place = workspace.place_namespace(statement.name);
+    if (place.catalog->namespace_properties(place.space)) return;
+  }
+  if (statement.time.empty())  // else it may have been dropped since
+    statement.of_namespace ? void(workspace.require_namespace(statement.source))
+                           : void(workspace.require_entry(statement.source, EntryType::Table));
+  Arguments arguments = {{"table", quoted_name(statement.name.parts)},
+                         {"source", quoted_name(statement.source.parts)},
+                         {"files", statement.deep ? "copy" : "share"}};
+  if (!statement.time.empty()) arguments["as_of"] = Evaluator(workspace).instant(statement.time) * 1000;
+  if (!statement.version.empty())
+    arguments["version"] = Evaluator(workspace).constant(statement.version, {Kind::String});
+  invoke(workspace, require_procedure("clone"), arguments);
+}
+
 void run_set(Workspace& workspace, const Set& statement) {
   const std::string key = lower(statement.key);
   const std::vector<std::string> ours = {kWapBranch, kWapId, kOverwriteMode, kAllowMainChanges};
@@ -109,6 +127,8 @@ Result run_statement(Workspace& workspace, Tokens tokens, const Statement& state
       return run_undrop(workspace, s);
     } else if constexpr (kIsOneOf<S, Show>) {
       return show(workspace, s);
+    } else if constexpr (kIsOneOf<S, Clone>) {
+      run_clone(workspace, s);
     } else if constexpr (kIsOneOf<S, Use>) {
       workspace.current = workspace.require_namespace(s.name);
     } else if constexpr (kIsOneOf<S, Set>) {

@@ -265,9 +265,9 @@ class HadoopCatalog final : public FolderTree, public std::enable_shared_from_th
     return Committed{std::move(result)};
   }
 
-  // A table can only come back to the folder that it was purged from.
+  // A table can only come back to the folder that it was purged from, or that it has been copied into.
   Table register_table(const Name& name, const std::string& location) override {
-    if (!is_dropped_metadata_file(location) || !is_surely_within(location, folder_of(name)))
+    if (!is_surely_within(location, folder_of(name)))
       refuse("register a table", "read it with iceberg_scan(), or register it in another catalog");
     require_free(name);
     if (!storage_->publish(version_file_path(folder_of(name), 1), storage_->read(location)))

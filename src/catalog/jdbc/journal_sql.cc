@@ -70,6 +70,19 @@ class SqlJournal final : public Journal {
     });
   }
 
+  void relocate(const std::function<std::string(const std::string&)>& moved) override {
+    const std::vector<JournalEntry> entries = from(0);
+    host_.write([&](SqlDatabase& database) {
+      for (const JournalEntry& entry : entries) {
+        for (const auto& [column, side] : {std::pair("old_value", entry.before), std::pair("new_value", entry.after)}) {
+          if (entry.subject == Move::OfNamespace || !side || moved(side->value) == side->value) continue;
+          database.run(fmt::format("UPDATE bergy_journal SET {} = ? WHERE seq = ?", column),
+                       {moved(side->value), std::to_string(entry.sequence)});
+        }
+      }
+    });
+  }
+
   std::vector<Move> rows() override {
     const bool has_views = match_name("iceberg_tables.iceberg_type", host_.columns()).has_value();
     std::vector<Move> all;

@@ -132,7 +132,7 @@ std::string shown_metadata_path(const Catalog::Warehouse& warehouse, const std::
                                operation_id_of(key, ""), operation_id_of(real.metadata->uuid, "")));
 }
 
-void remove_shown_metadata(Catalog& catalog, const std::string& branch) {
+void remove_shown_metadata(Catalog& catalog, const std::optional<std::string>& branch) {
   remove_records(catalog, transformed(files_of(catalog, kShown, branch), &FileInfo::path));
 }
 

@@ -31,7 +31,8 @@ std::optional<View> held_view_at(Catalog& catalog, const std::string& path);
 bool have_same_definition(const ViewMetadata& a, const ViewMetadata& b);
 
 std::string shown_metadata_path(const Catalog::Warehouse& warehouse, const std::string& branch, const Table& real);
-void remove_shown_metadata(Catalog& catalog, const std::string& branch);
+// Without a branch, that of all.
+void remove_shown_metadata(Catalog& catalog, const std::optional<std::string>& branch);
 
 // Removes the shown files that are a day old, which the server writes again if it is asked, and the views of runs that
 // have expired. Returns how many files that is.

@@ -10,6 +10,7 @@
 #include "maintenance/gc/deletion_journal.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/ownership.h"
+#include "maintenance/gc/pins.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
 #include "scan/manifests.h"
@@ -231,7 +232,7 @@ Expiry run_expiry(const Table& table, const ExpireOptions& options, Neighbours* 
   for (const SnapshotId id : options.snapshot_ids) require_snapshot(table, id);
   const Millis now = table.runtime->clock->now();
   Backoff backoff(table);
-  for (Table base = options.dry_run ? rehearsal(table) : table;; base = base.refreshed()) {
+  for (Table base = options.dry_run ? rehearsal(table) : release_pins(table);; base = base.refreshed()) {
     try {
       return Expirer(base, ownership, options, now, only_frees).run();
     } catch (const SnapshotExpired&) {  // another expiry got there first

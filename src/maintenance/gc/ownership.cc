@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "catalog/layout.h"
-#include "format/properties.h"
+#include "format/clones.h"
 #include "maintenance/gc/grace.h"
 #include "storage/paths.h"
 
@@ -53,7 +53,7 @@ void Ownership::require_allowed(const Table& state) const {
     throw Error(Unsupported, refusal(*why),
                 "leave the deletion of files to the catalog's own garbage collector, which sees all that needs them");
   }
-  if (!boolean_property(state.metadata->properties, "gc.enabled").value_or(true)) {
+  if (!may_delete_files(*state.metadata)) {
     throw Error(InvalidInput, refusal("gc.enabled is false, which means that its files may belong to another table"),
                 "if no other table uses them, set the table property 'gc.enabled' to true");
   }

@@ -8,6 +8,7 @@
 #include "maintenance/gc/deletion_journal.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/ownership.h"
+#include "maintenance/gc/pins.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -178,8 +179,12 @@ Purge purge_table(const Table& loaded) {
     if (warehouse && is_surely_within(table.metadata_location, warehouse->folder))
       ownership.overlook_failed_commit(INT64_MAX);
     FileList files = files_of(table, ownership, Reach::Readable);
-    if (auto purge = until > now ? drop_and_hold(table, files, until) : drop_and_delete(table, std::move(files)))
+    const std::vector<Pin> pins = needed_pins(*table.catalog, table);
+    if (auto purge = until > now || !pins.empty() ? drop_and_hold(table, files, until)
+                                                  : drop_and_delete(table, std::move(files))) {
+      if (!pins.empty()) table.runtime->note("its files stay until nothing is left of " + clones_named(pins));
       return *std::move(purge);
+    }
     if (!backoff.wait())
       throw Error(Conflict, fmt::format("others keep committing to {}", to_string(table.name)),
                   "stop its writers first");
@@ -190,6 +195,8 @@ Freed free_purged(Catalog& catalog, const DropRecord& record, Neighbours& neighb
   Freed freed;
   try {
     const Table table = catalog.load_dropped(record.name, record.metadata_location);
+    if (const auto pins = needed_pins(catalog, table); !pins.empty() && read_mark(table) == mark_text(record))
+      return {"they are also those of " + clones_named(pins)};
     freed = table.read_only ? Freed{"they belong to the warehouse that this one was copied or moved from"}
                             : free_marked(dry_run ? rehearsal(table) : table, record, neighbours);
     if (table.read_only) return freed;

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
+#include "format/clones.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/orphans.h"
 #include "scan/history.h"
@@ -56,7 +57,8 @@ std::unordered_map<SnapshotId, Kept> explain_retention(const TableMetadata& meta
   for (const auto& [name, ref] : metadata.refs) {
     const Millis ref_until = ref_expires_at(metadata, name).value_or(kNever);
     const Snapshot* head = metadata.head(name);
-    claim(*head, ref_until, ref.type == RefType::Tag ? "tag" : "head of", name);
+    const auto pin = pin_named(metadata, name);
+    claim(*head, ref_until, pin ? "clone" : ref.type == RefType::Tag ? "tag" : "head of", pin ? pin->clone_name : name);
     if (ref.type == RefType::Tag) continue;
     const Millis age = std::max<Millis>(0, ref.retention.max_snapshot_age.value_or(default_age));
     const int64_t last =
@@ -135,8 +137,11 @@ std::vector<StorageUse> storage_use(const Table& table) {
   Reach reach;
   uses.push_back({"live data"});
   for (const std::string& name : refs) {
-    if (name != kMainBranch)
+    if (const auto pin = pin_named(metadata, name)) {
+      uses.push_back({"clone " + pin->clone_name});
+    } else if (name != kMainBranch) {
       uses.push_back({(metadata.refs.at(name).type == RefType::Tag ? "tag " : "branch ") + name});
+    }
     reach.add(table, std::vector{metadata.head(name)}, count);
   }
   uses.push_back({"history"});

@@ -12,6 +12,7 @@
 #include "maintenance/gc/expire.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/orphans.h"
+#include "maintenance/gc/pins.h"
 #include "maintenance/gc/purge.h"
 #include "maintenance/rewrite/compaction.h"
 #include "maintenance/rewrite/deletes.h"
@@ -41,7 +42,7 @@ struct Maintainer {
     merge_manifests();
     if (const auto why = real.catalog->why_files_are_shared())
       return real.runtime->note(fmt::format("no file of {} is deleted: {}", to_string(real.name), *why));
-    const bool may_delete = boolean_property(real.metadata->properties, "gc.enabled").value_or(true);
+    const bool may_delete = may_delete_files(*real.metadata);
     if (may_delete) expire();
     trim_history();
     if (may_delete && call.flag("remove_orphans")) remove_orphans();
@@ -98,6 +99,7 @@ struct Maintainer {
 
   void expire() {
     const ExpireOptions options{.at_least = 2};
+    table = release_pins(table);
     const Millis now = table.runtime->clock->now();
     const ExpiryPlan plan = plan_expiry(*table.metadata, options, now);
     const bool ended =

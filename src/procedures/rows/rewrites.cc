@@ -6,7 +6,6 @@
 #include "format/partition.h"
 #include "format/properties.h"
 #include "format/types.h"
-#include "lake/relocate.h"
 #include "maintenance/rewrite/compaction.h"
 #include "maintenance/rewrite/deletes.h"
 #include "maintenance/rewrite/statistics.h"
@@ -127,13 +126,5 @@ std::vector<Row> run_table_stats(Invocation& call) {
 }
 
 std::vector<Row> run_partition_stats(Invocation& call) { return run_statistics(call, compute_partition_stats); }
-
-std::vector<Row> run_relocate(Invocation& call) {
-  const Relocation done = rewrite_table_path(
-      call.target(),
-      {*call.text("source_prefix"), *call.text("target_prefix"), call.text("start_version"), call.text("end_version"),
-       call.text("staging_location"), call.boolean("create_file_list").value_or(true)});
-  return {{done.latest_version, done.file_list.value_or("N/A"), done.manifests, done.delete_files}};
-}
 
 }  // namespace bergy

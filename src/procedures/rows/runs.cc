@@ -17,7 +17,7 @@ std::vector<Row> run_by_name(std::string_view procedure, Invocation& call) {
       {"convert_equality_deletes", run_convert_deletes},
       {"compute_table_stats", run_table_stats},
       {"compute_partition_stats", run_partition_stats},
-      {"rewrite_table_path", run_relocate},
+      {"erase", run_erase},
       {"maintain", run_maintain},
       {"add_files", run_add_files},
       {"snapshot", run_snapshot},

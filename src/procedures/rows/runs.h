@@ -9,8 +9,8 @@ namespace bergy {
 using RunProcedure = std::vector<Row>(Invocation& call);
 
 RunProcedure run_diff, run_diff_branch, run_changelog_view, run_revert, run_merge;
-RunProcedure run_compact, run_rewrite_deletes, run_convert_deletes, run_table_stats, run_partition_stats, run_relocate;
-RunProcedure run_maintain;
+RunProcedure run_compact, run_rewrite_deletes, run_convert_deletes, run_table_stats, run_partition_stats;
+RunProcedure run_maintain, run_erase;
 RunProcedure run_add_files, run_snapshot, run_migrate;
 
 // Sends rewrites to the Ray cluster that the call names, if any. Connected for as long as it lives.

@@ -41,6 +41,49 @@ class BatchRelation final : public Relation {
   Batch rows_;
 };
 
+// Many files, with each row's file and position as hidden columns.
+class PartsRelation final : public Relation {
+ public:
+  PartsRelation(const std::vector<Field>& fields, size_t count, OpenPart open) : count_(count), open_(std::move(open)) {
+    columns = fields;
+    hidden = {required_field(reserved::kFile, TableRelation::kTaskColumn, Kind::Long),
+              required_field(reserved::kPos, TableRelation::kPositionColumn, Kind::Long)};
+  }
+
+  Splits scan(const std::vector<Field>& fields, const Expr& filter) override {
+    std::vector<Field> stored;
+    std::ranges::copy_if(fields, std::back_inserter(stored),
+                         [](const Field& field) { return field.id < reserved::kFirst; });
+    return {count_, [=, open = open_](size_t part) -> BatchReader {
+              return [=, next = open(part, stored, filter)]() -> Batch {
+                const auto [position, batch] = next();
+                if (!batch) return nullptr;
+                arrow::ArrayVector arrays;
+                for (int column = 0; const Field& field : fields) {
+                  arrays.push_back(field.id == reserved::kPos ? counting(position, batch->num_rows())
+                                   : field.id == reserved::kFile
+                                       ? repeat_value(field.type, static_cast<int64_t>(part), batch->num_rows())
+                                       : batch->column(column++));
+                }
+                return arrow::RecordBatch::Make(to_arrow(fields), batch->num_rows(), std::move(arrays));
+              };
+            }};
+  }
+
+ private:
+  size_t count_;
+  OpenPart open_;
+};
+
+Sql rewritten_condition(Workspace& workspace, const std::string& condition, const Name& table) {
+  const std::vector<Token> tokens = tokenize(condition);
+  if (closing(tokenize("(" + Sql(tokens).text() + ")"), 0) != tokens.size() + 1)
+    fail(InvalidInput, "the brackets of the condition do not match: {}", condition);
+  DottedName known{table.space};
+  known.parts.push_back(table.name);
+  return Planner(workspace).rewrite(tokens, {known});
+}
+
 constexpr int64_t kMostRowsCounted = 10'000;
 
 bool is_boolean(const Engine::Rows& rows) {
@@ -98,15 +141,10 @@ void require_checks(Workspace& workspace, const std::string& checks) {
 
 std::vector<uint8_t> rows_matching(Workspace& workspace, const std::string& condition, const Name& table,
                                    std::span<const Field> fields, const Batch& rows) {
-  const std::vector<Token> tokens = tokenize(condition);
-  if (closing(tokenize("(" + Sql(tokens).text() + ")"), 0) != tokens.size() + 1)
-    fail(InvalidInput, "the brackets of the condition do not match: {}", condition);
-  DottedName known{table.space};
-  known.parts.push_back(table.name);
   const auto relation = std::make_shared<BatchRelation>(fields, rows);
   const Sql query = fmt::format("SELECT {} FROM {} AS {} WHERE (", quote_name(TableRelation::kPositionColumn),
                                 workspace.engine().add(relation), quote_name(table.name)) +
-                    Planner(workspace).rewrite(tokens, {known}) + ")";
+                    rewritten_condition(workspace, condition, table) + ")";
   std::vector<uint8_t> matching(rows->num_rows());
   for (const BatchReader next = workspace.engine().query(query).next; const Batch batch = next();) {
     for (const int64_t row : std::span(batch->column_data(0)->GetValues<int64_t>(1), batch->num_rows()))
@@ -114,6 +152,32 @@ std::vector<uint8_t> rows_matching(Workspace& workspace, const std::string& cond
   }
   relation->release();
   return matching;
+}
+
+Condition condition_on_files(Workspace& workspace, const std::string& condition, const Name& table) {
+  Condition result;
+  for (const Token& token : tokenize(condition)) {
+    if (token.is_name()) result.words.push_back(token.text);
+  }
+  result.filter = [=, &workspace](const std::vector<Field>& columns) {
+    workspace.forget_tables();
+    return workspace.engine().bind_filter(rewritten_condition(workspace, condition, table), columns, table.name);
+  };
+  result.search = [=, &workspace](const std::vector<Field>& columns, size_t parts, const OpenPart& open) {
+    workspace.forget_tables();
+    const Sql query = fmt::format("SELECT {}, {} FROM {} AS {} WHERE (", quote_name(TableRelation::kTaskColumn),
+                                  quote_name(TableRelation::kPositionColumn),
+                                  workspace.engine().add(std::make_shared<PartsRelation>(columns, parts, open)),
+                                  quote_name(table.name)) +
+                      rewritten_condition(workspace, condition, table) + ")";
+    std::map<size_t, Positions> found;
+    for (const BatchReader next = workspace.engine().query(query).next; const Batch batch = next();) {
+      const auto cells = [&](int column) { return batch->column_data(column)->GetValues<int64_t>(1); };
+      for (int64_t row = 0; row < batch->num_rows(); ++row) found[cells(0)[row]].add(cells(1)[row]);
+    }
+    return found;
+  };
+  return result;
 }
 
 }  // namespace bergy

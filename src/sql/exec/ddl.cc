@@ -9,6 +9,8 @@
 #include "commit/evolve.h"
 #include "commit/refs.h"
 #include "files/metrics.h"
+#include "format/clones.h"
+#include "format/properties.h"
 #include "format/types.h"
 #include "format/values.h"
 #include "maintenance/gc/purge.h"
@@ -123,6 +125,10 @@ std::vector<Step> checked_steps(const std::vector<TableEdit>& edits) {
   if (std::ranges::all_of(edits, edits_ref)) return steps;
   steps.emplace_back([](const Table& altered, Attempt&) {
     check_metrics_modes(*altered.metadata);
+    if (shares_files(*altered.metadata) && boolean_property(altered.metadata->properties, "gc.enabled") != false) {
+      throw Error(Denied, "gc.enabled must stay false in a clone, or other engines would delete its source's files",
+                  "bergy maintains it all the same; or run  bergy detach-clone " + table_word(altered.name));
+    }
     return std::vector<Update>();
   });
   return steps;

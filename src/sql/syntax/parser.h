@@ -82,8 +82,10 @@ class Parser {
   Statement create();
   Statement drop();
   Undrop undrop();
-  CreateNamespace create_namespace();
-  CreateTable create_table(CreateMode mode);
+  Statement create_namespace();
+  Statement create_table(CreateMode mode);
+  bool sees_clone() const { return sees("CLONE") || sees("SHALLOW CLONE") || sees("DEEP CLONE"); }
+  Clone clone(Clone statement);
   void table_elements(TableDefinition& definition);
   bool table_clause(TableDefinition& definition);
   void spark_partitioning(TableDefinition& definition);

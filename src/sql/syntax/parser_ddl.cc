@@ -39,9 +39,20 @@ Undrop Parser::undrop() {
   return statement;
 }
 
-CreateNamespace Parser::create_namespace() {
+Clone Parser::clone(Clone statement) {
+  statement.deep = !accept("SHALLOW") && accept("DEEP");
+  expect("CLONE");
+  statement.source = dotted_name();
+  accept("FOR");
+  if (accept("VERSION AS OF") || accept("SYSTEM_VERSION AS OF")) statement.version = until({}, "a version");
+  if (accept("TIMESTAMP AS OF") || accept("SYSTEM_TIME AS OF")) statement.time = until({}, "a time");
+  return statement;
+}
+
+Statement Parser::create_namespace() {
   const bool if_absent = accept("IF NOT EXISTS");
   CreateNamespace statement{dotted_name(), if_absent};
+  if (sees_clone()) return clone({statement.name, {}, true, if_absent});
   for (;;) {
     if (accept("COMMENT")) {
       statement.properties["comment"] = text();
@@ -55,9 +66,11 @@ CreateNamespace Parser::create_namespace() {
   }
 }
 
-CreateTable Parser::create_table(CreateMode mode) {
+Statement Parser::create_table(CreateMode mode) {
   if (mode == CreateMode::Create && accept("IF NOT EXISTS")) mode = CreateMode::IfAbsent;
   CreateTable statement{dotted_name(), mode};
+  if (sees_clone() && mode > CreateMode::IfAbsent) refuse("replacing a table by a clone", "drop the table first");
+  if (sees_clone()) return clone({statement.name, {}, false, mode == CreateMode::IfAbsent});
   for (size_t i = at_; i + 1 < tokens_.size() && !tokens_[i].is("AS"); i = closing(tokens_, i) + 1) {
     trino_types_ = trino_types_ || (tokens_[i].is("WITH") && tokens_[i + 1].is("("));
   }

@@ -45,6 +45,14 @@ struct CreateTable {
   Tokens query;
 };
 
+struct Clone {
+  DottedName name, source;
+  bool of_namespace = false;
+  bool if_absent = false;
+  bool deep = false;
+  Tokens version{}, time{};
+};
+
 struct CreateView {
   DottedName name;
   CreateMode mode = CreateMode::Create;
@@ -189,9 +197,9 @@ struct TransactionControl {
   Action action;
 };
 
-using Statement = std::variant<Query, CreateNamespace, DropNamespace, CreateTable, CreateView, Drop, Undrop, Rename,
-                               AlterTable, SetColumnDefault, Insert, Delete, UpdateRows, Merge, Truncate, Call, Execute,
-                               Use, Set, Show, TransactionControl>;
+using Statement = std::variant<Query, CreateNamespace, DropNamespace, CreateTable, Clone, CreateView, Drop, Undrop,
+                               Rename, AlterTable, SetColumnDefault, Insert, Delete, UpdateRows, Merge, Truncate, Call,
+                               Execute, Use, Set, Show, TransactionControl>;
 
 // Gives the value of a constant expression, such as a column's default.
 using Evaluate = std::function<Value(Tokens, const Type&)>;

@@ -83,6 +83,8 @@ class Workspace {
   std::shared_ptr<Storage> storage() const;
   // Forgets what the statement has seen, so that the next one sees the tables as they then are.
   void end_statement();
+  // The same within a statement.
+  void forget_tables() { moments_.clear(); }
 
   // Names match exactly if they can, and else ignoring case. The require_ forms throw NotFound with a suggestion.
   std::vector<std::string> catalog_names() const;
