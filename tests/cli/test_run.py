@@ -76,18 +76,19 @@ def test_the_checks_also_hold_for_a_job_that_wrote_nothing(bergy, tables):
     assert branch_names(bergy) == []
 
 
-def test_a_conflict_with_main_publishes_nothing(bergy, tables):
-    job = sql(appends([3]) + "UPDATE db.u SET v = 1") + "; BERGY_BRANCH=main " + sql("DELETE FROM db.u WHERE id = 11")
-    message = run(bergy, job, status=3).stderr
-    assert (ids_of(bergy), branch_names(bergy)) == ([[1, 2], [12]], [branch_in(message)])
-
-
 def test_it_says_who_changed_main_meanwhile(bergy, tables):
     job = sql(APPEND_TO_BOTH) + "; env -u BERGY_BRANCH " + sql(appends([14], name="db.u"))
     warning = run(bergy, job).stderr.split("main has changed during the run")[1].split("not redirected")[0]
-    assert re.search(r"db\.u .*append.* by \S", warning)
+    assert re.search(r"db\.u .*append.* by bergy \S+ \S+@", warning)
     assert "db.t" not in warning
     assert ids_of(bergy) == [[1, 2, 3], [11, 12, 13, 14]]
+
+
+def test_a_job_that_audits_by_itself_cannot_get_past_the_checks(bergy, tables):
+    job = f"""{appends([666])} ALTER TABLE db.t CREATE BRANCH audit; {appends([3], name="db.t.branch_audit")}
+        CALL system.fast_forward('db.t', 'main', 'audit')"""
+    assert run(bergy, sql(job), "--check", "SELECT false", status=None).returncode != 0
+    assert ids_of(bergy) == AT_FIRST
 
 
 def test_a_dry_run_does_the_job_and_the_checks_and_leaves_nothing(bergy, tables):

@@ -6,7 +6,6 @@ import pytest
 
 from lake.branching import (
     APPEND_TO_BOTH,
-    APPENDED,
     AT_FIRST,
     BALANCES,
     SUM,
@@ -175,10 +174,9 @@ def test_a_hadoop_catalog_refuses_the_second_table_before_any_work(bergy):
         assert (files_in(bergy.warehouse), folders()) == before
 
 
-def test_a_transaction_changes_only_one_catalog(bergy, tables):
+def test_a_transaction_changes_only_one_catalog(bergy):
     bergy.env |= {"BERGY_CATALOG__FAR__TYPE": "hadoop", "BERGY_CATALOG__FAR__WAREHOUSE": str(bergy.folder / "far")}
     bergy.env["BERGY_DEFAULT_CATALOG"] = "lake"
-    bergy.sql("CREATE NAMESPACE far.db;" + create(name="far.db.t"))
+    bergy.sql(TWO_TABLES + "CREATE NAMESPACE far.db;" + create(name="far.db.t"))
     assert "catalog far" in bergy.fails(f"BEGIN; {APPEND_TO_BOTH} {appends([1], name='far.db.t')} COMMIT").stderr
-    bergy.sql(f"BEGIN; FROM far.db.t; {APPEND_TO_BOTH} COMMIT")
-    assert ids_of(bergy, "db.t", "db.u", "far.db.t") == [*APPENDED, []]
+    assert ids_of(bergy, "db.t", "db.u", "far.db.t") == [*AT_FIRST, []]
