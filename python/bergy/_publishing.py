@@ -77,7 +77,7 @@ def publish_together(session: Session, audits: Sequence[Audit]) -> list[int]:
         heads: list[int] = []
         try:
             with session.transaction():
-                heads = [audit.merge() for audit in audits]
+                heads += [audit.merge() for audit in audits]
             return heads
         except Conflict:
             attempts += 1

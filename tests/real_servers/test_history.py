@@ -458,7 +458,18 @@ def test_past_is_read_under_its_own_columns_and_tables(lake):
     assert contents(lake) == {"made": [9], "t": [1, 2, 3]}
 
 
-@without_journal(but=["postgres"])
+@without_journal("nessie")
+def test_rewind_of_several_tables_is_one_commit_of_nessie(lake):
+    lake.sql(filled(*"abc"))
+    before = moment()
+    lake.sql("".join(appends([9], name=name) for name in "abc"))
+    proxy = lake.interpose("nessie")
+    lake.run("rewind", lake.db, before)
+    assert sum(bool(re.search(KINDS["nessie"].commit, request.raw)) for request in proxy.requests) == 1
+    assert contents(lake) == {name: [1, 2] for name in "abc"}
+
+
+@without_journal(but=["postgres", "nessie"])
 def test_rewind_of_several_tables_goes_one_by_one_on_request_and_can_be_resumed(lake):
     lake.sql(filled(*"abc"))
     before = moment()
@@ -510,8 +521,11 @@ def test_what_spark_did_is_undone_and_spark_goes_on(lake):
     lake.run("undo", history(lake)[-1]["operation_id"], lake.db)
     lake.sql(APPEND)
     undo = "undo", "--table", lake.db, "--label", spark.sparkContext.applicationId
-    assert "table_by_table" in lake.run(*undo, status=1).stderr
-    lake.run(*undo, "--table-by-table")
+    if lake.kind == "nessie":  # which changes both tables at once
+        lake.run(*undo)
+    else:
+        assert "table_by_table" in lake.run(*undo, status=1).stderr
+        lake.run(*undo, "--table-by-table")
     spark.sql("INSERT INTO t VALUES (4, 0)")
     assert sorted(map(tuple, spark.table("t").collect())) == pairs(lake, "t") == [(n, 0) for n in (1, 2, 3, 4)]
     assert sorted(row.id for row in spark.table("u").collect()) == [1, 2]
