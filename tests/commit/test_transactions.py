@@ -24,13 +24,13 @@ def test_others_see_nothing_before_the_commit(bergy):
 
 
 @pytest.mark.parametrize(
-    "ending", ["ROLLBACK", "SELECT error('no'); COMMIT", "INSERT INTO db.u VALUES (1, 0); COMMIT", ""]
+    "ending", ["ROLLBACK", "SELECT error('no'); COMMIT", "INSERT INTO db.u VALUES (1, 0); ROLLBACK", ""]
 )
 def test_a_transaction_that_does_not_commit_leaves_no_file(bergy, ending):
     bergy.sql(create(MODES["vectors"]) + appends([1, 2]) + create(name="db.u"))
     before = files_in(bergy.warehouse)
     done = bergy.run("sql", "-c", EDITS + ending, status=None)
-    assert (done.returncode == 0) == (ending == "ROLLBACK")
+    assert (done.returncode == 0) == ending.endswith("ROLLBACK")
     assert files_in(bergy.warehouse) == before
 
 

@@ -14,7 +14,7 @@ SOURCES = {
 
 # A module imports only those before it.
 VALUES = ["_native", "errors", "_display", "_metadata", "_parameters", "_arguments", "_values", "_result"]
-TABLES = ["_procedures", "_cluster", "_session", "_handle", "_rows", "_publishing", "_table", "_lake"]
+TABLES = ["_procedures", "_cluster", "_session", "_handle", "_rows", "_publishing", "_run", "_table", "_lake"]
 ORDER = [*VALUES, *TABLES, "__init__", "__main__", "ray._tasks", "ray._data", "ray.__init__", "ray.__main__"]
 # A result raises errors, and Error.result is annotated with its type.
 EXEMPT = {("errors", "_result")}
