@@ -23,7 +23,7 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
-.PHONY: aarch64 servers-test wheel wheel-test git-install-test python-package interop-ray ray-costs history-costs serve-speed browser screenshot
+.PHONY: aarch64 servers-test wheel wheel-test git-install-test python-package interop-ray ray-costs history-costs publish-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
 all: configure-release
@@ -112,6 +112,9 @@ costs: all
 
 history-costs: all
 	$(RUN) python bench/history.py
+
+publish-costs: all
+	$(RUN) python bench/publish.py
 
 serve-speed: all
 	$(INTEROP) --script bench/serve.py
