@@ -41,7 +41,8 @@ COMMAND = re.compile(r'^\$ ((?:"[^"]*"|\\\n|.)*)\n((?:(?!\$ ).*\n)*)', re.M)
 
 SNAPSHOT_ID = re.compile(r"\b\d{13,19}\b")
 OPERATION_ID = re.compile(r"(?<![\w.-])[0-9a-f]{12}(?![\w-])")
-ID = re.compile(f"{SNAPSHOT_ID.pattern}|{OPERATION_ID.pattern}")
+RUN_BRANCH = re.compile(r"\brun_\d{10}_[0-9a-f]{8}\b")
+ID = re.compile(f"{SNAPSHOT_ID.pattern}|{OPERATION_ID.pattern}|{RUN_BRANCH.pattern}")
 # The examples' own rows are dated 2025, and are compared.
 CLOCK_TIME = re.compile(r"\b(?!2025)\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?")
 HOW_TO_UNDO = re.compile(rf"^to undo, run  bergy (?:--\w+ \S+ )*undo {OPERATION_ID.pattern}\n", re.M)
@@ -52,6 +53,7 @@ MAY_DIFFER = {
     HOW_TO_UNDO: "<how to undo>\n",
     SNAPSHOT_ID: "<snapshot id>",
     OPERATION_ID: "<operation id>",
+    RUN_BRANCH: "<run>",
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}": "<uuid>",
     r"by bergy \S+": "by bergy <version>",
     CLOCK_TIME: "<time>",
@@ -63,7 +65,15 @@ MAY_DIFFER = {
 # test_reference.py runs the page of procedures.
 WITH_EXAMPLES = [page for page, text in PAGES.items() if BLOCK.search(text) and page != "docs/procedures.md"]
 # These pages start from the example table that docs/README.md describes, and must leave so many rows in it.
-AFTER_THE_ACCIDENT = {"recovery": 9, "publishing": 7, "changes": 5, "damage": 5, "maintenance": 5, "deleting": 5}
+AFTER_THE_ACCIDENT = {
+    "recovery": 9,
+    "publishing": 7,
+    "merging": 6,
+    "changes": 5,
+    "damage": 5,
+    "maintenance": 5,
+    "deleting": 5,
+}
 
 
 def comparable(output):
