@@ -10,7 +10,7 @@ from ._parameters import bind
 from ._publishing import require_queries
 from ._result import Result
 from ._session import Session
-from .errors import Error
+from .errors import Error, InvalidInput
 
 
 @dataclass
@@ -27,6 +27,9 @@ class Run:
 @contextmanager
 def running(session: Session, checks: Sequence[str], params: Mapping[str, object] | None) -> Iterator[Run]:
     require_queries(checks)
+    if getattr(session.per_thread, "waiting", None) is not None:
+        message = "cannot start a run inside write_audit_publish: it would publish before that is checked"
+        raise InvalidInput(message, "put the run around it")
     bound = bind(params)
     with session.using() as connection:
         native = connection.begin_run()

@@ -63,6 +63,7 @@ void execute(std::vector<std::string> command, const Properties& variables) {
   posix_spawnattr_setsigdefault(&attributes, &ignored_here);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
   const auto usual = std::signal(SIGTERM, pass_on);
+  if (std::signal(SIGHUP, pass_on) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // as under nohup
   pid_t job = 0;
   const int error = posix_spawnp(&job, command[0].c_str(), nullptr, &attributes, pointers_to(command).data(),
                                  pointers_to(entries).data());

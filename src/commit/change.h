@@ -89,4 +89,8 @@ const Snapshot* head_of(const Table& table, const Target& target);
 // snapshot that it read has been rolled back.
 Table rerun_on_conflict(const Table& table, const Target& target, const std::function<Table(const Table&)>& work);
 
+// For a main that has no snapshot: see kPlaceholderKey.
+std::vector<Update> add_placeholder(const Table& table, Attempt& attempt);
+bool is_placeholder(const Snapshot* snapshot);
+
 }  // namespace bergy

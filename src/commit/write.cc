@@ -13,6 +13,7 @@
 #include "scan/history.h"
 #include "scan/manifests.h"
 #include "scan/overlap.h"
+#include "format/summary_keys.h"
 
 namespace bergy {
 namespace {
@@ -218,6 +219,12 @@ void check_rivals(const Table& table, const Attempt& attempt, const Change& chan
 std::vector<Update> add_snapshot(const Table& table, Attempt& attempt, const Change& change, const Target& target,
                                  const ConflictCheck& check, SnapshotId id) {
   const Snapshot* head = head_of(table, target);
+  if (!head && target.create_branch && !target.stage && target.branch != kMainBranch) {
+    std::vector<Update> updates = add_placeholder(table, attempt);
+    const Table rooted = commit(detached(table), [&](const Table&, Attempt&) { return updates; });
+    std::ranges::move(add_snapshot(rooted, attempt, change, target, check, id), std::back_inserter(updates));
+    return updates;
+  }
   check_format_version(change, table.metadata->format_version);
   check_specs(change, *table.metadata);
   check_schema(table, attempt, change);
@@ -247,6 +254,12 @@ const Snapshot* head_of(const Table& table, const Target& target) {
                 "create a branch from it");
   return metadata.head(target.branch);
 }
+
+std::vector<Update> add_placeholder(const Table& table, Attempt& attempt) {
+  return SnapshotBuilder(table, attempt, SnapshotIdSlot().get(table), nullptr).finish({}, {{kPlaceholderKey, "true"}}, {});
+}
+
+bool is_placeholder(const Snapshot* snapshot) { return snapshot && snapshot->summary.contains(kPlaceholderKey); }
 
 Step verify(ReadSet read, Target target, ConflictCheck check) {
   return [change = Change{.read = std::move(read)}, target = std::move(target), check = std::move(check)](

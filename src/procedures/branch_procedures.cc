@@ -6,6 +6,7 @@
 #include "bergy/util/text.h"
 #include "procedures/procedure.h"
 #include "sql/workspace/sql_calls.h"
+#include "lake/branch/names.h"
 
 namespace bergy {
 namespace {
@@ -33,6 +34,8 @@ std::vector<Row> run_publish(Invocation& call) {
   const std::string branch = *call.text("branch");
   if (const auto own = workspace.branch(); own && *own != branch && !workspace.allows_main_changes())
     refuse_on_branch(*own, "publish " + branch);
+  if (workspace.branch() == branch && end_of_run(branch) && !call.dry_run())
+    throw Error(Denied, "a job cannot publish the branch of its run, which would pass by the run's checks", "leave that to the run");
   PublishOptions options{{}, call.flag("keep_branch"), call.flag("allow_rolled_back"), call.dry_run()};
   if (const auto checks = call.text("check")) {
     options.check = [&workspace, checks = *checks,

@@ -14,6 +14,7 @@
 #include "lake/branch/records.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
+#include "maintenance/gc/purge.h"
 
 namespace bergy::server {
 namespace {
@@ -45,13 +46,32 @@ bool is_one_of(const Update& update) {
 class BranchAsMain final : public ForwardingCatalog {
  public:
   BranchAsMain(const Scope& scope, const OnBranch& branch, Warehouse warehouse)
-      : ForwardingCatalog(catalog_on_branch(scope, branch)), branch_(branch.name), warehouse_(std::move(warehouse)) {}
+      : ForwardingCatalog(catalog_on_branch(scope, branch)), real_(scope), branch_(branch.name), warehouse_(std::move(warehouse)) {}
 
   // NOLINTNEXTLINE(bugprone-parent-virtual-call)
   bool is_current(const Table& table) override { return Catalog::is_current(table); }
   Lookup freeze() override { return {}; }
   // The real file would show the real main.
   std::optional<Pointer> pointer(const Name& /*name*/) override { return std::nullopt; }
+
+  std::optional<EntryType> type_of(const Name& name) override {
+    const auto type = base_->type_of(name);
+    return type == EntryType::Table && is_left_over(base_->load(name)) ? std::nullopt : type;
+  }
+  Table load(const Name& name) override {
+    Table table = base_->load(name);
+    if (is_left_over(table)) fail(NotFound, "there is no table {}", to_string(name));
+    return adopt(std::move(table));
+  }
+  std::vector<std::string> list(const Namespace& space, EntryType type) override {
+    std::vector<std::string> leaves = base_->list(space, type);
+    std::erase_if(leaves, [&](const std::string& leaf) { return type == EntryType::Table && !type_of({space, leaf}); });
+    return leaves;
+  }
+  Table stage(const Name& name) override {
+    if (base_->type_of(name) && !type_of(name)) drop_keeping_files(*real_.catalog, *real_.runtime, name);
+    return ForwardingCatalog::stage(name);
+  }
 
   void vet(const Table& before, const Table* after) override {
     if (!after) refuse("drop " + to_string(before.name));
@@ -90,6 +110,12 @@ class BranchAsMain final : public ForwardingCatalog {
   };
 
   void permit(const std::string& /*change*/) override {}  // the catalog below decides
+
+  // The unpublished table of a run that failed gives way, so that the next run can create it again.
+  bool is_left_over(const Table& table) const {
+    const auto awaited = awaited_branch(*table.metadata);
+    return awaited && *awaited != branch_ && belongs_to(*table.metadata, *awaited) && table.metadata->properties.contains(kRunFailedKey);
+  }
 
   [[noreturn]] void refuse(const std::string& change) const {
     throw Error(Denied, fmt::format("cannot {} in the warehouse of the branch {}", change, branch_),
@@ -182,6 +208,7 @@ class BranchAsMain final : public ForwardingCatalog {
     return updates;
   }
 
+  Scope real_;
   std::string branch_;
   Warehouse warehouse_;
   Recent<Shown> shown_{size_t{32} << 20};

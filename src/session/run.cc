@@ -7,6 +7,7 @@
 #include "lake/branch/names.h"
 #include "session/api_calls.h"
 #include "sql/workspace/branch.h"
+#include "lake/operations.h"
 
 namespace bergy {
 namespace {
@@ -48,14 +49,34 @@ void leave_for_inspection(Workspace& workspace, const BranchRun& run) try {
                   run.branch, format_instant(*end_of_run(run.branch)))));
   for (const Name& name : names) {
     commit(scope.catalog->load(name), [&](const Table& table, Attempt&) -> std::vector<Update> {
-      if (!has_branch(*table.metadata, run.branch)) return {};
+      std::vector<Update> updates;
+      if (belongs_to(*table.metadata, run.branch)) updates.emplace_back(SetProperties{{{kRunFailedKey, "true"}}});
+      if (!has_branch(*table.metadata, run.branch)) return updates;
       SnapshotRef ref = table.metadata->refs.at(run.branch);
-      if (std::exchange(ref.retention, kRunRetention) == kRunRetention) return {};
-      return {SetRef{run.branch, ref}};
+      if (std::exchange(ref.retention, kRunRetention) != kRunRetention) updates.emplace_back(SetRef{run.branch, ref});
+      return updates;
     });
   }
 } catch (const Error& error) {
   workspace.runtime->warn(fmt::format("the branch {} may not expire by itself: {}", run.branch, error.message));
+}
+
+// What the job wrote before that would be missing from what is published.
+void require_branch_kept(Workspace& workspace, const BranchRun& run) {
+  const Scope scope = workspace.scope({});
+  if (!journal_start(*scope.catalog)) return;
+  const auto is_on_it = [&](const std::optional<Move::Side>& side) {
+    return side && is_on_branch(*table_version(scope, nullptr, *side).metadata, run.branch);
+  };
+  each_operation(scope, {.since = run.started}, Logs::None, [&](const Recorded& operation) {
+    const std::string statement = lower(operation.stamp.statement);
+    const auto takes_it = [&](const JournalEntry& e) { return e.subject == Move::OfTable && is_on_it(e.before) && !is_on_it(e.after); };
+    if ((statement.find("drop_branch") == std::string::npos && statement.find("drop branch") == std::string::npos) ||
+        !operation.undone_by.empty() || std::ranges::none_of(operation.entries, takes_it))
+      return true;
+    throw Error(Conflict, fmt::format("the operation {} dropped the branch {} during the run", operation.id, run.branch),
+                "nothing was published; run the job again");
+  });
 }
 
 // Returns whether a transaction was open.
@@ -98,6 +119,7 @@ Result publish_run(Session& session, const BranchRun& run, const std::optional<s
       if (leave_branch(workspace, run))
         throw Error(InvalidInput, "the job ended inside a transaction, which was rolled back", "end it with COMMIT");
       warn_of_main(workspace, run);
+      require_branch_kept(workspace, run);
     });
     Arguments arguments = {{"branch", run.branch}, {"if_exists", true}};
     const Arguments which = arguments;

@@ -9,6 +9,7 @@
 #include "lake/branch/records.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "commit/change.h"
 
 namespace bergy {
 namespace {
@@ -28,7 +29,7 @@ bool may_move_main(const TableMetadata& before, const TableMetadata& after, cons
   const Snapshot *old = before.head(), *at = after.head();
   while (at && old && at->id != old->id && at->operation() == "replace" && at->parent_id)
     at = after.snapshots.find(*at->parent_id);
-  if (at && old ? at->id == old->id : !old && !after.head()) return true;
+  if (at && old ? at->id == old->id : !old && (!after.head() || is_placeholder(after.head()))) return true;
   const Snapshot* own = after.head(branch) ? after.head(branch) : before.head(branch);
   if (!own || !after.head() || end_of_run(branch) || merged_into(before, old).contains(own->id)) return false;
   return after.head()->id == own->id || after.head()->count(kMergedSnapshotKey) == own->id;
@@ -232,6 +233,12 @@ class BranchCatalog final : public ForwardingCatalog {
     after.name = name_after(part);
     after.metadata = std::make_shared<const TableMetadata>(apply(*base.metadata, {{}, commit.updates}, 0));
     vet(base, naming.dropped ? nullptr : &after);
+    // Another engine's first snapshot.
+    if (!naming.dropped && !after.metadata->head() && has_branch(*after.metadata, branch_.name)) {
+      Attempt attempt{NewFiles(after.storage)};
+      std::ranges::move(add_placeholder(after, attempt), std::back_inserter(commit.updates));
+      attempt.files.release();
+    }
     if (base.metadata_location.empty()) commit.updates.emplace_back(SetProperties{{{kCreatedOnKey, branch_.name}}});
     for (Update& update : commit.updates) {
       auto* set = std::get_if<SetRef>(&update);
@@ -300,7 +307,8 @@ Scope off_branch(Scope scope) {
 
 void refuse_on_branch(const std::string& branch, const std::string& change) {
   throw Error(Denied, fmt::format("cannot {} on the branch {}: main would show that at once", change, branch),
-              "to allow such changes, SET allow_main_changes = true, or set BERGY_ALLOW_MAIN_CHANGES=true");
+              end_of_run(branch) ? "to allow such changes, give the run --allow-main-changes, or SET allow_main_changes = true"
+                                 : "to allow such changes, SET allow_main_changes = true, or set BERGY_ALLOW_MAIN_CHANGES=true");
 }
 
 }  // namespace bergy

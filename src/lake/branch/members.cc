@@ -12,6 +12,7 @@
 #include "lake/timeline.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "commit/change.h"
 
 namespace bergy {
 namespace {
@@ -92,7 +93,7 @@ std::vector<std::string> moves_of_main(const Scope& scope, Millis since) {
   for_each_table_in(scope, [&](const Table& table) {
     for (const auto& [at, id] : table.metadata->snapshot_log) {
       const Snapshot* commit = table.metadata->snapshots.find(id);
-      if (at < since || !commit || commit->operation() == "replace") continue;
+      if (at < since || !commit || commit->operation() == "replace" || is_placeholder(commit)) continue;
       const std::string writer = writer_of(*commit);
       lines.push_back(fmt::format("{}  {}  {}", to_string(table.name), describe(*commit),
                                   commit->timestamp < since

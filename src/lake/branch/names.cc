@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "format/properties.h"
+#include "commit/change.h"
 
 namespace bergy {
 
@@ -29,13 +30,14 @@ std::optional<Millis> end_of_run(const std::string& branch) {
 }
 
 std::optional<std::string> awaited_branch(const TableMetadata& metadata) {
-  const bool unborn = !metadata.head() && metadata.snapshot_log.empty();
+  const bool unborn = metadata.snapshot_log.size() == (is_placeholder(metadata.head()) ? 1 : 0) &&
+                      (!metadata.head() || is_placeholder(metadata.head()));
   return unborn ? string_property(metadata.properties, kCreatedOnKey) : std::nullopt;
 }
 
 bool belongs_to(const TableMetadata& metadata, const std::string& branch) {
   return awaited_branch(metadata) == branch &&
-         std::ranges::all_of(metadata.refs, [&](const auto& ref) { return ref.first == branch; });
+         std::ranges::all_of(metadata.refs, [&](const auto& ref) { return ref.first == branch || ref.first == kMainBranch; });
 }
 
 bool has_branch(const TableMetadata& metadata, const std::string& branch) {

@@ -21,6 +21,8 @@ std::optional<Millis> end_of_run(const std::string& branch);
 
 // A table has this property, with the branch's name, until it is published.
 inline constexpr const char* kCreatedOnKey = "bergy.created-on-branch";
+// And this one, once the run that created it has failed.
+inline constexpr const char* kRunFailedKey = "bergy.run-failed";
 // The branch on which it was created, if main has had no commit yet.
 std::optional<std::string> awaited_branch(const TableMetadata& metadata);
 // Whether it was created on the branch, and has no other ref. Then changing it takes nothing from anyone.

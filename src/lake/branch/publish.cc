@@ -87,7 +87,7 @@ class Publisher {
         add_table(transaction, transaction.load(name));
       } catch (const Error& error) {
         if (error.kind == Interrupted) throw;
-        throw Error(error.kind, fmt::format("cannot publish {}: {}", to_string(name), error.message), error.hint);
+        throw Error(error.kind == NotFound ? Conflict : error.kind, fmt::format("cannot publish {}: {}", to_string(name), error.message), error.hint);
       }
     for (const HeldView& held : views_) add_view(transaction, held);
     return true;
@@ -98,7 +98,7 @@ class Publisher {
     const Snapshot* head = metadata.head();
     if (merged_into(metadata, head).contains(source.id)) return {};
     refuse_rolled_back(table, kMainBranch, source, {.allow_rolled_back = options_.allow_rolled_back});
-    if (!head || is_ancestor(metadata, head->id, &source))
+    if (!head || is_placeholder(head) || is_ancestor(metadata, head->id, &source))
       return {{advance_branch(kMainBranch, head, source.id)}, MergeMethod::FastForward};
     const Step guard = refuse_if_both_replaced(branch_);
     commit(table, guard);
@@ -114,10 +114,16 @@ class Publisher {
     auto [steps, method, added, removed] = source ? merge_of(detached(table), *source, files) : PreparedMerge();
     steps.insert(steps.begin(), require_branch_at(branch_, source));
     if (source && !options_.keep_branch) steps.push_back(drop_ref(branch_, RefType::Branch, false));
-    if (metadata.properties.contains(kCreatedOnKey)) steps.push_back(set_properties({}, {kCreatedOnKey}));
+    if (metadata.properties.contains(kCreatedOnKey)) steps.push_back(set_properties({}, {kCreatedOnKey, kRunFailedKey}));
     const Snapshot* head = transaction.add(table, steps, &files).metadata->head();
     published_.push_back(
         {table.name, EntryType::Table, method, head ? std::optional(head->id) : std::nullopt, added, removed});
+  }
+
+  // Most jobs define their views again each time.
+  bool is_as_it_was(const HeldView& held) const {
+    return !held.base_location.empty() &&
+           have_same_definition(scope_.catalog->load_view_from(held.view.name, held.base_location).metadata, held.view.metadata);
   }
 
   void add_view(OpenTransaction& transaction, const HeldView& held) {
@@ -126,6 +132,7 @@ class Publisher {
     const View real = type == EntryType::View ? transaction.load_view(name) : View{name};
     published_.push_back({name, EntryType::View});
     if (type == EntryType::View && have_same_definition(real.metadata, held.view.metadata)) return;
+    if (type == EntryType::View && is_as_it_was(held)) return;
     if (type == EntryType::Table || real.metadata_location != held.base_location) {
       throw Error(Conflict,
                   fmt::format("cannot publish the view {}: on main, it has been {} since", to_string(name),

@@ -6,6 +6,7 @@
 #include "format/properties.h"
 #include "lake/timeline.h"
 #include "sql/workspace/workspace.h"
+#include "lake/branch/names.h"
 
 namespace bergy {
 
@@ -44,7 +45,7 @@ void Workspace::end_operation() {
   std::vector<std::string> notes;
   for (const auto& [name, catalog] : catalogs_) {
     const std::vector<Author::Made> made = catalog->author().end();
-    if (made.empty()) continue;
+    if (made.empty() || (branch_ && end_of_run(*branch_))) continue;  // a run is undone as a whole
     const auto& [id, table] = made.back();
     const std::string text =
         made.size() > 1
