@@ -28,6 +28,6 @@ endforeach()
 bergy_folders(libbergy plain
   base format format/avro format/manifest format/variant expr storage scan commit maintenance/gc)
 bergy_folders(libbergy plain_quick
-  catalog catalog/jdbc catalog/hadoop maintenance/health lake lake/branch lake/copy lake/backup sql/syntax sql/workspace procedures session api)
+  catalog catalog/jdbc catalog/hadoop maintenance/health lake lake/branch lake/copy lake/backup lake/status sql/syntax sql/workspace procedures session api)
 set_source_files_properties(src/base/runtime.cc PROPERTIES
   COMPILE_DEFINITIONS BERGY_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)

@@ -29,6 +29,7 @@ struct RevertOptions {
   std::vector<std::string> identifier_columns{};
   Guard guard{};
   bool dry_run = false;
+  OnConflict on_conflict = OnConflict::Fail;
 };
 
 // Undoes one commit with a new one, and keeps those that came after it. Throws Conflict if they changed the same rows.
@@ -39,6 +40,7 @@ struct MergeOptions {
   std::vector<std::string> identifier_columns{};
   Guard guard{};
   bool dry_run = false;
+  OnConflict on_conflict = OnConflict::Fail;
 };
 
 enum class MergeMethod { NothingNew, FastForward, CherryPicks, Rows };

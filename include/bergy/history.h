@@ -34,6 +34,13 @@ std::optional<Millis> ref_expires_at(const TableMetadata& metadata, const std::s
 // `from` and its ancestors, newest first, as far back as they have been kept. `from` may be null.
 std::vector<const Snapshot*> ancestors(const TableMetadata& metadata, const Snapshot* from);
 
+// What a revert or a merge does about rows that others have changed too. The rows are listed in a warning.
+enum class OnConflict {
+  Fail,
+  Keep,       // leave them as the branch has them now: `skip` for a revert, and `target` for a merge
+  Overwrite,  // give them the values that are reverted to, or merged: `overwrite`, and `source`
+};
+
 // Conditions that are checked on every attempt to move a branch.
 struct Guard {
   std::optional<SnapshotId> expected_snapshot_id{};  // where the branch must be

@@ -28,6 +28,7 @@ struct PublishOptions {
   bool keep_branch = false;
   bool allow_rolled_back = false;  // as in Guard
   bool dry_run = false;
+  OnConflict on_conflict = OnConflict::Fail;
 };
 
 struct Published {

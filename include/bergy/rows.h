@@ -40,6 +40,11 @@ class RowStream {
 };
 
 // The rows of a statement. They stream, and can be read only until the session is used again.
+// What a statement did to rows. One that an overwrite replaces counts as deleted.
+struct RowsWritten {
+  int64_t inserted = 0, updated = 0, deleted = 0;
+};
+
 struct Result {
   std::vector<Field> columns;
   std::function<std::vector<Row>()> next;  // some rows; none at the end
@@ -48,6 +53,7 @@ struct Result {
   bool ends_in_error = false;  // all rows come at once, and asking for more throws what they report
   std::string footnote;        // for people, after the rows
   std::optional<int64_t> changed_rows;  // by INSERT, DELETE, UPDATE or MERGE
+  std::optional<RowsWritten> written;
 
   static Result of(std::vector<Field> columns, std::vector<Row> rows);
   std::vector<Row> all() const;

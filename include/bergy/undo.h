@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bergy/catalog.h"
+#include "bergy/history.h"
 
 namespace bergy {
 
@@ -43,6 +43,7 @@ struct UndoOptions {
   bool accept_data_loss = false;  // go on where the result cannot be exact
   bool table_by_table = false;    // go on in a catalog that cannot change several tables at once
   bool dry_run = false;
+  OnConflict on_conflict = OnConflict::Fail;
 };
 
 // One line of what an undo does.

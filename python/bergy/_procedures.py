@@ -15,6 +15,60 @@ class Caller:
 
 
 class LakeProcedures(Caller):
+    def status(self, table: Text | None = OMITTED, *, storage: bool | None = OMITTED) -> Result:
+        """Say what is wrong with each table, and give the command that deals with it.
+
+        Args:
+            table: A table, or a namespace for all its tables; else the whole catalog.
+            storage: Measure all storage, orphans too, which lists each table's folder; true for one table.
+        """
+        return self._call("status", {"table": table, "storage": storage})
+
+    def acknowledge(self, table: Text, *, alert: Text | None = OMITTED, dry_run: bool | None = OMITTED) -> Result:
+        """Silence a table's alerts; a new or worse problem is a new alert.
+
+        Args:
+            table: The table.
+            alert: Its kind, or the key that `status` gives; all that the table has now.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("acknowledge", {"table": table, "alert": alert, "dry_run": dry_run})
+
+    def blame(
+        self, table: Text, *, where: Text | None = OMITTED, to: Version | None = OMITTED, params: Params = None
+    ) -> Result:
+        """Show today's rows, each with the commit that last changed it.
+
+        Args:
+            table: The table.
+            where: Only the rows that match this condition.
+            to: A snapshot id, a ref or a timestamp; the head of main, or of the session's branch.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call("blame", {"table": table, "where": where, "to": to}, params)
+
+    def row_history(
+        self,
+        table: Text,
+        where: Text,
+        *,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        to: Version | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Show every change of the rows that have ever matched a condition, oldest first.
+
+        Args:
+            table: The table.
+            where: The rows.
+            identifier_columns: The columns that identify a row; the table's identifier fields, or else its row ids.
+            to: A snapshot id, a ref or a timestamp; the head of main, or of the session's branch.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call(
+            "row_history", {"table": table, "where": where, "identifier_columns": identifier_columns, "to": to}, params
+        )
+
     def history(
         self,
         table: Text | None = OMITTED,
@@ -46,6 +100,7 @@ class LakeProcedures(Caller):
         since: Time | None = OMITTED,
         accept_data_loss: bool | None = OMITTED,
         table_by_table: bool | None = OMITTED,
+        on_conflict: Text | None = OMITTED,
         dry_run: bool | None = OMITTED,
     ) -> Result:
         """Take back an operation, or all with a label, and keep what came later.
@@ -57,6 +112,8 @@ class LakeProcedures(Caller):
             since: Look no further back than this.
             accept_data_loss: Go on where the result cannot be exact, and say what is missing.
             table_by_table: Go on in a catalog that cannot change several tables at once.
+            on_conflict: For rows that have changed again since: `fail`, `skip` them, or `overwrite` the later
+                change; `fail`.
             dry_run: Return what would happen, and change nothing.
         """
         return self._call(
@@ -68,6 +125,7 @@ class LakeProcedures(Caller):
                 "since": since,
                 "accept_data_loss": accept_data_loss,
                 "table_by_table": table_by_table,
+                "on_conflict": on_conflict,
                 "dry_run": dry_run,
             },
         )
@@ -338,6 +396,8 @@ class LakeProcedures(Caller):
         to: Version | None = OMITTED,
         identifier_columns: Iterable[str] | None = OMITTED,
         summary: bool | None = OMITTED,
+        where: Text | None = OMITTED,
+        params: Params = None,
     ) -> Result:
         """Show the rows that differ between two versions.
 
@@ -347,10 +407,20 @@ class LakeProcedures(Caller):
             to: The same; the head of main, or of the session's branch.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             summary: Instead, count `inserted_rows`, `deleted_rows` and `updated_rows` for each `partition`.
+            where: Only the changes of rows that match this condition, before or after.
+            params: The values of the placeholders in `where`.
         """
         return self._call(
             "diff",
-            {"table": table, "from": from_, "to": to, "identifier_columns": identifier_columns, "summary": summary},
+            {
+                "table": table,
+                "from": from_,
+                "to": to,
+                "identifier_columns": identifier_columns,
+                "summary": summary,
+                "where": where,
+            },
+            params,
         )
 
     def create_changelog_view(
@@ -395,6 +465,7 @@ class LakeProcedures(Caller):
         where: Text | None = OMITTED,
         identifier_columns: Iterable[str] | None = OMITTED,
         check: Text | None = OMITTED,
+        on_conflict: Text | None = OMITTED,
         expected_snapshot_id: Id | None = OMITTED,
         dry_run: bool | None = OMITTED,
         params: Params = None,
@@ -408,6 +479,8 @@ class LakeProcedures(Caller):
             where: Undo only its changes to the rows that match this condition.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             check: A query that must return true; in it, `candidate` is the table as it would be published.
+            on_conflict: For rows that have changed again since: `fail`, `skip` them, or `overwrite` the later
+                change; `fail`.
             expected_snapshot_id: Refuse unless the branch is at this snapshot.
             dry_run: Return what would happen, and change nothing.
             params: The values of the placeholders in `where` and then `check`.
@@ -421,6 +494,7 @@ class LakeProcedures(Caller):
                 "where": where,
                 "identifier_columns": identifier_columns,
                 "check": check,
+                "on_conflict": on_conflict,
                 "expected_snapshot_id": expected_snapshot_id,
                 "dry_run": dry_run,
             },
@@ -435,6 +509,7 @@ class LakeProcedures(Caller):
         branch: Text | None = OMITTED,
         check: Text | None = OMITTED,
         identifier_columns: Iterable[str] | None = OMITTED,
+        on_conflict: Text | None = OMITTED,
         expected_snapshot_id: Id | None = OMITTED,
         dry_run: bool | None = OMITTED,
         allow_rolled_back: bool | None = OMITTED,
@@ -448,6 +523,8 @@ class LakeProcedures(Caller):
             branch: The branch to merge into; main, or the session's branch if that is not the source.
             check: A query that must return true; in it, `candidate` is the table as it would be published.
             identifier_columns: The columns that identify a row; the table's identifier fields.
+            on_conflict: For rows that both sides have changed: `fail`, or take those of the `source` or of the
+                `target`; `fail`.
             expected_snapshot_id: Refuse unless the branch is at this snapshot.
             dry_run: Return what would happen, and change nothing.
             allow_rolled_back: Also bring back commits that main was rolled back from.
@@ -461,6 +538,7 @@ class LakeProcedures(Caller):
                 "branch": branch,
                 "check": check,
                 "identifier_columns": identifier_columns,
+                "on_conflict": on_conflict,
                 "expected_snapshot_id": expected_snapshot_id,
                 "dry_run": dry_run,
                 "allow_rolled_back": allow_rolled_back,
@@ -493,6 +571,7 @@ class LakeProcedures(Caller):
         check: Text | None = OMITTED,
         keep_branch: bool | None = OMITTED,
         if_exists: bool | None = OMITTED,
+        on_conflict: Text | None = OMITTED,
         dry_run: bool | None = OMITTED,
         allow_rolled_back: bool | None = OMITTED,
         params: Params = None,
@@ -506,6 +585,8 @@ class LakeProcedures(Caller):
                 published.
             keep_branch: Do not drop the branch.
             if_exists: It is no error if nothing is on the branch.
+            on_conflict: For rows that both sides have changed: `fail`, or take those of the `source` or of the
+                `target`; `fail`.
             dry_run: Return what would happen, and change nothing.
             allow_rolled_back: Also bring back commits that main was rolled back from.
             params: The values of the placeholders in `check`.
@@ -518,6 +599,7 @@ class LakeProcedures(Caller):
                 "check": check,
                 "keep_branch": keep_branch,
                 "if_exists": if_exists,
+                "on_conflict": on_conflict,
                 "dry_run": dry_run,
                 "allow_rolled_back": allow_rolled_back,
             },
@@ -1255,6 +1337,51 @@ class LakeProcedures(Caller):
 
 
 class TableProcedures(Caller):
+    def status(self, *, storage: bool | None = OMITTED) -> Result:
+        """Say what is wrong with each table, and give the command that deals with it.
+
+        Args:
+            storage: Measure all storage, orphans too, which lists each table's folder; true for one table.
+        """
+        return self._call("status", {"storage": storage})
+
+    def acknowledge(self, *, alert: Text | None = OMITTED, dry_run: bool | None = OMITTED) -> Result:
+        """Silence a table's alerts; a new or worse problem is a new alert.
+
+        Args:
+            alert: Its kind, or the key that `status` gives; all that the table has now.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call("acknowledge", {"alert": alert, "dry_run": dry_run})
+
+    def blame(self, *, where: Text | None = OMITTED, to: Version | None = OMITTED, params: Params = None) -> Result:
+        """Show today's rows, each with the commit that last changed it.
+
+        Args:
+            where: Only the rows that match this condition.
+            to: A snapshot id, a ref or a timestamp; the head of main, or of the session's branch.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call("blame", {"where": where, "to": to}, params)
+
+    def row_history(
+        self,
+        where: Text,
+        *,
+        identifier_columns: Iterable[str] | None = OMITTED,
+        to: Version | None = OMITTED,
+        params: Params = None,
+    ) -> Result:
+        """Show every change of the rows that have ever matched a condition, oldest first.
+
+        Args:
+            where: The rows.
+            identifier_columns: The columns that identify a row; the table's identifier fields, or else its row ids.
+            to: A snapshot id, a ref or a timestamp; the head of main, or of the session's branch.
+            params: The values of the placeholders in `where`.
+        """
+        return self._call("row_history", {"where": where, "identifier_columns": identifier_columns, "to": to}, params)
+
     def history(
         self,
         *,
@@ -1467,6 +1594,8 @@ class TableProcedures(Caller):
         to: Version | None = OMITTED,
         identifier_columns: Iterable[str] | None = OMITTED,
         summary: bool | None = OMITTED,
+        where: Text | None = OMITTED,
+        params: Params = None,
     ) -> Result:
         """Show the rows that differ between two versions.
 
@@ -1475,9 +1604,13 @@ class TableProcedures(Caller):
             to: The same; the head of main, or of the session's branch.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             summary: Instead, count `inserted_rows`, `deleted_rows` and `updated_rows` for each `partition`.
+            where: Only the changes of rows that match this condition, before or after.
+            params: The values of the placeholders in `where`.
         """
         return self._call(
-            "diff", {"from": from_, "to": to, "identifier_columns": identifier_columns, "summary": summary}
+            "diff",
+            {"from": from_, "to": to, "identifier_columns": identifier_columns, "summary": summary, "where": where},
+            params,
         )
 
     def create_changelog_view(
@@ -1518,6 +1651,7 @@ class TableProcedures(Caller):
         where: Text | None = OMITTED,
         identifier_columns: Iterable[str] | None = OMITTED,
         check: Text | None = OMITTED,
+        on_conflict: Text | None = OMITTED,
         expected_snapshot_id: Id | None = OMITTED,
         dry_run: bool | None = OMITTED,
         params: Params = None,
@@ -1530,6 +1664,8 @@ class TableProcedures(Caller):
             where: Undo only its changes to the rows that match this condition.
             identifier_columns: The columns that identify a row; the table's identifier fields.
             check: A query that must return true; in it, `candidate` is the table as it would be published.
+            on_conflict: For rows that have changed again since: `fail`, `skip` them, or `overwrite` the later
+                change; `fail`.
             expected_snapshot_id: Refuse unless the branch is at this snapshot.
             dry_run: Return what would happen, and change nothing.
             params: The values of the placeholders in `where` and then `check`.
@@ -1542,6 +1678,7 @@ class TableProcedures(Caller):
                 "where": where,
                 "identifier_columns": identifier_columns,
                 "check": check,
+                "on_conflict": on_conflict,
                 "expected_snapshot_id": expected_snapshot_id,
                 "dry_run": dry_run,
             },
@@ -1555,6 +1692,7 @@ class TableProcedures(Caller):
         branch: Text | None = OMITTED,
         check: Text | None = OMITTED,
         identifier_columns: Iterable[str] | None = OMITTED,
+        on_conflict: Text | None = OMITTED,
         expected_snapshot_id: Id | None = OMITTED,
         dry_run: bool | None = OMITTED,
         allow_rolled_back: bool | None = OMITTED,
@@ -1567,6 +1705,8 @@ class TableProcedures(Caller):
             branch: The branch to merge into; main, or the session's branch if that is not the source.
             check: A query that must return true; in it, `candidate` is the table as it would be published.
             identifier_columns: The columns that identify a row; the table's identifier fields.
+            on_conflict: For rows that both sides have changed: `fail`, or take those of the `source` or of the
+                `target`; `fail`.
             expected_snapshot_id: Refuse unless the branch is at this snapshot.
             dry_run: Return what would happen, and change nothing.
             allow_rolled_back: Also bring back commits that main was rolled back from.
@@ -1579,6 +1719,7 @@ class TableProcedures(Caller):
                 "branch": branch,
                 "check": check,
                 "identifier_columns": identifier_columns,
+                "on_conflict": on_conflict,
                 "expected_snapshot_id": expected_snapshot_id,
                 "dry_run": dry_run,
                 "allow_rolled_back": allow_rolled_back,

@@ -32,6 +32,10 @@ class Result:
     columns: tuple[Column, ...]
     changed_rows: int | None
     """How many rows an INSERT, DELETE, UPDATE or MERGE changed."""
+    inserted_rows: int | None
+    updated_rows: int | None
+    deleted_rows: int | None
+    """These three say how. A row that an overwrite replaces counts as deleted."""
     notes: tuple[str, ...]
     """What the command would have said besides, such as how to undo a rollback."""
 
@@ -39,6 +43,8 @@ class Result:
         self._rows = rows
         self.columns = tuple(map(column_of, rows.columns))
         self.changed_rows = rows.changed_rows
+        counts: Sequence[int | None] = rows.written or [None] * 3
+        self.inserted_rows, self.updated_rows, self.deleted_rows = counts
         self.notes = (*notes, rows.footnote) if rows.footnote else tuple(notes)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:

@@ -4,6 +4,7 @@
 
 #include "base/transformed.h"
 #include "format/partition.h"
+#include "maintenance/health/due.h"
 #include "scan/manifests.h"
 #include "session/api_calls.h"
 
@@ -55,7 +56,7 @@ int64_t visit_files(const Table& table, const Snapshot& snapshot, const std::fun
 }
 
 MaintenancePlan plan_maintenance(const Table& table) {
-  return at_edge([&] { return api_calls().plan_maintenance(table); });
+  return at_edge([&] { return due_maintenance(table); });
 }
 
 Sample sample_rows(const Table& table, const Snapshot& snapshot, int64_t limit) {

@@ -9,7 +9,7 @@
 #include "history/merge_branch.h"
 #include "history/revert.h"
 #include "history/undo_calls.h"
-#include "maintenance/gc/expiry_plan.h"
+#include "maintenance/rewrite/status_calls.h"
 #include "procedures/procedure_calls.h"
 #include "rows/delete_calls.h"
 #include "session/api_calls.h"
@@ -35,7 +35,8 @@ RowStream typed_diff(const Table& table, const Version& from, const Version& to,
 }
 
 Patched typed_revert(const Table& table, SnapshotId id, const RevertOptions& options) {
-  RevertRequest request{spelled_branch(table, options.branch), options.identifier_columns, {}, options.guard};
+  RevertRequest request{
+      spelled_branch(table, options.branch), options.identifier_columns, {}, options.guard, options.on_conflict};
   Workspace workspace(table);
   Parameters parameters;
   if (options.where.op != Predicate::True) {
@@ -49,8 +50,9 @@ Patched typed_revert(const Table& table, SnapshotId id, const RevertOptions& opt
 Merged typed_merge(const Table& table, const Version& source, const MergeOptions& options) {
   const Snapshot* snapshot = resolve_version(table, source).snapshot;
   if (!snapshot) fail(InvalidInput, "there is no snapshot to merge");
-  return merge_branch(target_of(table, options.dry_run, options.guard), snapshot->id,
-                      {spelled_branch(table, options.branch), options.identifier_columns, options.guard});
+  return merge_branch(
+      target_of(table, options.dry_run, options.guard), snapshot->id,
+      {spelled_branch(table, options.branch), options.identifier_columns, options.guard, options.on_conflict});
 }
 
 Compaction typed_compact(const Table& table, const CompactOptions& options) {
@@ -63,18 +65,6 @@ Compaction typed_compact(const Table& table, const CompactOptions& options) {
     all.order = compaction_order(metadata, bind_sort_order(metadata.schema(), options.sort_by));
   all.z_order = options.z_order;
   return run_compaction(target_of(table, options.dry_run), all);
-}
-
-MaintenancePlan typed_plan_maintenance(const Table& table) {
-  const TableMetadata& metadata = *table.metadata;
-  const CompactionOptions options = compaction_options(metadata, {});
-  MaintenancePlan plan{
-      options.target_size, options.min_size, {}, plan_expiry(metadata, {}, table.runtime->clock->now())};
-  for (const RewriteTask& task : plan_compaction(table, options)) {
-    plan.groups.push_back({std::ssize(task.inputs), task.bytes(),
-                           task.partition ? partition_text(metadata, task.spec_id, *task.partition) : std::nullopt});
-  }
-  return plan;
 }
 
 template <class Work>
@@ -115,12 +105,11 @@ class ClusterTasks final : public Tasks {
 
 extern "C" const void* bergy_module() {
   static const ClusterTasks cluster;
-  static const ApiCalls api = {make_batch,       rows_of,          import_stream,          export_stream,
-                               cursor_of_rows,   cursor_of_result, cursor_of_script,       with_parameters,
-                               run_load,         typed_diff,       typed_revert,           typed_merge,
-                               typed_compact,    cluster,          typed_plan_maintenance, typed_sample_rows,
-                               typed_sample_diff};
-  static const RowsModule module = {kDeleteCalls, kUndoCalls, kSqlCalls, kProcedureCalls, api};
+  static const ApiCalls api = {make_batch,     rows_of,          import_stream,     export_stream,
+                               cursor_of_rows, cursor_of_result, cursor_of_script,  with_parameters,
+                               run_load,       typed_diff,       typed_revert,      typed_merge,
+                               typed_compact,  cluster,          typed_sample_rows, typed_sample_diff};
+  static const RowsModule module = {kDeleteCalls, kUndoCalls, kStatusCalls, kSqlCalls, kProcedureCalls, api};
   return &module;
 }
 

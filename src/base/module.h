@@ -11,6 +11,7 @@ const void* load_module(const char* file);
 struct RowsModule {
   const struct DeleteCalls& deletes;
   const struct UndoCalls& undo;
+  const struct StatusCalls& status;
   const struct SqlCalls& sql;
   const struct ProcedureCalls& procedures;
   const struct ApiCalls& api;

@@ -152,7 +152,8 @@ void refuse_rolled_back(const Table& table, const std::string& branch, const Sna
   }
   if (returning.empty()) return;
   // Which throws if main was not rolled back, but replaced.
-  if (const Snapshot* head = metadata.head(); head && !is_ancestor(metadata, head->id, &source)) unmerged_commits(table, source, *head);
+  if (const Snapshot* head = metadata.head(); head && !is_ancestor(metadata, head->id, &source))
+    unmerged_commits(table, source, *head);
   std::ranges::sort(returning, std::greater(), &Snapshot::timestamp);
   throw Error(Conflict,
               fmt::format("main of {} was rolled back from {} that this would bring back{}", to_string(table.name),

@@ -10,10 +10,10 @@
 #include "format/compatibility.h"
 #include "format/partition.h"
 #include "format/properties.h"
+#include "format/summary_keys.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
 #include "scan/overlap.h"
-#include "format/summary_keys.h"
 
 namespace bergy {
 namespace {
@@ -256,7 +256,8 @@ const Snapshot* head_of(const Table& table, const Target& target) {
 }
 
 std::vector<Update> add_placeholder(const Table& table, Attempt& attempt) {
-  return SnapshotBuilder(table, attempt, SnapshotIdSlot().get(table), nullptr).finish({}, {{kPlaceholderKey, "true"}}, {});
+  return SnapshotBuilder(table, attempt, SnapshotIdSlot().get(table), nullptr)
+      .finish({}, {{kPlaceholderKey, "true"}}, {});
 }
 
 bool is_placeholder(const Snapshot* snapshot) { return snapshot && snapshot->summary.contains(kPlaceholderKey); }

@@ -21,7 +21,8 @@ inline constexpr const char* kRestoredHeadsKey = "restored-heads";
 inline constexpr const char* kReplacesKey = "bergy.replaces";
 // On the first commit of a branch of a table that had none. It can be merged, although it has no parent.
 inline constexpr const char* kBranchRootKey = "bergy.branch-root";
-// On the snapshot without rows that main gets when a branch has the table's first. Some engines would otherwise read that.
+// On the snapshot without rows that main gets when a branch has the table's first. Some engines would otherwise read
+// that.
 inline constexpr const char* kPlaceholderKey = "bergy.placeholder";
 // On a commit that gives rows back the values of dropped columns, and changes nothing else: the ids of those.
 inline constexpr const char* kRecoveredKey = "recovered-field-ids";

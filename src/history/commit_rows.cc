@@ -287,7 +287,7 @@ class Reader {
       }
       if (!lazy->sources->empty()) return (*lazy->sources)[commit - lazy->first];
     }
-    return changed_rows(table_, files_of_commit(table_, *commits_[commit], filter_), fields_);
+    return changed_rows(table_, files_of_commit(table_, *commits_[commit], filter_), fields_, filter_);
   }
 
  private:

@@ -45,7 +45,8 @@ class Merger {
         commits_(unmerged_commits(table, source, head)),
         both_reverted_(have_both_reverted()),
         tally_(table.runtime, fields_, key_ids_, table.runtime->memory_limit / 4),
-        bounds_(fields_, key_ids_) {}
+        bounds_(fields_, key_ids_),
+        settler_(table, options.on_conflict, fields_) {}
 
   PreparedMerge run() {
     if (commits_.empty()) return {};
@@ -53,7 +54,7 @@ class Merger {
     const bool just_appended = std::ranges::all_of(commits_, [](const auto* c) { return c->operation() == "append"; });
     if (!just_appended) return merge_rows();
     if (additions_clash()) compare([](const Batch&, int) {});
-    return pick_all();
+    return settler_.count() == 0 ? pick_all() : Merger(table_, head_, source_, options_, files_).merge_rows();
   }
 
  private:
@@ -80,6 +81,9 @@ class Merger {
   void compare(const std::function<void(const Batch&, int sign)>& apply) {
     const std::vector<RowSource> theirs = their_rows();
     const bool may_clash = additions_clash() || std::ranges::count(theirs, -1, &RowSource::sign) > 0;
+    // Without identifiers, the new row of an update would stay beside ours.
+    const bool can_skip =
+        options_.on_conflict == OnConflict::Keep && std::ranges::count(theirs, 1, &RowSource::sign) == 0;
     read_sources(*table_.runtime, theirs, [&](const Batch& rows, int sign) {
       tally_.add(rows, sign, Theirs);
       if (may_clash) tally_.add(rows, sign, Ours);
@@ -92,11 +96,19 @@ class Merger {
     }
     RowSamples clashes;
     for (Tallied some = tally_.next(); some.rows; some = tally_.next()) {
+      std::vector<Tallied::Count> changes;
       for (size_t i = 0; i < some.ends.size(); ++i) {
-        if (clash(some.group(i))) clashes.add(fields_, some.rows, some.group(i)[0].row);
+        const auto group = some.group(i);
+        if (!clash(group)) {
+          std::ranges::copy_if(group, std::back_inserter(changes),
+                               [](const auto& count) { return count.side == Theirs; });
+        } else if (options_.on_conflict == OnConflict::Fail || (key_ids_.empty() && !can_skip)) {
+          clashes.add(fields_, some.rows, group[0].row);
+        } else {
+          settler_.settle(some, i, {1, -1}, changes);
+        }
       }
-      std::erase_if(some.counts, [](const Tallied::Count& count) { return count.side != Theirs; });
-      if (clashes.count() == 0) for_each_copy(some.rows, some.counts, apply);
+      if (clashes.count() == 0) for_each_copy(some.rows, changes, apply);
     }
     if (clashes.count() > 0) refuse(clashes);
   }
@@ -126,9 +138,13 @@ class Merger {
   }
 
   [[noreturn]] void refuse(const RowSamples& rows) const {
-    throw RowConflict(fmt::format("cannot merge into {}: both sides changed {}{}", options_.branch,
-                                  counted(rows.count(), key_ids_.empty() ? "row" : "identifier"), rows.lines()),
-                      "nothing was changed; undo one side's change to those rows, as with revert_snapshot and `where`");
+    throw RowConflict(
+        fmt::format("cannot merge into {}: both sides changed {}{}", options_.branch,
+                    counted(rows.count(), key_ids_.empty() ? "row" : "identifier"), rows.lines()),
+        key_ids_.empty()
+            ? "nothing was changed; to choose a side with --on-conflict source or target, the table needs identifier "
+              "fields, or the merge --identifier-columns"
+            : "nothing was changed; choose a side for those rows with --on-conflict source or target");
   }
 
   // With identifiers, whatever others do to the same ones in the meantime is a clash too.
@@ -143,6 +159,7 @@ class Merger {
     compare([&](const Batch& rows, int sign) { sign > 0 ? patch.add(rows) : patch.remove(rows); });
     if (patch.missing().count() > 0) refuse(patch.missing());
     Change change = patch.finish();
+    settler_.report();
     if (change.empty()) return {};
     guard_keys(*change.read);
     change.summary[kMergedSnapshotKey] = std::to_string(source_.id);
@@ -188,16 +205,18 @@ class Merger {
   bool both_reverted_;
   RowTally tally_;
   RowBounds bounds_;
+  ConflictSettler settler_;
 };
 
 }  // namespace
 
 PreparedMerge prepare_merge(const Table& table, const std::string& branch, const Snapshot& source,
-                            const std::vector<std::string>& identifier_columns, NewFiles& files) {
+                            const std::vector<std::string>& identifier_columns, OnConflict on_conflict,
+                            NewFiles& files) {
   const Snapshot* head = head_of(table, {branch});
   if (!head || (head != &source && is_ancestor(*table.metadata, head->id, &source)))
     return fast_forward_to(table, branch, head, source);
-  return Merger(table, *head, source, {branch, identifier_columns}, files).run();
+  return Merger(table, *head, source, {branch, identifier_columns, {}, on_conflict}, files).run();
 }
 
 Merged merge_branch(const Table& table, SnapshotId source, const MergeRequest& options) {
@@ -211,7 +230,7 @@ Merged merge_branch(const Table& table, SnapshotId source, const MergeRequest& o
     }
     NewFiles files(state.storage);
     const auto [steps, method, added, removed] =
-        prepare_merge(state, options.branch, snapshot, options.identifier_columns, files);
+        prepare_merge(state, options.branch, snapshot, options.identifier_columns, options.on_conflict, files);
     // With nothing new the check is still run, so that a job which merges and checks never passes on a state that
     // fails.
     const BranchMove move =

@@ -9,6 +9,7 @@ struct MergeRequest {
   std::string branch = kMainBranch;
   std::vector<std::string> identifier_columns;  // the table's identifier fields if empty
   Guard guard;
+  OnConflict on_conflict = OnConflict::Fail;
 };
 
 // Adds the changes of the commits that `source` has and the branch lacks. Throws RowConflict if both sides removed the

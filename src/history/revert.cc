@@ -134,17 +134,20 @@ class Reverter {
         reverts_(Aftermath(*table.metadata, subject_, spans, head).reverts()),
         files_(files),
         restored_keys_(table.runtime, key_fields_, {}, table.runtime->memory_limit / 8),
-        key_bounds_(key_fields_, key_ids_) {}
+        key_bounds_(key_fields_, key_ids_),
+        settler_(table, options.on_conflict, fields_) {}
 
   PreparedPatch prepare(const Properties& summary) {
-    undo(gather());
+    const std::vector<RowSource> sources = gather();
+    undo(sources);
     refuse_missing_rows();
-    refuse_reused_keys();
+    if (!settles()) refuse_reused_keys();
+    settler_.report();
     Change change = patch_->finish();
     if (change.empty()) return {};
     refuse_half_updates();
     change.summary = summary;
-    if (!key_ids_.empty() && patch_->added() > 0) {
+    if (!key_ids_.empty() && (patch_->added() > 0 || settles())) {
       change.read->forbid.data_added = true;
       if (!change.read->forbid.deletes_added) change.read->region.filter = key_bounds_.expr();
     }
@@ -156,6 +159,8 @@ class Reverter {
  private:
   enum Side { Restored, Since };
 
+  bool settles() const { return options_.on_conflict != OnConflict::Fail && !key_ids_.empty(); }
+
   // Files that an append added, and that are still whole, go without being read.
   std::vector<RowSource> gather() {
     std::vector<FileChanges> steps;
@@ -166,7 +171,7 @@ class Reverter {
       for (const FileTask& task : step.after) likely.insert(task.file.path);
     }
     patch_.emplace(table_, head_, files_, std::move(likely));
-    if (steps.size() == 1 && steps[0].only_adds() && !options_.where)
+    if (steps.size() == 1 && steps[0].only_adds() && !options_.where && !settles())
       std::erase_if(steps[0].after,
                     [&](const FileTask& task) { return task.deletes.empty() && patch_->drop(task.file); });
     std::vector<RowSource> sources;
@@ -176,7 +181,7 @@ class Reverter {
   }
 
   void undo(std::span<const RowSource> sources) {
-    if (!may_cancel(sources) && !options_.where) {
+    if (!may_cancel(sources) && !options_.where && !settles()) {
       std::mutex mutex;
       return read_sources(*table_.runtime, sources, [&](const Batch& rows, int sign) {
         const std::lock_guard lock(mutex);
@@ -184,7 +189,18 @@ class Reverter {
       });
     }
     RowTally tally(table_.runtime, fields_, key_ids_, table_.runtime->memory_limit / 4);
-    read_sources(*table_.runtime, sources, [&](const Batch& rows, int sign) { tally.add(rows, sign); });
+    read_sources(*table_.runtime, sources, [&](const Batch& rows, int sign) {
+      tally.add(rows, sign, Restored);
+      if (!settles()) return;
+      tally.add(rows, -sign, Since);
+      key_bounds_.include(conform(rows, fields_, key_fields_));
+    });
+    // What others have done is all that has changed since the spans began, less the spans themselves.
+    if (settles()) {
+      read_sources(*table_.runtime,
+                   changed_rows(table_, files_between(table_, spans_.back().from, &head_, key_bounds_.expr()), fields_),
+                   [&](const Batch& rows, int sign) { tally.add(rows, sign, Since); });
+    }
     for (Tallied some = tally.next(); some.rows; some = tally.next()) {
       const auto chosen = options_.where ? options_.where(fields_, some.rows) : std::vector<uint8_t>();
       std::vector<Tallied::Count> undone;
@@ -192,7 +208,9 @@ class Reverter {
         const bool wanted = !options_.where || std::ranges::any_of(some.group(i), [&](const auto& count) {
           return chosen[count.row] != 0;
         });
-        for (const Tallied::Count& count : some.group(i)) {
+        const auto by_others = std::ranges::count(some.group(i), Since, &Tallied::Count::side);
+        if (wanted && by_others > 0 && by_others < std::ssize(some.group(i))) settler_.settle(some, i, {1, 1}, undone);
+        for (const Tallied::Count& count : by_others == 0 ? some.group(i) : some.group(i).first(0)) {
           (count.count > 0 ? all_came_ : all_went_) += std::abs(count.count);
           if (wanted) undone.push_back(count);
         }
@@ -210,12 +228,25 @@ class Reverter {
     if (since_ != &head_) restored_keys_.add(keys, 1, Restored);
   }
 
+  std::string way_on() const {
+    return fmt::format(
+        "nothing was changed; take the later change back first, or choose --on-conflict skip or overwrite{}",
+        key_ids_.empty() ? ", for which the table needs identifier fields, or a revert --identifier-columns" : "");
+  }
+
   void refuse_missing_rows() {
     const RowSamples& missing = patch_->missing();
     if (missing.count() == 0) return;
+    // Without identifiers, the old row of an update would come back beside the newest.
+    if (options_.on_conflict == OnConflict::Keep && patch_->added() == 0) {
+      const RowSamples skipped = patch_->skip_missing();
+      return table_.runtime->warn(fmt::format("skipping {} of {} that later commits have deleted or changed{}",
+                                              counted(skipped.count(), "row"), to_string(table_.name),
+                                              skipped.lines()));
+    }
     throw RowConflict(fmt::format("cannot revert {}: later commits deleted or changed {} that it added{}", subject_,
                                   counted(missing.count(), "row"), missing.lines()),
-                      "nothing was changed; revert the later commit first, or leave those rows out with `where`");
+                      way_on());
   }
 
   // An identifier is in use again if more rows have it now than right after the span. With several spans, it is if any
@@ -235,7 +266,7 @@ class Reverter {
     if (reused.count() == 0) return;
     throw RowConflict(fmt::format("cannot revert {}: the identifier is in use again for {} that it removed{}", subject_,
                                   counted(reused.count(), "row"), reused.lines()),
-                      "nothing was changed; revert the later commit first, or leave those rows out with `where`");
+                      way_on());
   }
 
   // A commit that replaced as many rows as it removed is taken for an update.
@@ -261,6 +292,7 @@ class Reverter {
   std::optional<RowPatch> patch_;
   RowTally restored_keys_;
   RowBounds key_bounds_;
+  ConflictSettler settler_;
   int64_t all_came_ = 0, all_went_ = 0;  // whether `where` matches them or not
 };
 
@@ -291,14 +323,12 @@ Patched revert_snapshot(const Table& table, SnapshotId id, const RevertRequest& 
 }
 
 PreparedPatch prepare_revert(const Table& table, const std::string& branch, std::span<const BranchSpan> spans,
-                             const Properties& summary, NewFiles& files) try {
+                             const Properties& summary, OnConflict on_conflict, NewFiles& files) {
   const Snapshot& head = *table.metadata->head(branch);
   for (const BranchSpan& span : spans) warn_of_dropped_columns(table, {span.from, span.to});
-  return Reverter(table, head, "the change of " + to_string(table.name), spans, {branch}, files).prepare(summary);
-} catch (const RowConflict& conflict) {
-  throw RowConflict(conflict.message,
-                    "nothing was changed; undo the later operation first, or rewind the table. To leave some rows out, "
-                    "use revert_snapshot with `where`");
+  return Reverter(table, head, "the change of " + to_string(table.name), spans,
+                  {.branch = branch, .on_conflict = on_conflict}, files)
+      .prepare(summary);
 }
 
 }  // namespace bergy

@@ -1,6 +1,7 @@
 // Undoing one commit, and keeping those that came after it.
 #pragma once
 
+#include "history/row_changes.h"
 #include "history/row_patch.h"
 
 namespace bergy {
@@ -10,8 +11,9 @@ struct RevertRequest {
   std::vector<std::string> identifier_columns;  // the table's identifier fields if empty
   // Chooses the rows to revert, with a nonzero byte for each. Rows with the same identifier are reverted together, so
   // that an update is never half undone.
-  std::function<std::vector<uint8_t>(std::span<const Field>, const Batch&)> where;
+  RowFilter where;
   Guard guard;
+  OnConflict on_conflict = OnConflict::Fail;
 };
 
 // Makes a commit that removes the rows which the snapshot added, and restores those that it removed. Rows that an

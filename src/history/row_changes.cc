@@ -44,12 +44,12 @@ struct Side {
 };
 
 // The rows of a shared file that are live on one side, and dead on the other.
-BatchReader live_only_in(const std::shared_ptr<Side>& side, Side& other, size_t file, std::vector<Field> fields) {
+BatchReader live_only_in(const std::shared_ptr<Side>& side, Side& other, size_t file, TaskRead read) {
   Positions wanted = other.dead_rows(file);
   wanted -= side->reader.deleted_positions(side->tasks[file]);
   if (wanted.empty()) return [] { return Batch(); };
-  fields.push_back(kPosition);
-  return [side, wanted = std::move(wanted), next = side->reader.read(side->tasks[file], {fields})]() -> Batch {
+  read.fields.push_back(kPosition);
+  return [side, wanted = std::move(wanted), next = side->reader.read(side->tasks[file], std::move(read))]() -> Batch {
     while (const Batch batch = next()) {
       std::vector<uint8_t> keep(batch->num_rows());
       std::transform(positions_in(batch), positions_in(batch) + keep.size(), keep.begin(),
@@ -156,18 +156,19 @@ ChangeReader one_after_another(std::vector<RowSource> sources) {
 
 }  // namespace
 
-std::vector<RowSource> changed_rows(const Table& table, FileChanges files, const std::vector<Field>& fields) {
+std::vector<RowSource> changed_rows(const Table& table, FileChanges files, const std::vector<Field>& fields,
+                                    const Expr& filter) {
   const auto before = std::make_shared<Side>(table, files.from, std::move(files.before));
   const auto after = std::make_shared<Side>(table, files.to, std::move(files.after));
-  const auto columns = std::make_shared<const std::vector<Field>>(fields);
+  const auto read = std::make_shared<const TaskRead>(fields, filter);
   std::multimap<std::string, RowSource> by_partition;
   for (const auto& [sign, side, other] : {std::tuple(-1, before, after), std::tuple(1, after, before)}) {
     for (size_t i = 0; i < side->tasks.size(); ++i) {
       const bool shared = i < files.shared;
       if (shared && has_all_deletes_of(side->tasks[i], other->tasks[i])) continue;
       const auto open = [=]() -> BatchReader {
-        if (shared) return live_only_in(side, *other, i, *columns);
-        return [side, next = side->reader.read(side->tasks[i], {*columns})] { return next(); };
+        if (shared) return live_only_in(side, *other, i, *read);
+        return [side, next = side->reader.read(side->tasks[i], *read)] { return next(); };
       };
       const ContentFile& file = side->tasks[i].file;
       by_partition.emplace(partition_key(file.spec_id, file.partition), RowSource{sign, open});
@@ -224,6 +225,24 @@ ChangeReader diff_rows(const Table& table, const Snapshot* from, const Snapshot*
     return changed_rows(table, files_between(table, from, to, filter), fields);
   };
   return net_changes(table, std::move(netting), 1, sources);
+}
+
+ChangeReader only_matching(ChangeReader next, std::vector<Field> fields, RowFilter where) {
+  return [next = std::move(next), fields = std::move(fields), where = std::move(where)] {
+    for (;;) {
+      RowChanges all = next(), kept;
+      if (!all.rows) return all;
+      std::vector<uint8_t> wanted = where(fields, all.rows);
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        if (all.types[i] == ChangeType::UpdateBefore) wanted[i] = wanted[i + 1] |= wanted[i];
+        if (wanted[i] == 0) continue;
+        kept.types.push_back(all.types[i]);
+        kept.steps.push_back(all.steps[i]);
+      }
+      kept.rows = filter_rows(all.rows, wanted);
+      if (!kept.types.empty()) return kept;
+    }
+  };
 }
 
 void warn_of_dropped_columns(const Table& table, std::initializer_list<const Snapshot*> snapshots) {

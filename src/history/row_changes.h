@@ -17,8 +17,10 @@ struct RowSource {
   int sign;  // 1 for added rows, and -1 for removed rows
   std::function<BatchReader()> open;
 };
-// The sources of one partition are adjacent. Each owns what it needs, and so may outlive the arguments.
-std::vector<RowSource> changed_rows(const Table& table, FileChanges files, const std::vector<Field>& fields);
+// The sources of one partition are adjacent. Each owns what it needs, and so may outlive the arguments. Rows that fail
+// `filter` may be left out.
+std::vector<RowSource> changed_rows(const Table& table, FileChanges files, const std::vector<Field>& fields,
+                                    const Expr& filter = {});
 
 // Reads the sources, several at once. `visit` is given each batch with its sign.
 void read_sources(const Runtime& runtime, std::span<const RowSource> sources,
@@ -54,6 +56,11 @@ ChangeReader net_changes(const Table& table, Netting netting, int steps,
 // From one snapshot to another; null has no rows. Rows that fail `filter` may be left out, or wrongly be reported.
 ChangeReader diff_rows(const Table& table, const Snapshot* from, const Snapshot* to, Netting netting,
                        const Expr& filter = {});
+
+// A byte for each row: whether it is wanted. For one thread at a time.
+using RowFilter = std::function<std::vector<uint8_t>(std::span<const Field>, const Batch&)>;
+// An update is wanted if its old or its new row is.
+ChangeReader only_matching(ChangeReader next, std::vector<Field> fields, RowFilter where);
 
 // Rows are read with the current schema. This warns if one of the snapshots, which may be null, had more columns.
 void warn_of_dropped_columns(const Table& table, std::initializer_list<const Snapshot*> snapshots);

@@ -17,8 +17,6 @@
 namespace bergy {
 namespace {
 
-constexpr size_t kSamples = 5;
-
 std::vector<int> ids_of(std::span<const Field> fields) {
   std::vector<int> ids(fields.size());
   std::ranges::transform(fields, ids.begin(), &Field::id);
@@ -28,7 +26,7 @@ std::vector<int> ids_of(std::span<const Field> fields) {
 }  // namespace
 
 void RowSamples::add(std::span<const Field> fields, const Batch& rows, int64_t row, int64_t copies) {
-  if (shown_.size() < kSamples) shown_.push_back(describe_row(fields, rows, row));
+  if (shown_.size() < most_) shown_.push_back(describe_row(fields, rows, row));
   count_ += copies;
 }
 
@@ -56,6 +54,32 @@ void for_each_copy(const Batch& rows, std::span<const Tallied::Count> counts,
     }
     if (!batch.empty()) visit(take_rows(rows, std::move(batch)), sign);
   }
+}
+
+ConflictSettler::ConflictSettler(const Table& table, OnConflict choice, std::span<const Field> fields)
+    : table_(table), choice_(choice), fields_(fields) {}
+
+void ConflictSettler::settle(const Tallied& tallied, size_t group, std::array<int, 2> weights,
+                             std::vector<Tallied::Count>& out) {
+  const auto counts = tallied.group(group);
+  // The row to list is the one that the table will not have: what the second side added, or else what the first would.
+  const auto is_lost = [&](const Tallied::Count& count) {
+    return choice_ == OnConflict::Overwrite ? count.side == 1 && count.count > 0
+                                            : count.side == 0 && count.count * weights[1] < 0;
+  };
+  const auto lost = std::ranges::find_if(counts, is_lost);
+  rows_.add(fields_, tallied.rows, (lost == counts.end() ? counts.front() : *lost).row);
+  for (const auto& [row, side, count] : choice_ == OnConflict::Overwrite ? counts : counts.first(0)) {
+    if (out.empty() || out.back().row != row) out.push_back({row, 0, 0});
+    out.back().count += count * weights.at(side);
+  }
+}
+
+void ConflictSettler::report() const {
+  if (count() == 0) return;
+  table_.runtime->warn(fmt::format("{} {} of {} that both have changed{}",
+                                   choice_ == OnConflict::Keep ? "skipping" : "overwriting", counted(count(), "row"),
+                                   to_string(table_.name), rows_.lines()));
 }
 
 // Rows that are being looked for, and how many copies of each are yet to be found.
@@ -211,6 +235,11 @@ void RowPatch::look_in(const std::vector<size_t>& tasks, Search& search) {
 const RowSamples& RowPatch::missing() {
   find_pending();
   return missing_;
+}
+
+RowSamples RowPatch::skip_missing() {
+  removed_ -= missing().count();
+  return std::exchange(missing_, RowSamples());
 }
 
 Change RowPatch::finish() {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include <array>
 #include "bergy/changes.h"
 #include "bergy/error.h"
 #include "columnar/row_bounds.h"
@@ -24,12 +25,15 @@ struct RowConflict : Error {
 // Counts rows, and keeps the first few for a message.
 class RowSamples {
  public:
+  explicit RowSamples(size_t most = 5) : most_(most) {}
+
   void add(std::span<const Field> fields, const Batch& rows, int64_t row, int64_t copies = 1);
   int64_t count() const { return count_; }
   // The kept rows. Each starts with a line break and is indented, to follow an error message.
   std::string lines() const;
 
  private:
+  size_t most_;
   std::vector<std::string> shown_;
   int64_t count_ = 0;
 };
@@ -38,6 +42,26 @@ class RowSamples {
 // time.
 void for_each_copy(const Batch& rows, std::span<const Tallied::Count> counts,
                    const std::function<void(const Batch&, int sign)>& visit);
+
+// Settles the identifiers that two sides have changed, and lists them.
+class ConflictSettler {
+ public:
+  ConflictSettler(const Table& table, OnConflict choice, std::span<const Field> fields);
+
+  // Appends what is to be done for one such group: nothing to keep the branch's rows, and else the counts of each row,
+  // each times the weight of its side.
+  void settle(const Tallied& tallied, size_t group, std::array<int, 2> weights, std::vector<Tallied::Count>& out);
+  int64_t count() const { return rows_.count(); }
+  void report() const;
+
+  static constexpr size_t kMostListed = 1000;
+
+ private:
+  const Table& table_;
+  OnConflict choice_;
+  std::span<const Field> fields_;
+  RowSamples rows_{kMostListed};
+};
 
 // Batches have the table's current schema. Added rows go to new files, and in version 3 get new row ids.
 class RowPatch {
@@ -53,6 +77,8 @@ class RowPatch {
 
   // The rows to remove that the head lacks. Nothing can be added or removed after this.
   const RowSamples& missing();
+  // Goes on without them, and returns them.
+  RowSamples skip_missing();
   // The change conflicts with any concurrent commit that would make its removals wrong.
   Change finish();
 

@@ -24,7 +24,7 @@ struct PreparedPatch {
 
 // One commit that reverts what the spans, newest first, did to the rows, less what has been reverted already.
 PreparedPatch prepare_revert(const Table& table, const std::string& branch, std::span<const BranchSpan> spans,
-                             const Properties& summary, NewFiles& files);
+                             const Properties& summary, OnConflict on_conflict, NewFiles& files);
 
 struct Recovery : PreparedPatch {
   int64_t missing = 0;      // rows that had a value, and may still be there without one
@@ -45,7 +45,8 @@ struct PreparedMerge {
 
 // What merge_branch() commits. Without `identifier_columns`, the table's identifier fields count.
 PreparedMerge prepare_merge(const Table& table, const std::string& branch, const Snapshot& source,
-                            const std::vector<std::string>& identifier_columns, NewFiles& files);
+                            const std::vector<std::string>& identifier_columns, OnConflict on_conflict,
+                            NewFiles& files);
 
 struct UndoCalls {
   decltype(&bergy::prepare_revert) prepare_revert;

@@ -13,14 +13,6 @@
 namespace bergy {
 namespace {
 
-// Another engine's job is known by what it writes into its snapshots.
-std::string label_of(const Snapshot& snapshot) {
-  for (const char* key : {kLabelKey, "spark.app.id", "trino_query_id", "flink.job-id"}) {
-    if (auto label = string_property(snapshot.summary, key)) return *std::move(label);
-  }
-  return "";
-}
-
 // By another engine, or by a client of `bergy serve`.
 bool is_by_others(const Recorded& operation) {
   const Stamp& stamp = operation.stamp;

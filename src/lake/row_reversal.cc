@@ -122,8 +122,8 @@ void RowReversal::revert(TableReversal& plan, const std::string& branch, const s
     return BranchSpan{snapshot(span.from), snapshot(span.to), transformed(span.gained, address),
                       transformed(span.lost, address)};
   });
-  const auto [step, added, removed] =
-      undo_calls().prepare_revert(plan.preview, branch, found, RefReversal::summary_of(spans), *plan.files);
+  const auto [step, added, removed] = undo_calls().prepare_revert(
+      plan.preview, branch, found, RefReversal::summary_of(spans), verdict_.on_conflict, *plan.files);
   const auto has_dropped_column = [&](const BranchSpan& span) {
     const bool updates = std::ranges::count(span.gained, "overwrite", &Snapshot::operation) > 0 || !span.lost.empty();
     return updates && span.to && !fields_only_in(schema_of(*start_, *span.to), start_->schema()).empty();

@@ -44,6 +44,7 @@ class Reverser {
         location_(now_.location) {}
 
   TableReversal run() && {
+    verdict_.on_conflict = request_.options.on_conflict;
     RowReversal::Additions additions;
     for (const Transition& transition : request_.transitions) {
       const auto before = request_.version(transition.before).metadata;

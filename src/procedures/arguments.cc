@@ -193,7 +193,7 @@ Result invoke(Workspace& workspace, const Procedure& procedure, const Arguments&
     const Type element{name == "tables" || name == "views" ? Kind::String : Kind::Long};
     return optional_field(0, std::string(name), kind == Kind::List ? list_type(1, element) : Type{kind});
   });
-  Invocation invocation(workspace, arguments);
+  Invocation invocation(workspace, procedure, arguments);
   if (procedure.effect == Effect::DeletesFiles && workspace.branch() && !workspace.allows_main_changes() &&
       !invocation.dry_run())
     refuse_on_branch(*workspace.branch(), fmt::format("run {}", procedure.name));

@@ -4,9 +4,9 @@
 #include "base/errors.h"
 #include "bergy/publish.h"
 #include "bergy/util/text.h"
+#include "lake/branch/names.h"
 #include "procedures/procedure.h"
 #include "sql/workspace/sql_calls.h"
-#include "lake/branch/names.h"
 
 namespace bergy {
 namespace {
@@ -35,8 +35,10 @@ std::vector<Row> run_publish(Invocation& call) {
   if (const auto own = workspace.branch(); own && *own != branch && !workspace.allows_main_changes())
     refuse_on_branch(*own, "publish " + branch);
   if (workspace.branch() == branch && end_of_run(branch) && !call.dry_run())
-    throw Error(Denied, "a job cannot publish the branch of its run, which would pass by the run's checks", "leave that to the run");
-  PublishOptions options{{}, call.flag("keep_branch"), call.flag("allow_rolled_back"), call.dry_run()};
+    throw Error(Denied, "a job cannot publish the branch of its run, which would pass by the run's checks",
+                "leave that to the run");
+  PublishOptions options{
+      {}, call.flag("keep_branch"), call.flag("allow_rolled_back"), call.dry_run(), call.on_conflict()};
   if (const auto checks = call.text("check")) {
     options.check = [&workspace, checks = *checks,
                      name = call.catalog_name()](const std::shared_ptr<Catalog>& candidate) {
@@ -126,7 +128,8 @@ std::vector<Procedure> branch_procedures() {
          .help = "Queries that must each return true, or else no row; they read each table as it would be published",
          .repeats = true},
         {"keep_branch", Boolean, "Do not drop the branch"},
-        kIfExists},
+        kIfExists,
+        kMergeConflictParam},
        {{"table", Kind::String},
         {"method", Kind::String},
         {"current_snapshot_id", Kind::Long},

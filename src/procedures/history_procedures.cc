@@ -73,7 +73,7 @@ std::vector<Row> run_history(Invocation& call) {
 }
 
 UndoOptions undo_options(const Invocation& call) {
-  return {call.flag("accept_data_loss"), call.flag("table_by_table"), call.dry_run()};
+  return {call.flag("accept_data_loss"), call.flag("table_by_table"), call.dry_run(), call.on_conflict()};
 }
 
 std::vector<Row> step_rows(const Invocation& call, const std::vector<UndoStep>& steps, std::string_view if_none) {
@@ -201,7 +201,8 @@ std::vector<Procedure> history_procedures() {
         {"label", Text, "Instead, all the operations with this label"},
         {"since", Timestamp, "Look no further back than this"},
         kAccept,
-        kInTurn},
+        kInTurn,
+        kRevertConflictParam},
        steps,
        run_undo},
       {"rewind",

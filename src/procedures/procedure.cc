@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
+#include "format/properties.h"
 #include "sql/workspace/evaluator.h"
 #include "sql/workspace/sql_calls.h"
 #include "storage/paths.h"
@@ -32,8 +33,8 @@ const std::vector<Procedure>& procedures() {
   static const std::vector<Procedure> all = [] {
     std::vector<Procedure> list;
     for (const auto group :
-         {history_procedures, ref_procedures, change_procedures, branch_procedures, health_procedures,
-          rewrite_procedures, cleanup_procedures, import_procedures, copy_procedures})
+         {status_procedures, history_procedures, ref_procedures, change_procedures, branch_procedures,
+          health_procedures, rewrite_procedures, cleanup_procedures, import_procedures, copy_procedures})
       std::ranges::move(group(), std::back_inserter(list));
     std::ranges::for_each(list, add_common_params);
     return list;
@@ -150,6 +151,16 @@ Guard Invocation::guard() const {
       fail(CheckFailed, "the check {}, so nothing was published: {}", *failure, check);
   };
   return guard;
+}
+
+OnConflict Invocation::on_conflict() const {
+  const Properties given = {{"on_conflict", text("on_conflict").value_or("fail")}};
+  const bool merges = std::ranges::count(procedure_.params, kMergeConflictParam.help, &Param::help) > 0;
+  const std::string choice = merges ? choice_property(given, "on_conflict", {"fail", "source", "target"})
+                                    : choice_property(given, "on_conflict", {"fail", "skip", "overwrite"});
+  return choice == "fail"                         ? OnConflict::Fail
+         : choice == "skip" || choice == "target" ? OnConflict::Keep
+                                                  : OnConflict::Overwrite;
 }
 
 void Invocation::report(const std::string& text) const {

@@ -18,7 +18,8 @@ namespace bergy {
 // One run of a procedure. An argument that was not given, or is null, reads as nullopt or as empty.
 class Invocation {
  public:
-  Invocation(Workspace& workspace, Arguments arguments) : workspace(workspace), arguments_(std::move(arguments)) {}
+  Invocation(Workspace& workspace, const Procedure& procedure, Arguments arguments)
+      : workspace(workspace), procedure_(procedure), arguments_(std::move(arguments)) {}
 
   Workspace& workspace;
   // Thrown once the procedure's rows have been shown, for work that was done only in part.
@@ -51,12 +52,14 @@ class Invocation {
   BackupPlace backup_place(const std::string& folder) const;
   // From `expected_snapshot_id` and `check`.
   Guard guard() const;
+  OnConflict on_conflict() const;
   // Tells the user what was done, or in a dry run what would be.
   void report(const std::string& text) const;
 
  private:
   const Value* find(const std::string& name) const;
 
+  const Procedure& procedure_;
   Arguments arguments_;
 };
 
@@ -79,6 +82,12 @@ inline constexpr Param kCheckParam = {
     "A query that must return true; in it, `candidate` is the table as it would be published"};
 inline constexpr Param kRolledBackParam = {"allow_rolled_back", ParamType::Boolean,
                                            "Also bring back commits that main was rolled back from"};
+inline constexpr Param kRevertConflictParam = {
+    "on_conflict", ParamType::Text,
+    "For rows that have changed again since: `fail`, `skip` them, or `overwrite` the later change; `fail`"};
+inline constexpr Param kMergeConflictParam = {
+    "on_conflict", ParamType::Text,
+    "For rows that both sides have changed: `fail`, or take those of the `source` or of the `target`; `fail`"};
 inline constexpr Param kStoreParam = {"store", ParamType::Text,
                                       "The configured catalog whose storage settings reach the backup; the one in use"};
 inline constexpr Param kStoreOptionsParam = {"store_options", ParamType::Map,
@@ -89,6 +98,7 @@ constexpr Param idle_param(std::string_view name, ParamType type) {
 }
 // In place of the function, for a procedure that reads or writes rows. procedures/rows/runs.cc has it under its name.
 inline constexpr decltype(Procedure::run) kNeedsRows = nullptr;
+std::vector<Procedure> status_procedures();
 std::vector<Procedure> history_procedures();
 std::vector<Procedure> branch_procedures();
 std::vector<Procedure> ref_procedures();

@@ -72,6 +72,12 @@ void Rows::bind(nb::module_& module) {
       .def_prop_ro("streams", [](const Rows& rows) { return rows.state_->cursor->streams; })
       .def_prop_ro("is_text", [](const Rows& rows) { return rows.state_->cursor->is_text; })
       .def_prop_ro("footnote", [](const Rows& rows) { return text_out(rows.state_->cursor->footnote); })
+      .def_prop_ro("written",
+                   [](const Rows& rows) {
+                     const auto& written = rows.state_->cursor->written;
+                     return written ? std::vector{written->inserted, written->updated, written->deleted}
+                                    : std::vector<int64_t>();
+                   })
       .def_prop_ro("changed_rows", [](const Rows& rows) { return rows.state_->cursor->changed_rows; })
       .def_prop_ro("rows_at_hand", [](const Rows& rows) { return rows.state_->cursor->rows_at_hand; })
       .def("first_rows_as_text", &Rows::first_rows_as_text, "count"_a, "Uses up no row.")

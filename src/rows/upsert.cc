@@ -108,6 +108,7 @@ class Upsert {
   }
 
   int64_t rows() const { return rows_; }
+  int64_t matched() const { return matched_; }
   // True for every row that has one of the keys.
   Expr region() const { return bounds_.expr(); }
 
@@ -296,7 +297,14 @@ PreparedWrite upsert_rows(const Table& table, const std::vector<int>& key_ids, c
   TableReader reader(table, head ? head->id : 0, plan.tasks);
   upsert.find_old_rows(reader, plan.tasks);
   TableWriter writer(table, files, {.fields = row_columns(*table.metadata)});
-  const TaskPositions replaced = upsert.finish([&](const Batch& batch) { writer.write(batch); });
+  RowsWritten written;
+  const TaskPositions replaced = upsert.finish([&](const Batch& batch) {
+    writer.write(batch);
+    written.inserted += row_count(batch);
+  });
+  written.inserted -= written.updated = upsert.matched();
+  for (const auto& [task, positions] : replaced) written.deleted += positions.size();
+  written.deleted -= written.updated;
 
   // Rows that a rival adds always matter, or a key could be there twice. Those that it deletes matter only if something
   // of them is kept.
@@ -306,7 +314,7 @@ PreparedWrite upsert_rows(const Table& table, const std::vector<int>& key_ids, c
   change.append(writer.finish());
   // Keys are scattered, so a delete file for each data file would make every upsert write more than the one before.
   mark_deleted(table, reader, plan.tasks, replaced, files, change, "partition");
-  return {write(std::move(change), destination.target), upsert.rows()};
+  return {write(std::move(change), destination.target), upsert.rows(), written};
 }
 
 PreparedWrite upsert_blindly(const Table& table, const BatchReader& rows, const Destination& destination,
@@ -356,7 +364,7 @@ PreparedWrite upsert_blindly(const Table& table, const BatchReader& rows, const 
     if (ready.metadata != state.metadata) updates.insert(updates.begin(), AddSpec{});
     return updates;
   };
-  return {step, upsert.rows()};
+  return {step, upsert.rows(), {upsert.rows()}};
 }
 
 }  // namespace bergy

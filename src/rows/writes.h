@@ -15,6 +15,7 @@ struct Destination {
 struct PreparedWrite {
   Step step = [](const Table&, Attempt&) { return std::vector<Update>(); };  // by default, nothing to commit
   int64_t rows = 0;
+  RowsWritten written{};  // what a blind upsert replaces is not known, so all its rows count as inserted
 };
 
 // `rows` have the table's current schema. New files are recorded in `files`.

@@ -7,6 +7,7 @@
 #include "base/shell.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
+#include "catalog/author.h"
 #include "format/properties.h"
 #include "format/types.h"
 
@@ -121,6 +122,13 @@ std::vector<int> fields_lost_in(const TableMetadata& metadata, const Snapshot& s
       ids.push_back(field.id);
   });
   return ids;
+}
+
+std::string label_of(const Snapshot& snapshot) {
+  for (const char* key : {kLabelKey, "spark.app.id", "trino_query_id", "flink.job-id"}) {
+    if (auto label = string_property(snapshot.summary, key)) return *std::move(label);
+  }
+  return "";
 }
 
 std::string writer_of(const Snapshot& snapshot) {

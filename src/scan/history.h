@@ -32,6 +32,8 @@ std::vector<int> fields_lost_in(const TableMetadata& metadata, const Snapshot& s
 
 // The engine, the user and the job, as far as the summary tells.
 std::string writer_of(const Snapshot& snapshot);
+// bergy's label, or the id of another engine's job. Empty if there is none.
+std::string label_of(const Snapshot& snapshot);
 // From the summary, so the rows that copy-on-write carried over are in both.
 std::pair<int64_t, int64_t> rows_added_and_removed(const Snapshot& snapshot);
 

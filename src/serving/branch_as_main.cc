@@ -12,9 +12,9 @@
 #include "lake/branch/members.h"
 #include "lake/branch/names.h"
 #include "lake/branch/records.h"
+#include "maintenance/gc/purge.h"
 #include "scan/history.h"
 #include "scan/manifests.h"
-#include "maintenance/gc/purge.h"
 
 namespace bergy::server {
 namespace {
@@ -46,7 +46,10 @@ bool is_one_of(const Update& update) {
 class BranchAsMain final : public ForwardingCatalog {
  public:
   BranchAsMain(const Scope& scope, const OnBranch& branch, Warehouse warehouse)
-      : ForwardingCatalog(catalog_on_branch(scope, branch)), real_(scope), branch_(branch.name), warehouse_(std::move(warehouse)) {}
+      : ForwardingCatalog(catalog_on_branch(scope, branch)),
+        real_(scope),
+        branch_(branch.name),
+        warehouse_(std::move(warehouse)) {}
 
   // NOLINTNEXTLINE(bugprone-parent-virtual-call)
   bool is_current(const Table& table) override { return Catalog::is_current(table); }
@@ -114,7 +117,8 @@ class BranchAsMain final : public ForwardingCatalog {
   // The unpublished table of a run that failed gives way, so that the next run can create it again.
   bool is_left_over(const Table& table) const {
     const auto awaited = awaited_branch(*table.metadata);
-    return awaited && *awaited != branch_ && belongs_to(*table.metadata, *awaited) && table.metadata->properties.contains(kRunFailedKey);
+    return awaited && *awaited != branch_ && belongs_to(*table.metadata, *awaited) &&
+           table.metadata->properties.contains(kRunFailedKey);
   }
 
   [[noreturn]] void refuse(const std::string& change) const {

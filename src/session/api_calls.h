@@ -40,7 +40,6 @@ struct ApiCalls {
   decltype(&bergy::compact) compact;
   const Tasks& tasks;
 
-  decltype(&bergy::plan_maintenance) plan_maintenance;
   decltype(&bergy::sample_rows) sample_rows;
   decltype(&bergy::sample_diff) sample_diff;
 };

@@ -112,6 +112,7 @@ std::shared_ptr<Cursor> cursor_of_result(const Result& result) {
   cursor->is_text = result.is_text;
   cursor->footnote = result.footnote;
   cursor->changed_rows = result.changed_rows;
+  cursor->written = result.written;
   return cursor;
 }
 

@@ -88,6 +88,8 @@ class Loader {
       row.push_back(removed_rows_);
       if (!removed_rows_.is_null()) workspace_.runtime->note("removed " + counted(removed_rows_.integer(), "row"));
     }
+    if (request_.mode == LoadRequest::Upsert && !request_.equality_deletes)
+      workspace_.runtime->note(describe(written_));
     return Result::of(std::move(columns), {std::move(row)});
   }
 
@@ -95,6 +97,7 @@ class Loader {
   PreparedWrite prepare(const Table& table, const Destination& destination, NewFiles& files) {
     table_name_ = to_string(table.name);
     PreparedWrite prepared = write(table, destination, files);
+    written_ = prepared.written;
     // An overwrite commits only if the rows are still those that it saw.
     if (request_.mode == LoadRequest::Overwrite) removed_rows_ = live_rows(table, head_of(table, destination.target));
     prepared.step = [this, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
@@ -272,6 +275,7 @@ class Loader {
   std::unique_ptr<InputFiles> input_;
   std::string table_name_;
   int64_t rows_ = 0;
+  RowsWritten written_;
   Value snapshot_id_, removed_rows_;
 };
 

@@ -5,9 +5,9 @@
 #include "commit/refs.h"
 #include "lake/branch/members.h"
 #include "lake/branch/names.h"
+#include "lake/operations.h"
 #include "session/api_calls.h"
 #include "sql/workspace/branch.h"
-#include "lake/operations.h"
 
 namespace bergy {
 namespace {
@@ -70,11 +70,14 @@ void require_branch_kept(Workspace& workspace, const BranchRun& run) {
   };
   each_operation(scope, {.since = run.started}, Logs::None, [&](const Recorded& operation) {
     const std::string statement = lower(operation.stamp.statement);
-    const auto takes_it = [&](const JournalEntry& e) { return e.subject == Move::OfTable && is_on_it(e.before) && !is_on_it(e.after); };
+    const auto takes_it = [&](const JournalEntry& e) {
+      return e.subject == Move::OfTable && is_on_it(e.before) && !is_on_it(e.after);
+    };
     if ((statement.find("drop_branch") == std::string::npos && statement.find("drop branch") == std::string::npos) ||
         !operation.undone_by.empty() || std::ranges::none_of(operation.entries, takes_it))
       return true;
-    throw Error(Conflict, fmt::format("the operation {} dropped the branch {} during the run", operation.id, run.branch),
+    throw Error(Conflict,
+                fmt::format("the operation {} dropped the branch {} during the run", operation.id, run.branch),
                 "nothing was published; run the job again");
   });
 }

@@ -22,6 +22,7 @@ class Cursor {
   bool is_text = false;
   std::string footnote;
   std::optional<int64_t> changed_rows;
+  std::optional<RowsWritten> written;
   std::optional<Error> failure;  // what the rows report, as those of check_table do
   int64_t rows_at_hand = 0;      // read ahead
   bool streams = false;          // there may be more than those, and so the rows can be read only once

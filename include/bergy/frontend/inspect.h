@@ -11,6 +11,7 @@
 #include "bergy/history.h"
 #include "bergy/maintenance.h"
 #include "bergy/rows.h"
+#include "bergy/status.h"
 
 namespace bergy {
 
@@ -35,10 +36,6 @@ struct Kept {
 std::unordered_map<SnapshotId, Kept> explain_retention(const TableMetadata& metadata, Millis now,
                                                        const std::unordered_map<SnapshotId, Millis>& former = {});
 
-struct StorageUse {
-  std::string use;
-  int64_t files = 0, bytes = 0;
-};
 // In this order: live data, each ref but main (newest first), history, grace periods, metadata and orphans. Each file
 // is counted once, so one that both main and a tag need is live data, and one that two tags need is the newer tag's.
 std::vector<StorageUse> storage_use(const Table& table);
@@ -63,7 +60,7 @@ std::vector<TableFile> list_files(const Table& table, const Snapshot& snapshot, 
 // The snapshot's files, without holding them all in memory. Returns the number of its manifests.
 int64_t visit_files(const Table& table, const Snapshot& snapshot, const std::function<void(const TableFile&)>& visit);
 
-// What compact() and expire() would take by the table's own settings. No row is read.
+// What `maintain` would do. No row is read.
 struct MaintenancePlan {
   struct Group {
     int64_t files = 0, bytes = 0;
@@ -73,6 +70,8 @@ struct MaintenancePlan {
   int64_t target_size = 0, small_below = 0;
   std::vector<Group> groups;  // of files that would be rewritten together
   ExpiryPlan expiry;
+  int64_t rewritable_deletes = 0;
+  std::vector<DueStep> due;
 };
 MaintenancePlan plan_maintenance(const Table& table);
 

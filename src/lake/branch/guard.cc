@@ -4,12 +4,12 @@
 
 #include "catalog/forwarding.h"
 #include "catalog/joint.h"
+#include "commit/change.h"
 #include "format/name_mapping.h"
 #include "lake/branch/names.h"
 #include "lake/branch/records.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
-#include "commit/change.h"
 
 namespace bergy {
 namespace {
@@ -307,8 +307,9 @@ Scope off_branch(Scope scope) {
 
 void refuse_on_branch(const std::string& branch, const std::string& change) {
   throw Error(Denied, fmt::format("cannot {} on the branch {}: main would show that at once", change, branch),
-              end_of_run(branch) ? "to allow such changes, give the run --allow-main-changes, or SET allow_main_changes = true"
-                                 : "to allow such changes, SET allow_main_changes = true, or set BERGY_ALLOW_MAIN_CHANGES=true");
+              end_of_run(branch)
+                  ? "to allow such changes, give the run --allow-main-changes, or SET allow_main_changes = true"
+                  : "to allow such changes, SET allow_main_changes = true, or set BERGY_ALLOW_MAIN_CHANGES=true");
 }
 
 }  // namespace bergy

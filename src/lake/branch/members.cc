@@ -8,11 +8,11 @@
 #include "base/errors.h"
 #include "bergy/publish.h"
 #include "bergy/util/text.h"
+#include "commit/change.h"
 #include "lake/branch/names.h"
 #include "lake/timeline.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
-#include "commit/change.h"
 
 namespace bergy {
 namespace {
@@ -29,6 +29,8 @@ void unless_hidden(const Scope& scope, const std::string& name, Read read) try {
               "repair it, or name the namespace that you mean");
 }
 
+}  // namespace
+
 std::vector<Name> table_names_in(const Scope& scope) {
   if (scope.name.size() > 1) {
     const Name one{{scope.name.begin(), scope.name.end() - 1}, scope.name.back()};
@@ -43,8 +45,6 @@ std::vector<Name> table_names_in(const Scope& scope) {
   }
   return names;
 }
-
-}  // namespace
 
 void for_each_table_in(const Scope& scope, const std::function<void(const Table&)>& visit) {
   std::mutex mutex;

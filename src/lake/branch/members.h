@@ -9,6 +9,7 @@
 
 namespace bergy {
 
+std::vector<Name> table_names_in(const Scope& scope);
 // Any engine may have written a branch, so only loading every table tells. `visit` is called by one thread at a time.
 void for_each_table_in(const Scope& scope, const std::function<void(const Table&)>& visit);
 

@@ -4,8 +4,8 @@
 
 #include "base/errors.h"
 #include "bergy/util/text.h"
-#include "format/properties.h"
 #include "commit/change.h"
+#include "format/properties.h"
 
 namespace bergy {
 
@@ -36,8 +36,9 @@ std::optional<std::string> awaited_branch(const TableMetadata& metadata) {
 }
 
 bool belongs_to(const TableMetadata& metadata, const std::string& branch) {
-  return awaited_branch(metadata) == branch &&
-         std::ranges::all_of(metadata.refs, [&](const auto& ref) { return ref.first == branch || ref.first == kMainBranch; });
+  return awaited_branch(metadata) == branch && std::ranges::all_of(metadata.refs, [&](const auto& ref) {
+           return ref.first == branch || ref.first == kMainBranch;
+         });
 }
 
 bool has_branch(const TableMetadata& metadata, const std::string& branch) {

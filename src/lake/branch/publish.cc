@@ -87,7 +87,8 @@ class Publisher {
         add_table(transaction, transaction.load(name));
       } catch (const Error& error) {
         if (error.kind == Interrupted) throw;
-        throw Error(error.kind == NotFound ? Conflict : error.kind, fmt::format("cannot publish {}: {}", to_string(name), error.message), error.hint);
+        throw Error(error.kind == NotFound ? Conflict : error.kind,
+                    fmt::format("cannot publish {}: {}", to_string(name), error.message), error.hint);
       }
     for (const HeldView& held : views_) add_view(transaction, held);
     return true;
@@ -102,7 +103,7 @@ class Publisher {
       return {{advance_branch(kMainBranch, head, source.id)}, MergeMethod::FastForward};
     const Step guard = refuse_if_both_replaced(branch_);
     commit(table, guard);
-    PreparedMerge merge = undo_calls().prepare_merge(table, kMainBranch, source, {}, files);
+    PreparedMerge merge = undo_calls().prepare_merge(table, kMainBranch, source, {}, options_.on_conflict, files);
     merge.steps.insert(merge.steps.begin(), guard);
     return merge;
   }
@@ -114,7 +115,8 @@ class Publisher {
     auto [steps, method, added, removed] = source ? merge_of(detached(table), *source, files) : PreparedMerge();
     steps.insert(steps.begin(), require_branch_at(branch_, source));
     if (source && !options_.keep_branch) steps.push_back(drop_ref(branch_, RefType::Branch, false));
-    if (metadata.properties.contains(kCreatedOnKey)) steps.push_back(set_properties({}, {kCreatedOnKey, kRunFailedKey}));
+    if (metadata.properties.contains(kCreatedOnKey))
+      steps.push_back(set_properties({}, {kCreatedOnKey, kRunFailedKey}));
     const Snapshot* head = transaction.add(table, steps, &files).metadata->head();
     published_.push_back(
         {table.name, EntryType::Table, method, head ? std::optional(head->id) : std::nullopt, added, removed});
@@ -123,7 +125,8 @@ class Publisher {
   // Most jobs define their views again each time.
   bool is_as_it_was(const HeldView& held) const {
     return !held.base_location.empty() &&
-           have_same_definition(scope_.catalog->load_view_from(held.view.name, held.base_location).metadata, held.view.metadata);
+           have_same_definition(scope_.catalog->load_view_from(held.view.name, held.base_location).metadata,
+                                held.view.metadata);
   }
 
   void add_view(OpenTransaction& transaction, const HeldView& held) {

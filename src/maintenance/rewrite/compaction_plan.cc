@@ -171,4 +171,13 @@ std::vector<RewriteTask> plan_compaction(const Table& table, const CompactionOpt
   return tasks;
 }
 
+CompactionOptions routine_compaction(const TableMetadata& metadata) {
+  CompactionOptions options = compaction_options(metadata, {});
+  options.delete_file_threshold = 10;
+  options.max_commits = 10;
+  const auto is_unknown = [](const SortField& field) { return field.transform.kind == Transform::Unknown; };
+  if (std::ranges::none_of(metadata.sort_order().fields, is_unknown)) options.order = metadata.sort_order();
+  return options;
+}
+
 }  // namespace bergy

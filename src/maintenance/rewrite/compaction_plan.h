@@ -59,4 +59,7 @@ struct RewriteTask {
 
 std::vector<RewriteTask> plan_compaction(const Table& table, const CompactionOptions& options);
 
+// What `maintain` goes by.
+CompactionOptions routine_compaction(const TableMetadata& metadata);
+
 }  // namespace bergy

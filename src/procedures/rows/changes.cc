@@ -103,7 +103,7 @@ Merged merge_in_transaction(Workspace& workspace, const Table& table, const Snap
   refuse_rolled_back(table, branch, source, request.guard);
   NewFiles files(table.storage);
   auto [steps, method, added, removed] =
-      prepare_merge(detached(table), branch, source, request.identifier_columns, files);
+      prepare_merge(detached(table), branch, source, request.identifier_columns, request.on_conflict, files);
   steps.insert(steps.begin(), [branch, start = workspace.read_set(table, {branch}, {}, {}).snapshot](const Table& now,
                                                                                                      Attempt& attempt) {
     const Snapshot* at = now.metadata->head(branch);
@@ -167,16 +167,18 @@ std::vector<Row> run_diff(Invocation& call) {
   const Snapshot* from = call.snapshot(table, "from");
   const Snapshot* to = call.text("to") ? call.snapshot(table, "to") : call.workspace.default_state(table).snapshot;
   const std::vector<int> key_ids = identifier_ids(schema, call.texts("identifier_columns"));
-  const auto relation = diff_relation(table, from, to, key_ids);
-  if (call.flag("summary")) {
-    call.result = summarize(table, diff_rows(table, from, to, {schema.fields, key_ids}));
-    return {};
-  }
-  const auto next = [relation, read = relation->scan(relation->columns, {}).open(0)] {
-    const Batch batch = read();
-    return batch ? rows_of(relation->columns, batch) : std::vector<Row>();
+  const RowChoice choice = chosen_rows(call, table);
+  ChangeReader changes = diff_rows(table, from, to, {schema.fields, key_ids}, choice.filter);
+  if (choice.where) changes = only_matching(std::move(changes), schema.fields, choice.where);
+  const std::vector<Field> columns = diff_relation(table, from, to, key_ids)->columns;
+  const auto next = [table, changes] {
+    const RowChanges some = changes();
+    std::vector<Row> rows = some.rows ? rows_of(table.metadata->schema().fields, some.rows) : std::vector<Row>();
+    for (size_t i = 0; i < rows.size(); ++i) rows[i].emplace_back(to_string(some.types[i]));
+    return rows;
   };
-  call.result = Result{.columns = relation->columns, .next = next, .pairs_updates = true};
+  call.result = call.flag("summary") ? summarize(table, changes)
+                                     : Result{.columns = columns, .next = next, .pairs_updates = true};
   return {};
 }
 
@@ -207,12 +209,8 @@ std::vector<Row> run_changelog_view(Invocation& call) {
 std::vector<Row> run_revert(Invocation& call) {
   const Table table = call.target();
   const SnapshotId id = *call.integer("snapshot_id");
-  RevertRequest options{redirected_branch(call, table), call.texts("identifier_columns"), {}, call.guard()};
-  if (const auto where = call.text("where")) {
-    options.where = std::bind_front(rows_matching, std::ref(call.workspace), *where, table.name);
-    options.where(table.metadata->schema().fields,
-                  make_batch(table.metadata->schema().fields, {}));  // fail before the work
-  }
+  const RevertRequest options{redirected_branch(call, table), call.texts("identifier_columns"),
+                              chosen_rows(call, table).where, call.guard(), call.on_conflict()};
   const auto [move, restored, removed] = revert_snapshot(table, id, options);
   if (move.previous == move.current) {
     call.report(
@@ -234,8 +232,8 @@ std::vector<Row> run_merge(Invocation& call) {
   const Table table =
       redirected ? workspace.commit(loaded, std::array{edit_ref({RefEdit::CreateIfAbsent, RefType::Branch, *own})})
                  : loaded;
-  const MergeRequest request{redirected ? *own : branch_of(call, table), call.texts("identifier_columns"),
-                             call.guard()};
+  const MergeRequest request{redirected ? *own : branch_of(call, table), call.texts("identifier_columns"), call.guard(),
+                             call.on_conflict()};
   const Merged merged = workspace.in_transaction() && !call.dry_run()
                             ? merge_in_transaction(workspace, table, *source, request)
                             : merge_branch(table, source->id, request);

@@ -5,26 +5,21 @@
 #include "bergy/maintenance.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
-#include "format/properties.h"
 #include "lake/branch/records.h"
 #include "lake/trim.h"
 #include "maintenance/gc/deletion_journal.h"
 #include "maintenance/gc/expire.h"
-#include "maintenance/gc/grace.h"
 #include "maintenance/gc/orphans.h"
 #include "maintenance/gc/pins.h"
 #include "maintenance/gc/purge.h"
+#include "maintenance/health/due.h"
 #include "maintenance/rewrite/compaction.h"
 #include "maintenance/rewrite/deletes.h"
 #include "procedures/rows/runs.h"
 #include "procedures/sweep.h"
-#include "scan/manifests.h"
 
 namespace bergy {
 namespace {
-
-constexpr int64_t kManyDeleteFiles = 10;  // on one data file
-constexpr int64_t kManySmallManifests = 20;
 
 // Rewrites come first, so that a failure among them stops the run before anything is deleted.
 struct Maintainer {
@@ -48,25 +43,19 @@ struct Maintainer {
     if (may_delete && call.flag("remove_orphans")) remove_orphans();
   }
 
-  void did(const char* step, std::string reason, std::string result) {
-    rows.push_back({to_string(table.name), step, std::move(reason), std::move(result)});
+  void did(DueStep due, std::string result) {
+    rows.push_back({to_string(table.name), std::move(due.step), std::move(due.reason), std::move(result)});
   }
 
   void compact_files() {
-    CompactionOptions options = compaction_options(*table.metadata, {});
-    options.delete_file_threshold = kManyDeleteFiles;
-    options.max_commits = 10;
-    const SortOrder& order = table.metadata->sort_order();
-    if (std::ranges::none_of(order.fields,
-                             [](const SortField& field) { return field.transform.kind == Transform::Unknown; }))
-      options.order = order;
+    const CompactionOptions options = routine_compaction(*table.metadata);
     const auto tasks = plan_compaction(table, options);
     if (tasks.empty()) return;
     int64_t files = 0;
     for (const RewriteTask& task : tasks) files += std::ssize(task.inputs);
     const Compaction done = run_compaction(table, options, dispatch);
     table = done.table;
-    did("rewrite_data_files", counted(files, "file") + " far from the target size, or with many deleted rows",
+    did(compaction_due(files),
         fmt::format("{} became {}; {} dropped", counted(done.rewritten_files, "file"), with_commas(done.added_files),
                     counted(done.removed_delete_files, "delete file")));
   }
@@ -77,45 +66,34 @@ struct Maintainer {
     if (count == 0) return;
     const DeleteRewrite done = rewrite_position_deletes(table, rules);
     table = done.table;
-    did("rewrite_position_delete_files", counted(count, "delete file") + " can be merged, dropped or made vectors",
+    did(deletes_due(count),
         fmt::format("{} became {}", counted(done.removed_files, "delete file"), with_commas(done.added_files)));
   }
 
   void merge_manifests() {
-    const Snapshot* head = table.metadata->head();
-    const int64_t target =
-        integer_property(table.metadata->properties, "commit.manifest.target-size-bytes", 1).value_or(8 << 20);
-    std::map<int, int64_t> small;
-    for (const ManifestFile& manifest : head ? read_manifest_list(table, *head) : std::vector<ManifestFile>())
-      small[manifest.spec_id] += manifest.length < target / 2 ? 1 : 0;
-    for (const auto& [spec_id, count] : small) {
-      if (count < kManySmallManifests) continue;
+    for (const auto& [spec_id, count] : small_manifests(table)) {
       const ManifestRewrite done = rewrite_manifests(table, spec_id);
       table = done.table;
-      did("rewrite_manifests", counted(count, "small manifest"),
+      did(manifests_due(count),
           fmt::format("{} became {}", counted(done.rewritten, "manifest"), with_commas(done.added)));
     }
   }
 
   void expire() {
-    const ExpireOptions options{.at_least = 2};
     table = release_pins(table);
+    const TableMetadata& metadata = *table.metadata;
     const Millis now = table.runtime->clock->now();
-    const ExpiryPlan plan = plan_expiry(*table.metadata, options, now);
-    const bool ended =
-        std::ranges::any_of(holds_of(*table.metadata), [&](const Hold& hold) { return hold.until <= now; });
-    if (plan.snapshots.empty() && plan.refs.empty() && !ended && !DeletionJournal::of_expiry(table).read()) return;
-    const Expiry done = expire_snapshots(table, options, &neighbours);
+    if (!expiry_due(metadata, plan_expiry(metadata, kRoutineExpiry, now), now) &&
+        !DeletionJournal::of_expiry(table).read())
+      return;
+    const Expiry done = expire_snapshots(table, kRoutineExpiry, &neighbours);
     const std::string snapshots = counted(std::ssize(done.plan.snapshots), "snapshot");
     const bool holds = done.held_until && !done.plan.snapshots.empty();
-    if (!done.plan.snapshots.empty() || !done.plan.refs.empty() || ended) {
-      did("expire_snapshots",
-          fmt::format("{} and {} past their retention{}", snapshots, counted(std::ssize(done.plan.refs), "ref"),
-                      ended ? "; a grace period has ended" : ""),
-          fmt::format("{} expired; {} deleted{}", snapshots, format_size(done.deletion.bytes),
-                      holds ? fmt::format("; {} held until {}, or free_space", format_size(done.held_bytes),
-                                          format_instant(*done.held_until))
-                            : ""));
+    if (const auto due = expiry_due(metadata, done.plan, now)) {
+      did(*due, fmt::format("{} expired; {} deleted{}", snapshots, format_size(done.deletion.bytes),
+                            holds ? fmt::format("; {} held until {}, or free_space", format_size(done.held_bytes),
+                                                format_instant(*done.held_until))
+                                  : ""));
     }
     done.deletion.throw_if_incomplete();
   }
@@ -124,9 +102,8 @@ struct Maintainer {
     const auto [entries, deletion] = trimmer.trim(real, neighbours);
     const int64_t files = deletion.count(FileKind::Metadata);
     if (entries + files > 0) {
-      did("trim_history",
-          fmt::format("{} and {} past their retention", counted(entries, "journal record"),
-                      counted(files, "metadata file")),
+      did({"trim_history", fmt::format("{} and {} past their retention", counted(entries, "journal record"),
+                                       counted(files, "metadata file"))},
           format_size(deletion.bytes) + " deleted");
     }
     deletion.throw_if_incomplete();
@@ -135,7 +112,7 @@ struct Maintainer {
   void remove_orphans() {
     const Orphans done = remove_orphan_files(real, {.dry_run = call.dry_run()}, &neighbours);
     if (done.paths.empty()) return;
-    did("remove_orphan_files", counted(std::ssize(done.paths), "old file") + " that nothing refers to",
+    did({"remove_orphan_files", counted(std::ssize(done.paths), "old file") + " that nothing refers to"},
         format_size(done.deletion.bytes) + " deleted");
     done.deletion.throw_if_incomplete();
   }

@@ -18,6 +18,8 @@ std::vector<Row> run_by_name(std::string_view procedure, Invocation& call) {
       {"compute_table_stats", run_table_stats},
       {"compute_partition_stats", run_partition_stats},
       {"erase", run_erase},
+      {"blame", run_blame},
+      {"row_history", run_row_history},
       {"maintain", run_maintain},
       {"add_files", run_add_files},
       {"snapshot", run_snapshot},

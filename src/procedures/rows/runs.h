@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/rewrite.h"
+#include "history/blame.h"
 #include "procedures/procedure.h"
 
 namespace bergy {
@@ -10,8 +11,12 @@ using RunProcedure = std::vector<Row>(Invocation& call);
 
 RunProcedure run_diff, run_diff_branch, run_changelog_view, run_revert, run_merge;
 RunProcedure run_compact, run_rewrite_deletes, run_convert_deletes, run_table_stats, run_partition_stats;
+RunProcedure run_blame, run_row_history;
 RunProcedure run_maintain, run_erase;
 RunProcedure run_add_files, run_snapshot, run_migrate;
+
+// By the argument `where`.
+RowChoice chosen_rows(const Invocation& call, const Table& table);
 
 // Sends rewrites to the Ray cluster that the call names, if any. Connected for as long as it lives.
 class OnRay {

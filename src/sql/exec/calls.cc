@@ -27,15 +27,21 @@ Result run_query(Workspace& workspace, Tokens tokens) {
 
 Result run_with_engine(Workspace& workspace, const Statement& statement) {
   const auto done = [&](std::string_view verb, int64_t rows) {
-    workspace.runtime->note(fmt::format("{} {}", verb, counted(rows, "row")));
-    return Result{.changed_rows = rows};
+    const RowsWritten& written = workspace.written;
+    const bool says_all = verb != "merged" && (verb != "wrote" || written.deleted == 0);
+    workspace.runtime->note(
+        fmt::format("{} {}{}", verb, counted(rows, "row"), says_all ? "" : ": " + describe(written)));
+    return Result{.changed_rows = rows, .written = written};
   };
   if (const auto* s = std::get_if<Query>(&statement)) return run_query(workspace, s->tokens);
   if (const auto* s = std::get_if<Insert>(&statement)) return done("wrote", insert_rows(workspace, *s));
   if (const auto* s = std::get_if<Delete>(&statement)) return done("deleted", delete_rows(workspace, *s));
   if (const auto* s = std::get_if<UpdateRows>(&statement)) return done("updated", update_rows(workspace, *s));
   if (const auto* s = std::get_if<Merge>(&statement)) return done("merged", merge_rows(workspace, *s));
-  if (const auto* s = std::get_if<Truncate>(&statement)) truncate_table(workspace, *s);
+  if (const auto* s = std::get_if<Truncate>(&statement)) {
+    truncate_table(workspace, *s);
+    return done("deleted", workspace.written.deleted);
+  }
   if (const auto* s = std::get_if<CreateTable>(&statement)) run_ddl(workspace, *s);
   if (const auto* s = std::get_if<CreateView>(&statement)) run_ddl(workspace, *s);
   if (const auto* s = std::get_if<Set>(&statement)) workspace.engine().query(Sql(s->tokens));

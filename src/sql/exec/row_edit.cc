@@ -139,7 +139,8 @@ void RowEdit::apply(const Sql& query, NewFiles& files, bool each_row_once) {
                     "row_number() OVER (...) = 1");
       }
       const bool removes = action == MergeClause::Delete || action == MergeClause::Update;
-      if (removes ? deleted[tasks->Value(row)].add(positions->Value(row)) : action == MergeClause::Insert) ++rows_;
+      if (removes ? deleted[tasks->Value(row)].add(positions->Value(row)) : action == MergeClause::Insert)
+        ++(!removes ? written_.inserted : action == MergeClause::Update ? written_.updated : written_.deleted);
       is_new[row] = action >= MergeClause::Update ? 1 : 0;
     }
     if (result.columns.size() > kLeadingColumns)
@@ -155,7 +156,7 @@ void RowEdit::apply(const Sql& query, NewFiles& files, bool each_row_once) {
 
 void RowEdit::drop_file(const ContentFile& file, int64_t rows) {
   change_.remove.push_back(file);
-  rows_ += rows;
+  written_.deleted += rows;
 }
 
 PreparedWrite RowEdit::finish(const Expr& also_read) {
@@ -166,7 +167,8 @@ PreparedWrite RowEdit::finish(const Expr& also_read) {
   const Forbid forbid = {serializable, by_absence || (merge_on_read_ && command_ != "delete"), by_absence};
   change_.read = workspace_.read_set(table_, destination_.target, Expr(relation_->region) || also_read, forbid);
   if (change_.empty()) return {verify(*change_.read, destination_.target)};
-  return {write(std::move(change_), destination_.target), rows_};
+  return {write(std::move(change_), destination_.target), written_.inserted + written_.updated + written_.deleted,
+          written_};
 }
 
 int64_t delete_rows(Workspace& workspace, const Delete& statement) {

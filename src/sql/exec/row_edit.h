@@ -59,7 +59,7 @@ class RowEdit {
   std::shared_ptr<TableRelation> relation_;
   Sql source_;
   Change change_;
-  int64_t rows_ = 0;
+  RowsWritten written_;
 };
 
 }  // namespace bergy

@@ -4,9 +4,9 @@
 #include "bergy/util/text.h"
 #include "catalog/author.h"
 #include "format/properties.h"
+#include "lake/branch/names.h"
 #include "lake/timeline.h"
 #include "sql/workspace/workspace.h"
-#include "lake/branch/names.h"
 
 namespace bergy {
 

@@ -165,12 +165,14 @@ int64_t Workspace::write(const TableRef& target, const Prepare& prepare) {
     NewFiles files(target.table.storage);
     const PreparedWrite prepared = prepare(target.table, where, files);
     commit(target.table, {&prepared.step, 1}, &files);
+    written = prepared.written;
     return prepared.rows;
   }
   rerun_on_conflict(target.table, where.target, [&](const Table& table) {
     NewFiles files(table.storage);
     const PreparedWrite prepared = prepare(table, where, files);
     rows = prepared.rows;
+    written = prepared.written;
     committed = bergy::commit(table, std::array{verify_reads(table, where.target), prepared.step}, &files);
   });
   return rows;
@@ -198,6 +200,11 @@ Table Workspace::commit(const Table& table, std::span<const Step> steps, NewFile
   if (!transaction) return bergy::commit(table, steps, files);
   moments_.clear();
   return transaction->add(table, steps, files);
+}
+
+std::string describe(const RowsWritten& written) {
+  return fmt::format("{} inserted, {} updated, {} deleted", with_commas(written.inserted), with_commas(written.updated),
+                     with_commas(written.deleted));
 }
 
 }  // namespace bergy

@@ -74,6 +74,7 @@ class Workspace {
   std::map<std::string, ViewVersion> temporary_views;  // by their names in lower case
 
   std::optional<Table> committed;  // by the last write() or transaction that made a commit
+  RowsWritten written;             // by the last write()
 
   // DuckDB is opened only for statements that need it.
   Engine& engine();
@@ -202,6 +203,9 @@ class Workspace {
   std::map<std::string, std::shared_ptr<OpenTransaction>> transactions_;  // for each catalog that it has used
   std::shared_ptr<Engine> engine_;
 };
+
+// "2 inserted, 3 updated, 0 deleted".
+std::string describe(const RowsWritten& written);
 
 // Advice that is pasted must reach the table that it was given for, and no namesake in another catalog or warehouse. So
 // this puts the catalog in front of the name, if there is more than one.

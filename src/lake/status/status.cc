@@ -1,0 +1,234 @@
+// Gathers a table's figures, and raises its alerts.
+#include "bergy/status.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/edge.h"
+#include "base/errors.h"
+#include "base/shell.h"
+#include "bergy/util/time.h"
+#include "commit/commit.h"
+#include "format/properties.h"
+#include "lake/branch/members.h"
+#include "lake/copy/contents.h"
+#include "lake/status/losses.h"
+#include "lake/status/rhythm.h"
+#include "lake/timeline.h"
+#include "maintenance/health/due.h"
+#include "scan/history.h"
+
+namespace bergy {
+namespace {
+
+constexpr const char* kAcknowledgedKey = "bergy.acknowledged";
+constexpr int64_t kManyFiles = 100;  // small ones, or deletes
+
+std::vector<std::string> acknowledged_keys(const TableMetadata& metadata) {
+  return split(string_property(metadata.properties, kAcknowledgedKey).value_or(""), ',');
+}
+
+Alert unreadable(const Name& name, const Error& error) {
+  return {"unreadable", "unreadable", error.message.substr(0, error.message.find('\n')), {"check", sql_name(name)}};
+}
+
+class Examiner {
+ public:
+  Examiner(const Table& table, const StatusOptions& options)
+      : table_(table),
+        metadata_(*table.metadata),
+        options_(options),
+        now_(table.runtime->clock->now()),
+        status_{table.name} {}
+
+  TableStatus run() && {
+    try {
+      const std::vector<MainState> states = main_states(table_);
+      status_.rows = count_rows(table_, metadata_.head());
+      if (!states.empty()) status_.recoverable_since = states[0].since;
+      for (const Loss& loss : losses_in(table_, states)) look_at(loss);
+      look_at_writes(states);
+      look_at_files();
+      options_.measure_storage ? measure_storage() : add_up_storage();
+    } catch (const Error& error) {
+      if (error.kind == Interrupted || error.kind == Conflict) throw;
+      status_.alerts.insert(status_.alerts.begin(), unreadable(table_.name, error));
+    }
+    const std::vector<std::string> known = acknowledged_keys(metadata_);
+    for (Alert& alert : status_.alerts) alert.is_acknowledged = std::ranges::count(known, alert.key) > 0;
+    return std::move(status_);
+  }
+
+ private:
+  // `command` lacks the table, which follows its first word.
+  Alert& raise(const std::string& kind, int64_t which, std::string text, std::vector<std::string> command) {
+    command.insert(command.begin() + 1, sql_name(table_.name));
+    return status_.alerts.emplace_back(kind, fmt::format("{}:{}", kind, which), std::move(text), std::move(command));
+  }
+
+  // An alert about an amount comes again when that has doubled.
+  static int64_t order_of(int64_t amount) { return std::bit_width(static_cast<uint64_t>(amount)); }
+
+  // The id of the operation that made the snapshot main's head.
+  std::optional<std::string> operation_of(const Loss& loss) const {
+    if (!table_.catalog) return std::nullopt;
+    const std::string id = std::to_string(loss.snapshot_id);
+    std::optional<std::string> found;
+    for (const Operation& operation :
+         history({table_.catalog, table_.runtime, parts_of(table_.name)}, {loss.at - kMinute})) {
+      if (operation.rows_lost > 0 && operation.undone_by.empty() && operation.description.find(id) != std::string::npos)
+        found = operation.id;
+    }
+    return found;
+  }
+
+  void look_at(const Loss& loss) {
+    if (loss.missing == 0) return;
+    const int64_t lost = loss.rows_before - loss.rows_after;
+    const Snapshot& commit = *metadata_.snapshots.find(loss.snapshot_id);
+    const std::string writer = writer_of(commit);
+    Alert& alert = raise(
+        "loss", loss.snapshot_id,
+        fmt::format("lost {}{} of {} at {}{}{}", loss.is_exact ? "" : "about ", with_commas(lost),
+                    counted(loss.rows_before, "row"), format_instant(loss.at), writer.empty() ? "" : ", by " + writer,
+                    loss.missing == lost ? "" : fmt::format("; {} still missing", with_commas(loss.missing))),
+        {"revert", std::to_string(commit.id)});
+    alert.snapshot_id = commit.id;
+    const bool is_one_commit = loss.previous_id && commit.parent_id == loss.previous_id;
+    if (is_one_commit && is_ancestor(metadata_, commit.id, metadata_.head())) return;
+    const std::string name = sql_name(table_.name);
+    // A replace or a rollback is taken back by going back, as long as nothing has come since.
+    if (loss.previous_id && (!metadata_.head() || metadata_.head() == &commit) &&
+        !is_ancestor(metadata_, *loss.previous_id, metadata_.head()) &&
+        metadata_.snapshots.find(*loss.previous_id)->schema_id == metadata_.current_schema_id) {
+      alert.command = {"set-current-snapshot", name, "--snapshot-id", std::to_string(*loss.previous_id)};
+    } else if (const auto operation = loss.previous_id ? operation_of(loss) : std::nullopt) {
+      alert.command = {"undo", *operation, name};
+    } else {
+      alert.command = {loss.previous_id ? "history" : "why", name};  // which shows what is left in a grace period
+    }
+  }
+
+  void look_at_writes(const std::vector<MainState>& states) {
+    std::vector<Millis> writes;
+    for (const auto& [since, snapshot] : states) {
+      if (snapshot->operation() != "replace") writes.push_back(since);
+    }
+    if (writes.empty()) return;
+    status_.last_write = writes.back();
+    const auto rhythm = rhythm_of(writes);
+    if (rhythm) status_.usual_interval = rhythm->usual;
+    if (!rhythm || now_ - writes.back() <= rhythm->overdue_after) return;
+    raise("stale", writes.back(),
+          fmt::format("no write for {}, where there is usually one every {}", format_duration(now_ - writes.back()),
+                      format_duration(rhythm->usual)),
+          {"history", "--limit", "5"});
+  }
+
+  void look_at_files() {
+    const Snapshot* head = metadata_.head();
+    status_.data_files = head ? head->count("total-data-files").value_or(0) : 0;
+    status_.delete_files = head ? head->count("total-delete-files").value_or(0) : 0;
+    MaintenancePlan plan = due_maintenance(table_, true);
+    status_.due = std::move(plan.due);
+    for (const MaintenancePlan::Group& group : plan.groups) status_.small_files += group.files;
+    if (status_.small_files >= kManyFiles)
+      raise("small-files", order_of(status_.small_files), counted(status_.small_files, "file") + " should be compacted",
+            {"maintain"});
+    const bool by_key = head && head->count("total-equality-deletes") > 0 && status_.delete_files >= kManyFiles;
+    if (!by_key && plan.rewritable_deletes < kManyFiles) return;
+    raise("deletes", order_of(status_.delete_files),
+          fmt::format("every read has to apply {}", counted(status_.delete_files, "delete file")),
+          {by_key && status_.due.empty() ? "convert-equality-deletes" : "maintain"});
+  }
+
+  // A file is part of the history from when a commit removes it until that commit's parent expires.
+  void add_up_storage() {
+    const Snapshot* head = metadata_.head();
+    StorageUse history{"history"};
+    for (const auto& commit : metadata_.snapshots) {
+      if (!commit->parent_id || !metadata_.snapshots.find(*commit->parent_id)) continue;
+      history.files +=
+          commit->count("deleted-data-files").value_or(0) + commit->count("removed-delete-files").value_or(0);
+      history.bytes += commit->count("removed-files-size").value_or(0);
+    }
+    status_.storage = {{"live data", status_.data_files + status_.delete_files,
+                        head ? head->count("total-files-size").value_or(0) : 0},
+                       history};
+  }
+
+  void measure_storage() {
+    constexpr int64_t kManyBytes = 1'000'000;
+    status_.storage = storage_use(table_);
+    int64_t all = 0;
+    for (const StorageUse& use : status_.storage) all += use.bytes;
+    const StorageUse& last = status_.storage.back();
+    if (last.use != "orphans" || 2 * last.bytes < all || (last.bytes < kManyBytes && last.files < kManyFiles)) return;
+    raise("orphans", order_of(last.bytes),
+          fmt::format("{} of its {} are in {} that nothing refers to", format_size(last.bytes), format_size(all),
+                      counted(last.files, "file")),
+          {"remove-orphan-files"});
+  }
+
+  const Table& table_;
+  const TableMetadata& metadata_;
+  const StatusOptions& options_;
+  Millis now_;
+  TableStatus status_;
+};
+
+}  // namespace
+
+bool TableStatus::needs_attention() const { return !std::ranges::all_of(alerts, &Alert::is_acknowledged); }
+
+TableStatus status(const Table& table, const StatusOptions& options) {
+  return at_edge([&] {
+    Backoff backoff(table.runtime, {{"commit.retry.num-retries", "5"}});
+    for (Table now = table;; now = now.refreshed()) try {
+        return Examiner(now, options).run();
+      } catch (const Error& error) {
+        if (error.kind != Conflict || !backoff.wait()) throw;  // else a snapshot has just expired
+      }
+  });
+}
+
+std::vector<TableStatus> status(const Scope& scope, const StatusOptions& options) {
+  return at_edge([&] {
+    std::vector<Name> names = table_names_in(scope);
+    std::ranges::sort(names);
+    std::vector<TableStatus> all(names.size());
+    for_many_tables(*scope.runtime, names.size(), [&](size_t i) {
+      try {
+        all[i] = status(scope.catalog->load(names[i]), options);
+      } catch (const Error& error) {
+        if (error.kind == Interrupted) throw;
+        if (error.kind != NotFound) all[i] = {.name = names[i], .alerts = {unreadable(names[i], error)}};
+      }
+    });
+    std::erase_if(all, [](const TableStatus& table) { return table.name.name.empty(); });
+    return all;
+  });
+}
+
+std::vector<Alert> acknowledge(const Table& table, const std::optional<std::string>& which) {
+  return at_edge([&] {
+    std::vector<Alert> alerts = status(table, {.measure_storage = true}).alerts, chosen;
+    std::vector<std::string> keys;
+    for (Alert& alert : alerts) {
+      const bool is_chosen = alert.kind != "unreadable" && (!which || *which == alert.kind || *which == alert.key);
+      if (is_chosen || alert.is_acknowledged) keys.push_back(alert.key);
+      if (is_chosen) chosen.push_back(alert);
+    }
+    if (chosen.empty()) {
+      throw Error(NotFound,
+                  fmt::format("{} has no alert{} to acknowledge", to_string(table.name), which ? " " + *which : ""),
+                  "see its alerts with  bergy status " + table_word(table.name));
+    }
+    commit(table, [&](const Table&, Attempt&) {
+      return std::vector<Update>{SetProperties{{{kAcknowledgedKey, join(keys, ",")}}}};
+    });
+    return chosen;
+  });
+}
+
+}  // namespace bergy

@@ -1,0 +1,19 @@
+// What `status` and `maintain` need of libbergy_rows.so to see what is due.
+#pragma once
+
+#include "base/module.h"
+#include "bergy/frontend/inspect.h"
+
+namespace bergy {
+
+struct StatusCalls {
+  // The rows of a snapshot, by reading its deletes.
+  int64_t (*count_rows)(const Table&, const Snapshot&);
+  // Fills in the sizes, the groups and the rewritable deletes.
+  void (*plan_rewrites)(const Table&, MaintenancePlan&);
+};
+extern const StatusCalls kStatusCalls;
+
+inline const StatusCalls& status_calls() { return rows_module().status; }
+
+}  // namespace bergy
