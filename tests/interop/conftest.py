@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("interop.peers")
+pytest.register_assert_rewrite("interop.peers", "interop.histories")
 
 from interop.peers import Spark  # noqa: E402
 

@@ -118,6 +118,18 @@ def test_duckdb_reads_and_writes_the_served_branch(bergy, server):
         assert_read_by([DuckDB, PyIceberg], bergy.warehouse, f"db.{table}", rows(*expected))
 
 
+def test_duckdb_reads_no_row_of_a_table_that_was_created_on_an_unpublished_branch(bergy, server):
+    def read():
+        with duckdb_with_iceberg() as db:
+            db.execute(f"ATTACH 'lake' AS lake (TYPE iceberg, ENDPOINT '{server.url}', TOKEN '{TOKEN}')")
+            return db.execute("FROM lake.db.made ORDER BY id").fetchall()
+
+    bergy.sql(f"{ON_BRANCH} CREATE TABLE db.made AS SELECT 1 AS id; INSERT INTO db.made VALUES (2)")
+    assert read() == []
+    bergy.run("publish", "fix")
+    assert read() == [(1,), (2,)]
+
+
 def test_spark_replaces_a_table_of_the_served_branch(bergy, served_spark):
     create(bergy, "t")
     served_spark.sql("CREATE OR REPLACE TABLE branch.db.t USING iceberg AS SELECT CAST(7 AS BIGINT) AS id")

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("support.tables", "real_servers.lakes")
+pytest.register_assert_rewrite("support.tables", "real_servers.lakes", "interop.histories")
 
 from real_servers.lakes import Lake  # noqa: E402
 from real_servers.launch import Servers  # noqa: E402

@@ -22,10 +22,12 @@ HERE = Path(__file__).resolve().parent
 HOST = "127.0.0.1"
 PORTS = {
     "s3": 9000,
+    "s3-doomed": 9002,
     "glue": 5000,
     "rest": 8181,
     "postgres": 5433,
     "postgres-tls": 5434,
+    "postgres-doomed": 5435,
     "hive2": 9083,
     "hive4": 9084,
     "hdfs": 9870,
@@ -125,14 +127,14 @@ def s3(launch):
     launch.serve(
         *(launch.programs[0] / "bin/minio", "server", "data", "--certs-dir", "certs"),
         f"--address={HOST}:{launch.port}",
-        ready=lambda: get(f"{URLS['s3']}/minio/health/cluster"),
+        ready=lambda: get(f"{URLS[launch.name]}/minio/health/cluster"),
         MINIO_ROOT_USER=ACCESS_KEY,
         MINIO_ROOT_PASSWORD=SECRET_KEY,
         MINIO_UPDATE="off",
         MINIO_BROWSER="off",
         MINIO_CALLHOME_ENABLE="off",
     )
-    s3_client().create_bucket(Bucket=BUCKET)
+    s3_client(URLS[launch.name]).create_bucket(Bucket=BUCKET)
 
 
 def glue(launch):
