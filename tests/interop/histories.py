@@ -1,7 +1,7 @@
 """A history that Spark writes, with values planted in it, and ways to see what has become of both."""
 
 import io
-import json
+import re
 from pathlib import Path
 
 import fastavro
@@ -121,7 +121,7 @@ def require_failure_or_right_rows(bergy, spark, table, write, email="'new'"):
     try:
         spark.sql(statement.format(table=table, email=email))
     except (Py4JJavaError, PySparkException) as error:
-        print(json.dumps(str(error)[:400]))
+        assert re.search("UUID does not match|NotFoundException|history of .* was rewritten", str(error))
         assert emails() == sorted(AFTER_ERASING.items())
         spark.sql(statement.format(table=table, email="'new'"))
     assert emails() == sorted((AFTER_ERASING | changes).items())

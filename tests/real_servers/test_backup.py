@@ -21,7 +21,7 @@ class Backup:
         spark = lake.served().spark()  # it has no driver for PostgreSQL
         for version in VERSIONS:
             write_history(spark, f"lake.{lake.db}.v{version}", version)
-            self.histories[version] = read_history(spark, f"v{version}", version)
+            self.histories[version] = read_history(spark, f"lake.{lake.db}.v{version}", version)
             lake.run("backup", "create", self.place, *STORE)
 
     def require_in(self, spark, db):

@@ -23,15 +23,15 @@ def test_history_is_kept_less_the_rows(open_lake, kind, version):
     lake = open_lake(kind)
     table = f"{lake.db}.t"
     spark = (lake.served() if kind == "postgres" else lake).spark()  # it has no driver for PostgreSQL
-    write_history(spark, f"lake.{table}", version)
-    expected = without_planted(read_history(spark, "t", version))
+    write_history(spark, table, version)
+    expected = without_planted(read_history(spark, table, version))
     histories.require_planted(files_of(lake))
 
     [done] = erase(lake, table)
     assert done["current_rows"] == 2
     assert ("old versions of objects" in (done["not_reached"] or "")) == (lake.store == "s3")
     assert holding_planted(files_of(lake) | (in_postgres() if kind == "postgres" else {})) == []
-    assert read_history(spark, "t", version) == expected
+    assert read_history(spark, table, version) == expected
     loaded = lake.pyiceberg().load_table(table)
     assert histories.read_history_by_pyiceberg(loaded) == histories.without_lineage(expected)
     spark.sql("DELETE FROM t WHERE id = 7")
@@ -43,13 +43,13 @@ def test_history_is_kept_less_the_rows(open_lake, kind, version):
 @pytest.mark.parametrize("version", [2, 3])
 def test_rest_is_refused_unless_the_history_is_given_up(lake, version):
     table, spark = f"{lake.db}.t", lake.spark()
-    write_history(spark, f"lake.{table}", version)
-    before, files = without_planted(read_history(spark, "t", version)), files_of(lake)
+    write_history(spark, table, version)
+    before, files = without_planted(read_history(spark, table, version)), files_of(lake)
     assert "--give-up-history" in lake.run("erase", table, "--where", PLANTED, "--confirm", status=1).stderr
     assert files_of(lake) == files
 
     [done] = erase(lake, table, "--give-up-history")
-    after, refs = read_history(spark, "t", version), {"main", "audit", "side"}
+    after, refs = read_history(spark, table, version), {"main", "audit", "side"}
     assert {ref: after[ref] for ref in refs} == {ref: before[ref] for ref in refs}
     assert (after.keys() & before.keys(), len(after)) == (refs, 2 * len(refs))
     assert "earlier metadata files" in done["not_reached"]
