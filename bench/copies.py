@@ -57,10 +57,11 @@ def require_rows(warehouse: Path, table: str, expected: int) -> None:
 
 
 def report(job: str, ours: list[Cost], against: str, theirs: list[Cost], target: str) -> None:
-    for index, measure in enumerate(("Clock", "Processor")):
+    cells = [job, against]
+    for index in range(len(Cost._fields)):
         one, other = (statistics.median(cost[index] for cost in costs) for costs in (ours, theirs))
-        print(f"| {job} | {against} | {measure} | {one:.3f} s | {other:.3f} s | {one / other:.2f} | {target} |")
-    sys.stdout.flush()
+        cells += [f"{one:.3f} s, {other:.3f} s", f"{one / other:.2f}"]
+    print(f"| {' | '.join(cells)} | {target} |", flush=True)
 
 
 def clone(folder: Path) -> None:
@@ -75,30 +76,30 @@ def clone(folder: Path) -> None:
     report(f"Clone {ROWS:,} rows", costs[ROWS], f"{ROWS // 1000:,} rows", costs[ROWS // 1000], "About 1")
 
 
-def back_up(folder: Path, files: int) -> None:
-    warehouse, place, copy = fill(folder / "warehouse", ROWS, files), folder / "backup", folder / "copy"
-    copies, firsts, seconds, rows = [], [], [], ROWS
+def back_up(folder: Path, start: int, files: int) -> None:
+    warehouse, place, copy = fill(folder / "warehouse", start, files), folder / "backup", folder / "copy"
+    copies, firsts, seconds, rows = [], [], [], start
     for _ in range(5):
         for old in (place, copy):
             shutil.rmtree(old, ignore_errors=True)
         os.sync()  # so that no job pays for what was written before it
         copies.append(timed("sh", "-c", 'cp -r "$0" "$1" && sync -f "$1"', warehouse, copy)[0])
         firsts.append(bergy(warehouse, "backup", "create", place)[0])
-        bergy(warehouse, "sql", script=insert(rows, ROWS // 100, files // 100))
-        rows += ROWS // 100
+        bergy(warehouse, "sql", script=insert(rows, start // 100, files // 100))
+        rows += start // 100
         os.sync()
         seconds.append(bergy(warehouse, "backup", "create", place)[0])
     bergy(folder / "restored", "backup", "restore", place)
     require_rows(folder / "restored", "db.t", rows)
-    size = sum(path.stat().st_size for path in copy.rglob("*.parquet"))
-    report(f"First backup, {size / 1e6:.0f} MB in {files:,} files", firsts, "`cp -r` and `sync`", copies, "1.5")
-    report(f"Backup after 1% more, {files:,} files", seconds, "The first", firsts, "0.1")
+    size = f"{sum(path.stat().st_size for path in copy.rglob('*.parquet')) / 1e6:,.0f} MB in {files:,} files"
+    report(f"First backup, {size}", firsts, "`cp -r` and `sync`", copies, "1.5")
+    report(f"Backup after 1% more, {size}", seconds, "The first", firsts, "0.1")
 
 
 def backup(folder: Path) -> None:
-    for files in (100, 2000):
-        back_up(folder / str(files), files)
-        shutil.rmtree(folder / str(files))
+    for rows, files in [(ROWS, 100), (ROWS, 2000), (10 * ROWS, 100)]:
+        back_up(folder / "lake", rows, files)
+        shutil.rmtree(folder / "lake")
 
 
 def erase(folder: Path) -> None:
