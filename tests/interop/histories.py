@@ -121,7 +121,8 @@ def require_failure_or_right_rows(bergy, spark, table, write, email="'new'"):
     try:
         spark.sql(statement.format(table=table, email=email))
     except (Py4JJavaError, PySparkException) as error:
-        assert re.search("UUID does not match|NotFoundException|history of .* was rewritten", str(error))
+        if not re.search("UUID does not match|NotFoundException|history of .* was rewritten", str(error)):
+            raise
         assert emails() == sorted(AFTER_ERASING.items())
         spark.sql(statement.format(table=table, email="'new'"))
     assert emails() == sorted((AFTER_ERASING | changes).items())
