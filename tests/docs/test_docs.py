@@ -6,8 +6,8 @@ A page's blocks run in order, in a folder of their own:
     sql       runs as a script; if a `text` block comes right after it, it must print that
     csv       is saved, under the name that ends the sentence above it
 
-Only ids, the clock's times, the user, the folder's path and the padding of tables may differ. An output may leave out
-the lines that say how to undo it, but then all of them.
+Only ids, the clock's times, the user, the folder's path and the padding of tables may differ, and the size of a backup,
+whose files hold that path. An output may leave out the lines that say how to undo it, but then all of them.
 """
 
 import json
@@ -15,8 +15,10 @@ import os
 import pwd
 import re
 import shlex
+import shutil
 import socket
 import subprocess
+import sys
 from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -42,7 +44,8 @@ COMMAND = re.compile(r'^\$ ((?:"[^"]*"|\\\n|.)*)\n((?:(?!\$ ).*\n)*)', re.M)
 SNAPSHOT_ID = re.compile(r"\b\d{13,19}\b")
 OPERATION_ID = re.compile(r"(?<![\w.-])[0-9a-f]{12}(?![\w-])")
 RUN_BRANCH = re.compile(r"\brun_\d{10}_[0-9a-f]{8}\b")
-ID = re.compile(f"{SNAPSHOT_ID.pattern}|{OPERATION_ID.pattern}|{RUN_BRANCH.pattern}")
+BACKUP_ID = re.compile(r"\b\d{13}-[0-9a-f]{8}\b")
+ID = re.compile(f"{BACKUP_ID.pattern}|{SNAPSHOT_ID.pattern}|{OPERATION_ID.pattern}|{RUN_BRANCH.pattern}")
 # The examples' own rows are dated 2025, and are compared.
 CLOCK_TIME = re.compile(r"\b(?!2025)\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?")
 HOW_TO_UNDO = re.compile(rf"^to undo, run  bergy (?:--\w+ \S+ )*undo {OPERATION_ID.pattern}\n", re.M)
@@ -51,6 +54,8 @@ SHOWN_USER = "etl@worker-3"
 USER = f"{pwd.getpwuid(os.geteuid()).pw_name}@{socket.gethostname()}"
 MAY_DIFFER = {
     HOW_TO_UNDO: "<how to undo>\n",
+    BACKUP_ID: "<backup id>",
+    r"(?<= files of )[\d.]+ kB": "<size>",
     SNAPSHOT_ID: "<snapshot id>",
     OPERATION_ID: "<operation id>",
     RUN_BRANCH: "<run>",
@@ -221,6 +226,26 @@ def test_a_true_page_passes(bergy):
 def test_a_false_page_is_noticed(bergy, true, false):
     with pytest.raises(AssertionError, match="ended with status"):
         Reader(bergy).follow(TRUE_PAGE.replace(true, false))
+
+
+def test_a_backup_can_be_restored_by_hand(bergy):
+    script = re.search(r"```python\n(.*?)```", PAGES["docs/backup.md"], re.S)[1]
+    backup = bergy.folder / "backups"
+    bergy.sql(f"""
+        CREATE NAMESPACE db;
+        CREATE TABLE db.t TBLPROPERTIES ('write.delete.mode' = 'merge-on-read') AS FROM (VALUES (1), (2), (4)) v(n);
+        ALTER TABLE db.t CREATE TAG first;
+        CALL system.backup_create('{backup}');
+        DELETE FROM db.t WHERE n = 2;
+        CALL system.backup_create('{backup}');
+        CALL system.backup_prune('{backup}', retain_last => 1);
+        INSERT INTO db.t VALUES (8);
+        CALL system.backup_create('{backup}')""")
+    shutil.rmtree(bergy.warehouse)
+    name, metadata = subprocess.check_output([sys.executable, "-c", script, backup], text=True).split()
+    bergy.sql(f"CREATE NAMESPACE db; CALL system.register_table('{name}', '{metadata}')")
+    assert bergy.value("SELECT sum(n) FROM db.t") == 1 + 4 + 8
+    assert bergy.value("SELECT sum(n) FROM db.t VERSION AS OF 'first'") == 1 + 2 + 4
 
 
 def one_request(bergy, method, path, *options):
