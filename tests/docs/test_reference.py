@@ -44,6 +44,10 @@ def test_example_runs_and_returns_the_columns_that_are_listed(bergy, name):
         example = re.sub(r"\d{19}", str(staged), example)
     if name in ("undrop", "dropped_tables"):
         bergy.sql("CREATE TABLE shop.returns (order_id BIGINT); DROP TABLE shop.returns")
+    if name == "detach_clone":
+        bergy.sql("CREATE TABLE shop.trial CLONE shop.orders")
+    if name.startswith("backup_") and name != "backup_create":
+        bergy.run("backup", "create", "backups/lake")
     header = bergy.run("--format", "csv", "sql", "-c", example).stdout.splitlines()[0]
     listed = re.findall(r"`(\w+)`", SECTIONS[name].rpartition("\nReturns")[2])
     own = ["order_id", "region", "amount", "placed_at"] if "Returns the table's columns" in SECTIONS[name] else []
