@@ -12,6 +12,7 @@
 #include "catalog/layout.h"
 #include "catalog/metastore.h"
 #include "catalog/recent.h"
+#include "format/clones.h"
 #include "format/properties.h"
 #include "storage/new_files.h"
 #include "storage/paths.h"
@@ -272,7 +273,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
 
   void note_operations(const std::vector<Metastore::Swap>& swaps) {
     for (const Metastore::Swap& swap : swaps) {
-      if (swap.table && writes(swap)) author().made({operation_id_of(swap.table->uuid, swap.next), swap.name});
+      if (swap.table && writes(swap)) author().made({operation_id_of(table_id(*swap.table), swap.next), swap.name});
     }
   }
 

@@ -133,7 +133,9 @@ class CommandLine {
     const auto pair = std::ranges::adjacent_find(words, [&](const std::string& word, const std::string& next) {
       return is_command(word) || (word == "backup" && is_command("backup-" + next));
     });
-    if (pair != words.end() && *pair == "backup") {
+    if (words == std::vector<std::string>{"backup", "--help"})
+      words.pop_back();  // whose error names its commands
+    else if (pair != words.end() && *pair == "backup") {
       *pair += "-" + pair[1];
       words.erase(pair + 1);
     }

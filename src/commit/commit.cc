@@ -12,6 +12,7 @@
 #include "catalog/layout.h"
 #include "catalog/metastore.h"
 #include "catalog/requirements.h"
+#include "format/clones.h"
 #include "format/properties.h"
 #include "format/types.h"
 #include "scan/history.h"
@@ -184,7 +185,7 @@ class CommitLoop {
       if (!landed) std::ranges::for_each(offerings, &Offering::take_back);
       if (landed && is_plain(joint_))
         scope_.catalog->author().made(
-            {operation_id_of(landed->metadata->uuid, landed->metadata_location), landed->name});
+            {operation_id_of(table_id(*landed->metadata), landed->metadata_location), landed->name});
       return landed;
     } catch (const Error& error) {
       if (error.kind != CommitUnknown) std::ranges::for_each(offerings, &Offering::take_back);

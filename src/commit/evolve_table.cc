@@ -5,6 +5,7 @@
 #include "bergy/util/text.h"
 #include "commit/evolve.h"
 #include "commit/refs.h"
+#include "format/clones.h"
 #include "format/properties.h"
 #include "format/types.h"
 #include "storage/paths.h"
@@ -193,6 +194,11 @@ Step set_properties(Properties properties, std::vector<std::string> removals) {
   std::vector<Update> updates;
   if (const auto version = take_format_version(properties)) updates.emplace_back(UpgradeFormatVersion{*version});
   validate_properties(properties);
+  for (const std::string& key : removals) {
+    if (!key.starts_with(kPinPrefix) && !key.starts_with(kProvenancePrefix)) continue;
+    throw Error(Denied, fmt::format("the property {} ties a table to its copy", key),
+                "to make a clone independent, use detach_clone");
+  }
   if (!properties.empty()) updates.emplace_back(SetProperties{std::move(properties)});
   if (!removals.empty()) updates.emplace_back(RemoveProperties{std::move(removals)});
   return [updates = std::move(updates)](const Table& table, Attempt&) {

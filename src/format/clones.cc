@@ -63,20 +63,36 @@ std::optional<Provenance> provenance_of(const TableMetadata& metadata) {
   const auto text = string_property(metadata.properties, provenance_key(metadata));
   const Json json = text ? record_in(*text) : Json();
   if (json.is_null()) return std::nullopt;
-  return Provenance{json["source-id"].string(), strings_from_json(json["source"]), json["shares-files"].boolean()};
+  return Provenance{json["source-id"].string(), strings_from_json(json["source"]), json["shares-files"].boolean(),
+                    strings_from_json(json["earlier-ids"]), strings_from_json(json["former-ids"])};
 }
 
 void set_provenance(TableMetadata& metadata, const Provenance& provenance) {
   metadata.properties[provenance_key(metadata)] = Json(Json::Object{{"version", 1},
                                                                     {"source-id", provenance.source_id},
                                                                     {"source", json_array(provenance.source_name)},
-                                                                    {"shares-files", provenance.shares_files}})
+                                                                    {"shares-files", provenance.shares_files},
+                                                                    {"earlier-ids", json_array(provenance.earlier_ids)},
+                                                                    {"former-ids", json_array(provenance.former_ids)}})
                                                       .dump();
   metadata.properties.erase(kGcEnabled);
   if (provenance.shares_files) metadata.properties[kGcEnabled] = "false";
 }
 
 bool shares_files(const TableMetadata& metadata) { return provenance_of(metadata).value_or(Provenance()).shares_files; }
+
+std::set<std::string> ids_of(const TableMetadata& metadata) {
+  std::set<std::string> ids = {table_id(metadata)};
+  if (const auto provenance = provenance_of(metadata))
+    ids.insert(provenance->former_ids.begin(), provenance->former_ids.end());
+  return ids;
+}
+
+std::vector<std::string> ancestors_of(const TableMetadata& metadata) {
+  Provenance provenance = provenance_of(metadata).value_or(Provenance());
+  if (!provenance.source_id.empty()) provenance.earlier_ids.push_back(provenance.source_id);
+  return provenance.earlier_ids;
+}
 
 bool may_delete_files(const TableMetadata& metadata) {
   return boolean_property(metadata.properties, kGcEnabled).value_or(true) || shares_files(metadata);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "bergy/metadata.h"
 
 namespace bergy {
@@ -35,6 +36,8 @@ struct Provenance {
   std::string source_id;
   std::vector<std::string> source_name;  // when the copy was made
   bool shares_files = false;
+  std::vector<std::string> earlier_ids{};  // of the tables that the source is a copy of
+  std::vector<std::string> former_ids{};   // that it had itself, before it was restored under the same name
 };
 // The table's own id follows, so that the property means nothing to a table which has merely copied it.
 inline constexpr std::string_view kProvenancePrefix = "bergy.copy.";
@@ -42,6 +45,9 @@ std::optional<Provenance> provenance_of(const TableMetadata& metadata);
 // Also sets gc.enabled, so that no other engine deletes a shared file.
 void set_provenance(TableMetadata& metadata, const Provenance& provenance);
 bool shares_files(const TableMetadata& metadata);
+// The table's id and its former ones; and the ids of all tables that it is a copy of, however remotely.
+std::set<std::string> ids_of(const TableMetadata& metadata);
+std::vector<std::string> ancestors_of(const TableMetadata& metadata);
 
 // By gc.enabled. bergy deletes only in a table's own folders, so for a clone it does not go by that.
 bool may_delete_files(const TableMetadata& metadata);

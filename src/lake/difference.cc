@@ -173,6 +173,8 @@ class Comparer {
     if (before_.sort_order().fields != after_.sort_order().fields) found_.add(Schema, "change the sort order");
     if (before_.format_version != after_.format_version)
       found_.add(Properties, fmt::format("upgrade to format version {}", after_.format_version));
+    if (string_property(before_.properties, kRewrittenAtKey) != string_property(after_.properties, kRewrittenAtKey))
+      found_.add(Maintenance, "rewrite the history's files, for good");
     if (before_.location != after_.location) found_.add(Properties, "change the location");
     for (const auto& [key, value] : before_.properties) {
       if (after_.properties.contains(key)) continue;

@@ -10,6 +10,7 @@
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "catalog/layout.h"
+#include "format/clones.h"
 #include "maintenance/gc/drop_records.h"
 #include "storage/paths.h"
 
@@ -88,7 +89,7 @@ std::vector<JournalEntry> logged_commits(const Table& table, Millis time, Logs l
     JournalEntry entry =
         first_known(Move::OfTable, {table.name, file}, at, !entries.empty() || at <= time || is_creation(table, file));
     if (!entries.empty()) entry.before = entries.back().after;
-    entry.operation_id = operation_id_of(table.metadata->uuid, file);
+    entry.operation_id = operation_id_of(table_id(*table.metadata), file);
     entries.push_back(std::move(entry));
   }
   return entries;

@@ -7,7 +7,7 @@
 #include "lake/copy/relocate.h"
 #include "procedures/procedure.h"
 #include "sql/exec/ddl.h"
-#include "sql/syntax/redirection.h"
+#include "sql/plan/redirection.h"
 #include "sql/workspace/evaluator.h"
 
 namespace bergy {
@@ -81,9 +81,10 @@ std::vector<Row> run_detach(Invocation& call) {
 BackupPlace place_of_backup(const Invocation& call) { return call.backup_place(*call.text("place")); }
 
 std::vector<Row> run_backup_create(Invocation& call) {
-  const auto [moment, files, bytes] = create_backup(off_branch(call.scope()), call.catalog_name(),
-                                                    place_of_backup(call), call.flag("recheck"), call.dry_run());
-  if (call.dry_run()) call.report("copying " + format_size(bytes));
+  const BackupPlace place = place_of_backup(call);
+  const auto [moment, files, bytes] =
+      create_backup(off_branch(call.scope()), call.catalog_name(), place, call.flag("recheck"), call.dry_run());
+  call.report(call.dry_run() ? "copying " + format_size(bytes) : "backed up to " + place.folder);
   return {{call.dry_run() ? Value() : moment.id, moment.at * 1000, std::ssize(moment.tables), std::ssize(moment.views),
            files, bytes}};
 }
@@ -205,7 +206,7 @@ std::vector<Procedure> backup_procedures() {
        Effect::Commits,
        {kPlaceParam,
         {"older_than", Timestamp, "Remove those from before this time"},
-        {"retain_last", Integer, "Keep at least so many of each table, namespace or catalog; 1"},
+        {"retain_last", Integer, "Keep at least so many of each table, namespace or catalog; with older_than, 1"},
         kStoreParam,
         kStoreOptionsParam},
        {{"removed_backups", Kind::Long},
@@ -262,7 +263,7 @@ std::vector<Procedure> copy_procedures() {
        run_relocate},
       {"erase",
        "Remove rows for good from all of a table's history, its clones and its backups",
-       "'shop.orders', 'id = 3', confirm => true",
+       "'shop.orders', 'order_id = 3', confirm => true",
        Effect::DeletesFiles,
        {kTableParam,
         {"where", Text, "The rows; it may name columns that have been renamed or dropped", true},

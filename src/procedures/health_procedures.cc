@@ -123,8 +123,8 @@ std::string remedy_for(const Table& table, const Finding& finding, bool at_a_ref
         to_string(provenance_of(*table.metadata)->source_name));
   }
   if (loses_rows(finding.problem) && !pins_of(*table.metadata).empty() && at_a_ref)
-    return "another engine's purge of a clone may have deleted it; fetch it with repair_table and a backup, or give it "
-           "up with repair_table";
+    return "fetch it with repair_table and a backup, or give it up with repair_table; if it is gone, another engine's "
+           "purge of a clone may have deleted it";
   if (loses_rows(finding.problem))
     return "restore the file from a backup, go back to a whole snapshot, or give it up with repair_table";
   if (finding.problem == Problem::WrongSequenceNumber && finding.subject.empty())
@@ -204,6 +204,13 @@ void fetch_lost_files(const Invocation& call, const Table& table, std::vector<Fi
 std::vector<Row> run_repair(Invocation& call) {
   auto [table, catalog, lost_file] = admit(call);
   std::vector<RepairAction> actions;
+  if (lost_file && call.text("backup") && has_newer_version(call.backup_place(*call.text("backup")), table)) {
+    throw Error(Corrupt,
+                fmt::format("the metadata file of {} is lost, and the backup has a newer one than any that is left",
+                            to_string(table.name)),
+                fmt::format("run  bergy backup restore {} {} --replace", shell_word(*call.text("backup")),
+                            table_word(table.name)));
+  }
   if (lost_file) {
     if (!call.dry_run() && !catalog->repoint(table.name, *lost_file, table.metadata_location))
       throw Error(Conflict, "the catalog's entry has just changed", "check the table again");
@@ -236,9 +243,10 @@ std::vector<Row> run_repair(Invocation& call) {
                                       : (lost_rows > 0 ? "loses " + counted(lost_rows, "row") + ", and " : "") +
                                             "loses or brings back rows that cannot be counted";
   if (worst == RepairAction::NeedsConsent) {
-    call.failure =
-        Error(CheckFailed, fmt::format("{} has lost files; for its branches and tags, giving them up {}", name, cost),
-              "fetch them with --backup if you can; if not, run this again with accept_data_loss");
+    call.failure = Error(
+        CheckFailed, fmt::format("{} has lost files; for its branches and tags, giving them up {}", name, cost),
+        call.text("backup") ? "that backup does not have them; try another, or run this again with accept_data_loss"
+                            : "fetch them with --backup if you can; if not, run this again with accept_data_loss");
   } else if (worst == RepairAction::Impossible) {
     call.failure = Error(CheckFailed, name + " has damage that cannot be repaired",
                          "go back to the snapshot that check_table names as whole");

@@ -224,12 +224,15 @@ bool Archive::is_undisturbed() const {
 Archive::Swept Archive::sweep(const std::unordered_set<std::string>& needed, Millis spared_since,
                               const std::function<void()>& confirm, bool dry_run) {
   auto unneeded = objects_;
-  Json::Array kept;
+  Json::Array kept, given_up;
   for (const auto& [key, stored] : index_) {
     // A manifest that is spared might name files that are not.
     const bool is_spared =
         is_usable(stored) && objects_.at(stored.object).modified > spared_since && !key.ends_with(".avro");
-    if (!needed.contains(key) && !is_spared) continue;
+    if (!needed.contains(key) && !is_spared) {
+      given_up.emplace_back(stored.object);  // even if it is too young to be deleted, it leaves the index
+      continue;
+    }
     kept.push_back(entry_of(key, stored));
     unneeded.erase(stored.object);
   }
@@ -244,7 +247,8 @@ Archive::Swept Archive::sweep(const std::unordered_set<std::string>& needed, Mil
   }
   if (dry_run || (doomed.empty() && parts_.size() < 2)) return swept;
   const std::string notice = fmt::format("index/{}{}", run_, kDoomedPart);
-  place_.write(notice, Json::Object{{"doomed", json_array(doomed)}});
+  given_up.insert(given_up.end(), doomed.begin(), doomed.end());
+  place_.write(notice, Json::Object{{"doomed", std::move(given_up)}});
   try {
     confirm();
   } catch (const Error&) {

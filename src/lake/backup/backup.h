@@ -29,6 +29,7 @@ struct RestoreRequest {
 // From the newest moment that fits the request.
 std::vector<Arrived> restore_backup(const BackupPlace& place, const RestoreRequest& request);
 
+bool has_newer_version(const BackupPlace& place, const Table& table);
 // Writes those of the table's files again that the backup has, and returns their paths.
 std::vector<std::string> fetch_from_backup(const BackupPlace& place, const Table& table,
                                            const std::vector<std::string>& paths, bool dry_run);

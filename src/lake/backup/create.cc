@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/parallel.h"
+#include "base/shell.h"
 #include "bergy/util/text.h"
 #include "catalog/layout.h"
 #include "format/schema_json.h"
@@ -148,8 +149,10 @@ bool back_up_table(const Scope& scope, const Table& table, Archive& archive, boo
   if (error.kind != NotFound && error.kind != Corrupt && error.kind != Conflict) throw;
   archive.flush();
   if (!scope.catalog->is_current(table)) return false;
-  throw Error(error.kind, fmt::format("cannot back up {}: {}", to_string(table.name), error.message),
-              "see what it lacks with  bergy check; what has been copied is kept for the next run");
+  throw Error(
+      error.kind, fmt::format("cannot back up {}: {}", to_string(table.name), error.message),
+      "what has been copied is kept for the next run; to see what it lacks and how to mend it, run  bergy check " +
+          table_word(table.name));
 }
 
 bool try_backup(const Scope& scope, const BackupPlace& place, bool recheck, bool dry_run, BackedUp& total) {
@@ -182,6 +185,8 @@ bool try_backup(const Scope& scope, const BackupPlace& place, bool recheck, bool
 BackedUp create_backup(const Scope& scope, const std::string& catalog_name, const BackupPlace& place, bool recheck,
                        bool dry_run) {
   constexpr int kMostTries = 50;
+  if (const auto warehouse = scope.catalog->warehouse(); warehouse && is_surely_within(place.folder, warehouse->folder))
+    scope.runtime->warn(place.folder + " lies inside the warehouse, and would be lost with it");
   BackedUp total{{.catalog = catalog_name}};
   for (int tries = 0; tries < kMostTries; ++tries) {
     if (try_backup(scope, place, recheck, dry_run, total)) return total;

@@ -109,9 +109,11 @@ Pruned prune_backup(const BackupPlace& place, const PruneOptions& options) {
   for (const FileInfo& file : place.list("moments")) spared_since = std::max(spared_since, file.modified);
   if (!options.dry_run) place.remove(transformed(old, &BackupMoment::file));
   const auto confirm = [&] {
-    for (const std::string& id : moment_ids(place)) {
-      if (std::ranges::count(moments, id, &BackupMoment::id) == 0)
-        throw Error(Conflict, "a backup has just finished, so no file was deleted", "run it again");
+    for (const BackupMoment& moment : read_moments(place)) {
+      for (const BackupMoment::Entry& entry : moment.tables) {
+        if (!needs.keys.contains(Archive::key_of(entry.table_id, entry.metadata_file)))
+          throw Error(Conflict, "a backup or an erasure has just finished, so no file was deleted", "run it again");
+      }
     }
   };
   return {std::ssize(old), std::ssize(moments), archive->sweep(needs.keys, spared_since, confirm, options.dry_run)};

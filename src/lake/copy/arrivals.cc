@@ -29,7 +29,10 @@ TableMetadata as_new_table(const Table& source, const Table& staged, bool shares
   std::erase_if(metadata.properties,
                 [](const auto& entry) { return is_bookkeeping(entry.first) && entry.first != kRolledBackProperty; });
   for (const char* key : kFolderProperties) metadata.properties.erase(key);
-  set_provenance(metadata, {table_id(*source.metadata), parts_of(source.name), shares});
+  Provenance provenance{table_id(*source.metadata), parts_of(source.name), shares, ancestors_of(*source.metadata)};
+  if (source.name == staged.name)
+    std::ranges::copy(ids_of(*source.metadata), std::back_inserter(provenance.former_ids));
+  set_provenance(metadata, provenance);
   if (staged.catalog->why_files_are_shared()) metadata.properties["gc.enabled"] = "false";
   return metadata;
 }

@@ -179,7 +179,8 @@ int64_t detach_clone(const Table& clone, bool link, bool dry_run) {
 std::optional<std::string> why_unprotected(const Table& clone) {
   if (!shares_files(*clone.metadata) || !clone.catalog) return std::nullopt;
   const auto source = source_of_clone(clone);
-  if (!source || source->metadata->refs.contains(Pin{table_id(*clone.metadata)}.name())) return std::nullopt;
+  const std::string pin = Pin{table_id(*clone.metadata)}.name();
+  if (!source || (source->metadata->refs.contains(pin) && pin_named(*source->metadata, pin))) return std::nullopt;
   return fmt::format("its source {} has lost the tag that keeps the files which they share", to_string(source->name));
 }
 

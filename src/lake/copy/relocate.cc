@@ -45,9 +45,13 @@ class Adopter {
 
   Adoption run(const std::optional<std::string>& from) && {
     find_entries();
+    if (entries_.empty())
+      throw Error(NotFound, "the catalog has no table", "choose another with --warehouse or --catalog");
     if (from) folders_[absolute_location(*from)] = warehouse_.folder;
     for (const Entry& entry : entries_) find_folders(entry);
     for (Entry& entry : entries_) adopt(entry);
+    if (from && std::ranges::none_of(entries_, &Entry::is_adopted) && !result_.failure)
+      fail(NotFound, "no table lies in {}", *from);
     if (dry_run_ || folders_.empty()) return std::move(result_);
     move_records();
     move_pointers();
@@ -115,7 +119,10 @@ class Adopter {
   void adopt(Entry& entry) try {
     const std::string file = moved(entry.side.value);
     if (!is_surely_within(file, warehouse_.folder)) {
-      if (!entry.is_dropped && !folders_.empty()) say(entry, "left as it is: it lies outside the warehouse");
+      if (entry.is_dropped) return;
+      if (entry.subject == Move::OfTable && catalog_.load(entry.side.name).read_only)
+        return say(entry, "left as it is: it lies outside the warehouse; to write to it, make a DEEP CLONE");
+      if (!folders_.empty()) say(entry, "left as it is: it lies outside the warehouse");
       return;
     }
     if (entry.is_dropped && !warehouse_.storage->exists(file)) return;
@@ -128,7 +135,7 @@ class Adopter {
     say(entry, "left as it is: " + error.message);
     if (result_.failure || entry.is_dropped) return;
     result_.failure = Error(error.kind, fmt::format("cannot adopt {}: {}", to_string(entry.side.name), error.message),
-                            "copy what is missing, and run it again");
+                            error.kind == Conflict ? error.hint : "copy what is missing, and run it again");
   }
 
   void say(const Entry& entry, std::string action) {
@@ -146,12 +153,27 @@ class Adopter {
     return true;
   }
 
+  // Otherwise the copy would change and delete the files of the original.
+  void require_own_folders(const Table& old) const {
+    const auto folders = folders_of(*old.metadata);
+    const auto has_original = [&] {
+      return warehouse_.storage->exists(join_path(metadata_folder(old.metadata->location, old.metadata->properties),
+                                                  file_name_of(old.metadata_location)));
+    };
+    for (const std::string& folder : folders) {
+      if (moved(folder) == folder ? !has_original() : !is_same_local_file(moved(folder), folder)) continue;
+      throw Error(Conflict, fmt::format("it shares the folder {} with the original", folder),
+                  "give it files of its own with  CREATE TABLE ... DEEP CLONE");
+    }
+  }
+
   // A metadata file is replaced at one stroke, and the current one last. So the table reads the same all the while.
   bool adopt_table(const Entry& entry, const std::string& file) {
     const auto move = std::bind_front(&Adopter::moved, this);
     const Table old{entry.side.name, file, read_table_metadata(*warehouse_.storage, file),
                     std::make_shared<MovedStorage>(warehouse_.storage, move), scope_.runtime};
     if (moved(old.metadata->location) == old.metadata->location) return false;
+    require_own_folders(old);
     if (dry_run_) return true;
     const auto with_paths_moved = [&](TableMetadata metadata) { return move_paths(metadata, move), metadata; };
     Table home{old.name, file, std::make_shared<const TableMetadata>(with_paths_moved(*old.metadata)),
@@ -166,7 +188,12 @@ class Adopter {
         versions.rewrite([&](const Table& version) { return with_paths_moved(mover.move(version)); }, files, snapshots);
     home.storage->sync();
     files.release();
-    update_other_versions(home, snapshots, [&](TableMetadata& version) { move_paths(version, move); });
+    // Another entry, such as a dropped one, may mean another version of this table. That has its own turn.
+    std::set<std::string> of_entries;
+    for (const Entry& other : entries_) {
+      if (parent_of(moved(other.side.value)) == parent_of(file)) of_entries.emplace(file_name_of(other.side.value));
+    }
+    update_other_versions(home, snapshots, [&](TableMetadata& version) { move_paths(version, move); }, of_entries);
     replace_metadata(*home.storage, file, rewritten);
     std::vector<std::string> replaced = mover.superseded();
     for (const Hold& hold : versions.holds) replaced.push_back(hold.path);

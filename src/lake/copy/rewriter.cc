@@ -28,6 +28,10 @@ void count_entry(const ManifestEntry& entry, int sign, SnapshotId adder, auto& t
   });
 }
 
+bool is_of_partitions(const Properties::value_type& figure) {
+  return figure.first.starts_with("partitions.") || figure.first == "partition-summaries-included";
+}
+
 }  // namespace
 
 std::string fresh_path(const Table& home, const std::string& old, FileKind kind) {
@@ -53,10 +57,11 @@ std::string numbered_path(std::string path, int64_t number) {
   return path.insert(start_of_extension(path), fmt::format("-{}", number));
 }
 
-void remove_partition_summaries(Snapshot& snapshot) {
-  std::erase_if(snapshot.summary, [](const auto& entry) {
-    return entry.first.starts_with("partitions.") || entry.first == "partition-summaries-included";
-  });
+std::shared_ptr<const Snapshot> without_partition_summaries(std::shared_ptr<const Snapshot> snapshot) {
+  if (std::ranges::none_of(snapshot->summary, is_of_partitions)) return snapshot;
+  auto copy = std::make_shared<Snapshot>(*snapshot);
+  std::erase_if(copy->summary, is_of_partitions);
+  return copy;
 }
 
 void Rewriter::survey(const Table& version, const Visitor& visit) {
@@ -149,7 +154,7 @@ std::shared_ptr<const Snapshot> Rewriter::rewrite(const Table& table, const std:
     if (count || (rules_.as_first && key.starts_with("added-")))
       next->summary[key] = std::to_string(std::max<int64_t>(0, count.value_or(0) + change));
   }
-  if (rules_.only_changed) remove_partition_summaries(*next);
+  if (rules_.only_changed) std::erase_if(next->summary, is_of_partitions);
   // The oldest tables of version 1 have no lists, and get one.
   const std::string old = next->manifests.empty()
                               ? next->manifest_list

@@ -79,6 +79,6 @@ class Rewriter {
 };
 
 // Takes out the counts for each partition, whose keys hold the partitions' values.
-void remove_partition_summaries(Snapshot& snapshot);
+std::shared_ptr<const Snapshot> without_partition_summaries(std::shared_ptr<const Snapshot> snapshot);
 
 }  // namespace bergy

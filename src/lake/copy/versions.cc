@@ -123,14 +123,16 @@ void replace_metadata(Storage& storage, const std::string& path, const TableMeta
 }
 
 std::vector<std::string> update_other_versions(const Table& now, const Snapshots& rewritten,
-                                               const std::function<void(TableMetadata&)>& edit) {
+                                               const std::function<void(TableMetadata&)>& edit,
+                                               const std::set<std::string>& spared) {
   const TableMetadata& newest = *now.metadata;
   const std::string folder = metadata_folder(newest.location, newest.properties);
   std::vector<std::string> paths, of_others;
   now.storage->list(folder, [&](const FileInfo& file) {
     if ((is_metadata_file(file.path) || is_dropped_metadata_file(file.path)) &&
         normal_path(parent_of(file.path)) == normal_path(folder) &&
-        file_name_of(file.path) != file_name_of(now.metadata_location))
+        file_name_of(file.path) != file_name_of(now.metadata_location) &&
+        !spared.contains(std::string(file_name_of(file.path))))
       paths.push_back(file.path);
     return true;
   });

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "maintenance/gc/grace.h"
 
 namespace bergy {
@@ -40,9 +41,11 @@ bool can_swap_history(const Table& table);
 std::optional<Table> swap_history(const Table& table, TableMetadata next, NewFiles& files);
 
 // Gives the rewritten snapshots to the table's other metadata files, in place, so that its history still reads. `edit`
-// is called for each that changes. Returns the metadata files in its folder that are of other tables.
+// is called for each that changes. Files whose names are in `spared` stay as they are. Returns the metadata files in
+// its folder that are of other tables.
 std::vector<std::string> update_other_versions(const Table& now, const Snapshots& rewritten,
-                                               const std::function<void(TableMetadata&)>& edit);
+                                               const std::function<void(TableMetadata&)>& edit,
+                                               const std::set<std::string>& spared = {});
 void replace_metadata(Storage& storage, const std::string& path, const TableMetadata& metadata);
 
 }  // namespace bergy

@@ -43,6 +43,22 @@ class ColumnFinder {
     return columns;
   }
 
+  // Puts the named fields of an earlier schema that are not in `today` in the place of their namesakes.
+  void stand_in(std::vector<Field>& fields, std::span<const Field> earlier, const Reading& today,
+                std::map<int, int>& stand_ins) const {
+    for (const Field& old : earlier) {
+      const bool is_displaced = is_named(old) && !find_field(today.columns, old.id);
+      for (Field& field : fields) {
+        if (is_displaced && equal_ignoring_case(field.name, old.name)) {
+          stand_ins[old.id] = field.id;
+          field = made_optional(old);
+        } else if (field.id == old.id && field.type.kind == old.type.kind) {
+          stand_in(field.type.fields, old.type.fields, today, stand_ins);
+        }
+      }
+    }
+  }
+
  private:
   // A renamed column comes once more under its earlier name, in today's type.
   void add_earlier(std::vector<Field>& fields, std::span<const Field> earlier) const {
@@ -98,30 +114,45 @@ std::vector<Reading> readings_of(const Condition& condition, const TableMetadata
   const ColumnFinder finder(condition);
   Reading today{finder.columns_of(metadata)};
   for (const Field& wanted : finder.columns_of(relative)) {
-    if (!finder.is_named(wanted) || has_name(today.columns, wanted.name)) continue;
-    const Field* own = find_column(metadata, wanted.id);
-    if (!own || !have_shared_a_name(metadata, relative, wanted.id)) return {};
-    today.columns.push_back(made_optional(*own));
-    today.columns.back().name = wanted.name;
+    if (!finder.is_named(wanted)) continue;
+    // The copy may have renamed the column, and given its name to another.
+    const bool is_same = have_shared_a_name(metadata, relative, wanted.id);
+    if (has_name(today.columns, wanted.name) && !(is_same && find_field(metadata.schema().fields, wanted.id))) continue;
+    if (!is_same) return {};
+    const auto known = std::ranges::find(today.columns, wanted.id, &Field::id);
+    Field column = known != today.columns.end() ? *known : made_optional(*find_column(metadata, wanted.id));
+    if (known != today.columns.end() && column.name == wanted.name) continue;
+    column.name = wanted.name;
+    std::erase_if(today.columns, [&](const Field& other) { return other.name == wanted.name; });
+    today.columns.push_back(std::move(column));
   }
-  for (const Field& column : today.columns) {
-    if (finder.is_named(column)) today.named.push_back(column.id);
-  }
-  today.filter = condition.filter(today.columns);
   std::vector<Reading> readings = {today};
-  std::set<int> seen;
   for (const Schema& schema : std::views::reverse(metadata.schemas)) {
-    for (const Field& old : schema.fields) {
-      if (!finder.is_named(old) || find_field(today.columns, old.id) || !seen.insert(old.id).second) continue;
-      Reading& earlier = readings.emplace_back(today);
-      Field& column = earlier.columns[*match_name(old.name, names_of(today.columns))];
-      earlier.stands_in = {old.id, column.id};
-      std::ranges::replace(earlier.named, column.id, old.id);
-      column = made_optional(old);
-      earlier.filter = condition.filter(earlier.columns);
+    Reading earlier = today;
+    finder.stand_in(earlier.columns, schema.fields, today, earlier.stand_ins);
+    if (std::ranges::count(readings, earlier.stand_ins, &Reading::stand_ins) == 0)
+      readings.push_back(std::move(earlier));
+  }
+  for (Reading& reading : readings) {
+    for (const Field& column : reading.columns) {
+      if (finder.is_named(column)) reading.named.push_back(column.id);
     }
+    reading.filter = condition.filter(reading.columns);
   }
   return readings;
+}
+
+bool suits_file(const Reading& reading, std::span<const Reading> all, std::span<const Field> stored) {
+  const auto fit = [&](const Reading& one) {
+    int count = 0;
+    for (const auto& [dropped, successor] : one.stand_ins) {
+      if (find_field(stored, successor)) return -1;
+      count += find_field(stored, dropped) ? 1 : 0;
+    }
+    return count;
+  };
+  const int best = std::ranges::max(all | std::views::transform(fit));
+  return best == 0 ? reading.stand_ins.empty() : fit(reading) == best;
 }
 
 FileColumns columns_of_file(const Table& table, const std::string& path, FileFormat format) {

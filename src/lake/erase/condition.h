@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "bergy/catalog.h"
 #include "files/file_reader.h"
 #include "format/positions.h"
@@ -17,7 +18,8 @@ using OpenPart = std::function<ChunkReader(size_t part, const std::vector<Field>
 
 // SQL is evaluated further up.
 struct Condition {
-  std::vector<std::string> words;  // all the names in its text
+  std::vector<std::string> words;                   // all the names in its text
+  std::function<bool(const TableMetadata&)> reads;  // in a subquery
   // As much of it as can rule files out.
   std::function<Expr(const std::vector<Field>& columns)> filter;
   // The positions of the rows for which it is true, by their part.
@@ -25,17 +27,20 @@ struct Condition {
 };
 
 // One meaning of the condition's names. The first is today's, with the columns that have been renamed or dropped. There
-// is one more for each dropped column whose name another has taken.
+// is one more for each earlier schema in which those names meant dropped columns.
 struct Reading {
   std::vector<Field> columns;
-  std::vector<int> named;                        // the ids of those that the condition names
-  std::optional<std::pair<int, int>> stands_in;  // it is only for files that store the first id, and not the second
+  std::vector<int> named;        // the ids of those that the condition names
+  std::map<int, int> stand_ins;  // from the id of a dropped field to that of the one which has taken its name
   Expr filter;
 };
 // `relative` is the table for which the condition was written. A copy of it may know a column only by an earlier name.
 // Empty if the table has never had one of the columns.
 std::vector<Reading> readings_of(const Condition& condition, const TableMetadata& metadata,
                                  const TableMetadata& relative);
+
+// Whether the reading is among those that fit a file with these fields best.
+bool suits_file(const Reading& reading, std::span<const Reading> all, std::span<const Field> stored);
 
 // All that a file stores of the table's columns, past and present, each in the type that it was written with.
 struct FileColumns {

@@ -24,19 +24,42 @@ class ErasureRound {
     if (readings_of(request.condition, *named_, *named_).at(0).named.empty())
       throw Error(InvalidInput, "the condition names no column", "to be rid of all rows, use DROP TABLE ... PURGE");
     for (const Relative& relative : kin) {
-      ids_.insert(table_id(*relative.table.metadata));
+      // Each run would take other rows, and a second search would prove nothing.
+      if (request.condition.reads(*relative.table.metadata)) {
+        throw Error(InvalidInput,
+                    fmt::format("the condition reads {}, so erasing would change what it means",
+                                to_string(relative.table.name)),
+                    "write out the keys, or put them in a table of their own first");
+      }
+      ids_.merge(ids_of(*relative.table.metadata));
       tables_.emplace_back(request, relative, *named_, matches_, neighbours_);
     }
-    if (const auto provenance = provenance_of(*named_); provenance && !ids_.contains(provenance->source_id))
+    if (const auto provenance = provenance_of(*named_);
+        provenance && std::ranges::none_of(kin, [&](const Relative& relative) {
+          return table_id(*relative.table.metadata) == provenance->source_id;
+        }))
       unreached_.push_back(
-          fmt::format("{}, of which it is a copy, unless that is gone", to_string(provenance->source_name)));
+          provenance->former_ids.empty()
+              ? fmt::format("{}, of which it is a copy, unless that is gone", to_string(provenance->source_name))
+              : "the table that was backed up, if that still exists somewhere");
     for (TableErasure& table : tables_) table.search();
     for (TableErasure& table : tables_) table.plan();
   }
 
   bool has_found() const { return std::ranges::any_of(tables_, &TableErasure::has_found); }
 
-  // The backups come first, since the condition may read the table.
+  void add_cleared(std::set<std::string>& paths) const {
+    for (const TableErasure& table : tables_) table.eraser().add_cleared(paths);
+  }
+
+  // Only what a writer has added since may be erased beyond the plan.
+  void require_none_in(const std::set<std::string>& cleared) const {
+    if (std::ranges::none_of(matches_.rows, [&](const auto& found) { return cleared.contains(found.first); })) return;
+    throw Error(CheckFailed,
+                "the rows that the condition matched are erased, but now it matches others, which are kept",
+                "it is left to chance, or a table that it reads has changed; see what it matches without --confirm");
+  }
+
   std::vector<Erased> in_backups(bool confirm) const {
     std::vector<Erased> results;
     for (const BackupPlace& place : request_.backups)
@@ -97,13 +120,16 @@ std::vector<Erased> erase(const EraseRequest& request) {
   for (const BackupPlace& place : request.backups) place.require();
   request.table.catalog->author().declare("erase", {});
   std::vector<Erased> results;
+  std::set<std::string> cleared;
   for (int round = 0; round < kMostRounds; ++round) {
     ErasureRound erasure(request);
+    erasure.require_none_in(cleared);
     std::vector<Erased> of_backups = erasure.in_backups(request.confirm);
     const bool has_found =
         erasure.has_found() || std::ranges::any_of(of_backups, [](const Erased& e) { return !e.plan.empty(); });
     if (round > 0 && !has_found) return results;
     if (request.confirm) erasure.run();
+    erasure.add_cleared(cleared);
     round == 0 ? void(results = erasure.results()) : add_round(results, erasure.results());
     round == 0 ? void(std::ranges::move(of_backups, std::back_inserter(results))) : add_round(results, of_backups);
     if (!request.confirm || !has_found) return results;

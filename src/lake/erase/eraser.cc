@@ -56,11 +56,9 @@ std::map<size_t, Positions> Eraser::find(const std::vector<const TracedFile*>& f
       const auto next = [&, part, fields, filter, reader = ChunkReader()]() mutable {
         const Table& table = *files[part]->table;
         const ContentFile& file = files[part]->file;
-        if (!reader && reading.stands_in) {
-          const std::vector<Field> stored = columns_of_file(table, file.path, file.format).fields;
-          if (!find_field(stored, reading.stands_in->first) || find_field(stored, reading.stands_in->second))
-            return Chunk();
-        }
+        if (!reader && readings_.size() > 1 &&
+            !suits_file(reading, readings_, columns_of_file(table, file.path, file.format).fields))
+          return Chunk();
         if (!reader) {
           reader =
               read_file(*table.storage, file.path, file.format,
@@ -103,7 +101,8 @@ void Eraser::search(std::span<const Table> versions) {
       wanted.push_back(&traced);
   }
   for (auto& [part, positions] : find({wanted.begin(), wanted.end()}))
-    (wanted[part]->file.content == Content::Data ? matches_[wanted[part]->file.path] : wanted[part]->rows) |= positions;
+    (wanted[part]->file.content == Content::Data ? matches_.rows[wanted[part]->file.path] : wanted[part]->rows) |=
+        positions;
 }
 
 std::vector<bool> Eraser::search_loose(const Table& table, const std::vector<ContentFile>& files) const {
@@ -131,7 +130,7 @@ bool Eraser::is_in_lost_partition(const TracedFile& traced) const {
 }
 
 bool Eraser::names_erased_file(const TracedFile& deletes) const {
-  const auto is_erased = [&](std::string_view path) { return matches_.contains(std::string(path)); };
+  const auto is_erased = [&](std::string_view path) { return matches_.rows.contains(std::string(path)); };
   if (const auto target = deletes.file.target()) return is_erased(*target);
   return losing_.contains(partition_of(deletes.file)) &&
          std::ranges::any_of(read_position_deletes(*deletes.table->storage, deletes.file),
@@ -160,8 +159,8 @@ Eraser::Plan Eraser::plan() {
   std::vector<TracedFile*> data, deletes, by_key;
   for (auto& [identity, traced] : files_) {
     const bool is_data = traced.file.content == Content::Data;
-    const auto found = is_data ? matches_.find(traced.file.path) : matches_.end();
-    const int64_t erased = found == matches_.end() ? 0 : found->second.size();
+    const auto found = is_data ? matches_.rows.find(traced.file.path) : matches_.rows.end();
+    const int64_t erased = found == matches_.rows.end() ? 0 : found->second.size();
     if (is_data && (traced.is_live ? erased > 0 : traced.may_match)) losing_.insert(partition_of(traced.file));
     if (is_data && traced.is_live && erased != traced.file.record_count) surviving_.insert(partition_of(traced.file));
     if (is_data && traced.is_live) data.push_back(&traced);
@@ -183,10 +182,14 @@ Eraser::Plan Eraser::plan() {
   plan_vectors();
   plan_equality_deletes(by_key, data, matches_);
   Plan plan;
-  for (const auto& [identity, traced] : files_) {
+  for (auto& [identity, traced] : files_) {
+    if (traced.is_live && traced.file.content != Content::Data) {
+      traced.changes = traced.changes || matches_.delete_files.contains(traced.file.path);
+      if (traced.changes) matches_.delete_files.insert(traced.file.path);
+    }
     if (!traced.changes) continue;
     ++(!traced.is_live ? plan.entries : traced.file.content == Content::Data ? plan.data_files : plan.delete_files);
-    if (traced.is_live && traced.file.content == Content::Data) plan.rows += matches_.at(traced.file.path).size();
+    if (traced.is_live && traced.file.content == Content::Data) plan.rows += matches_.rows.at(traced.file.path).size();
   }
   return plan;
 }
@@ -231,7 +234,7 @@ void Eraser::rewrite_positions(TracedFile& traced) const {
     if (data == files_.end() || !data->second.is_live || !data->second.changes) {
       moved.emplace(target, std::move(positions));
     } else if (data->second.next) {
-      const Positions& gone = matches_.at(target);
+      const Positions& gone = matches_.rows.at(target);
       positions -= gone;
       for (const int64_t position : positions.between())
         moved[data->second.next->path].add(position - gone.count_before(position));
@@ -266,7 +269,7 @@ TableMetadata Eraser::rewrite(const Table& version) {
     parallel_for(*version.runtime, due.size(), [&](size_t i) {
       TracedFile& traced = *due[i];
       if (of_positions) return rewrite_positions(traced);
-      rewrite_rows(traced, traced.file.content == Content::Data ? matches_.at(traced.file.path) : traced.rows);
+      rewrite_rows(traced, traced.file.content == Content::Data ? matches_.rows.at(traced.file.path) : traced.rows);
     });
   }
   TableMetadata metadata = rewriter_.rewrite(version);
@@ -274,6 +277,13 @@ TableMetadata Eraser::rewrite(const Table& version) {
   metadata.statistics.clear();
   metadata.partition_statistics.clear();
   return metadata;
+}
+
+void Eraser::add_cleared(std::set<std::string>& paths) const {
+  for (const auto& [identity, traced] : files_) {
+    if (!traced.is_live || traced.file.content != Content::Data) continue;
+    if (!traced.changes || traced.next) paths.insert(traced.changes ? traced.next->path : traced.file.path);
+  }
 }
 
 std::vector<std::string> Eraser::superseded() const {

@@ -9,8 +9,11 @@
 
 namespace bergy {
 
-// The positions of the rows to erase, by their data file. Tables that share a file lose the same rows of it.
-using Matches = std::map<std::string, Positions>;
+// What tables that share files decide together: they lose the same rows of each, and all let go of it.
+struct Matches {
+  std::map<std::string, Positions> rows;  // by their data file
+  std::set<std::string> delete_files;     // that are replaced
+};
 
 // A file that a manifest names, and what becomes of it.
 struct TracedFile {
@@ -50,6 +53,8 @@ class Eraser {
 
   // The files that have been replaced or left out.
   std::vector<std::string> superseded() const;
+  // Adds the data files that are now known to have no matching row.
+  void add_cleared(std::set<std::string>& paths) const;
 
  private:
   std::map<size_t, Positions> find(const std::vector<const TracedFile*>& files,

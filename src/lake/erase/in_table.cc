@@ -123,6 +123,10 @@ void TableErasure::search_orphans(const std::vector<FileInfo>& listed) {
   int64_t strangers = 0;
   for (const auto& [path, size, modified] : listed) {
     const std::string_view name = file_name_of(path);
+    if (path.find("/copy-table-staging-") != std::string::npos) {  // what rewrite_table_path has left
+      ++strangers;
+      continue;
+    }
     if (named.contains(path) || !ownership_.covers(path) || is_metadata_file(name) || is_dropped_metadata_file(name) ||
         name.ends_with(".crc") || name.starts_with("_bergy") || name == "version-hint.text" || size == 0)
       continue;
@@ -156,12 +160,12 @@ void TableErasure::search_orphans(const std::vector<FileInfo>& listed) {
 int64_t TableErasure::count_current_rows() const {
   const Snapshot* head = dropped_at_ ? nullptr : table_.metadata->head();
   std::vector<FileTask> tasks = plan_scan(table_, {head}).tasks;
-  std::erase_if(tasks, [&](const FileTask& task) { return !matches_.contains(task.file.path); });
+  std::erase_if(tasks, [&](const FileTask& task) { return !matches_.rows.contains(task.file.path); });
   TableReader reader(table_, head ? head->id : 0, tasks);
   int64_t count = 0;
   for (const FileTask& task : tasks) {
     count += reader.count_rows(task);
-    for (const BatchReader next = reader.read(task, {.skip = &matches_.at(task.file.path)});
+    for (const BatchReader next = reader.read(task, {.skip = &matches_.rows.at(task.file.path)});
          const Batch batch = next();)
       count -= row_count(batch);
   }
@@ -278,9 +282,7 @@ void TableErasure::sweep(const Reach& needed) {
     version.statistics.clear();
     version.partition_statistics.clear();
     for (const auto& old : std::exchange(version.snapshots, {})) {
-      auto snapshot = std::make_shared<Snapshot>(*old);
-      remove_partition_summaries(*snapshot);
-      version.snapshots.add(std::move(snapshot));
+      version.snapshots.add(without_partition_summaries(old));
     }
   };
   if (keeps_history_) ownership_.keep_others(table_, update_other_versions(table_, rewritten_, scrub));

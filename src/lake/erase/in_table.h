@@ -24,6 +24,7 @@ class TableErasure {
   void add_needs(Reach& reach) const;
   // Deletes what it has replaced, but for what is in `needed`.
   void sweep(const Reach& needed);
+  const Eraser& eraser() const { return eraser_; }
   const Erased& result() const { return erased_; }
 
  private:

@@ -22,8 +22,8 @@ class KeyPlanner {
   void run(const std::vector<TracedFile*>& deletes, const std::vector<TracedFile*>& data, const Matches& matches) {
     const Positions none;
     const auto erased_in = [&](const TracedFile& traced) -> const Positions& {
-      const auto found = matches.find(traced.file.path);
-      return traced.file.content != Content::Data ? traced.rows : found != matches.end() ? found->second : none;
+      const auto found = matches.rows.find(traced.file.path);
+      return traced.file.content != Content::Data ? traced.rows : found != matches.rows.end() ? found->second : none;
     };
     Keys suspect, needed;
     for (const auto* files : {&data, &deletes}) {

@@ -41,12 +41,13 @@ std::vector<Relative> kin_of(const Scope& table, std::vector<std::string>& unrea
   std::vector<Relative> others = candidates(table, unreached), kin;
   std::set<std::string> ids;
   const auto is_kin = [&](const Relative& other) {
-    const auto provenance = provenance_of(*other.table.metadata);
-    return !other.is_copy || ids.contains(provenance->source_id);
+    return !other.is_copy || std::ranges::any_of(ancestors_of(*other.table.metadata),
+                                                 [&](const std::string& id) { return ids.contains(id); });
   };
-  std::ranges::stable_partition(others, std::logical_not(), &Relative::is_copy);
+  std::ranges::stable_sort(
+      others, {}, [](const Relative& other) { return other.is_copy ? ancestors_of(*other.table.metadata).size() : 0; });
   for (auto next = others.begin(); (next = std::ranges::find_if(others, is_kin)) != others.end(); others.erase(next))
-    ids.insert(table_id(*kin.emplace_back(*next).table.metadata));
+    ids.merge(ids_of(*kin.emplace_back(*next).table.metadata));
   if (kin.empty() || kin[0].is_copy)
     fail(NotFound, "there is no table {}, and none of that name has been dropped", to_string(table.name));
   for (const Relative& relative : kin) {

@@ -12,12 +12,16 @@
 namespace bergy {
 namespace {
 
+bool is_detached(const TableMetadata& clone) { return provenance_of(clone) && !shares_files(clone); }
+
 // A purge deletes the table's last metadata file last. Another table may have the folder by now.
 bool has_metadata_left(Storage& storage, const Pin& pin) {
   bool found = false;
   storage.list(pin.metadata_folder, [&](const FileInfo& file) {
-    if (is_metadata_file(file.path) || is_dropped_metadata_file(file.path))
-      found = table_id(*read_table_metadata(storage, file.path)) == pin.clone_id;
+    if (is_metadata_file(file.path) || is_dropped_metadata_file(file.path)) {
+      const auto metadata = read_table_metadata(storage, file.path);
+      found = table_id(*metadata) == pin.clone_id && !is_detached(*metadata);
+    }
     return !found;
   });
   return found;
@@ -25,7 +29,9 @@ bool has_metadata_left(Storage& storage, const Pin& pin) {
 
 // In doubt it is.
 bool is_needed(Catalog& catalog, Storage& storage, const Pin& pin) try {
-  return pin.metadata_folder.empty() || has_metadata_left(storage, pin) || find_table(catalog, pin.clone_id);
+  if (pin.metadata_folder.empty() || has_metadata_left(storage, pin)) return true;
+  const auto clone = find_table(catalog, pin.clone_id);
+  return clone && !is_detached(*clone->metadata);
 } catch (const Error& error) {
   if (error.kind == Interrupted) throw;
   return true;

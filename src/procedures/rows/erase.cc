@@ -23,8 +23,8 @@ std::vector<Row> run_erase(Invocation& call) {
   bool has_found = false;
   for (const auto& [table, place, plan, current_rows, orphans, unreached] : erase(request)) {
     has_found = has_found || !plan.empty() || orphans > 0;
-    rows.push_back({table, place, current_rows, plan.rows, plan.data_files, plan.delete_files, orphans,
-                    unreached.empty() ? Value() : join(unreached, "; ")});
+    rows.push_back({table, place, place.starts_with("backup ") ? Value() : Value(current_rows), plan.rows,
+                    plan.data_files, plan.delete_files, orphans, unreached.empty() ? Value() : join(unreached, "; ")});
     for (const std::string& what : unreached)
       call.workspace.runtime->warn(fmt::format("not reached, for {}: {}", table, what));
   }
@@ -33,6 +33,7 @@ std::vector<Row> run_erase(Invocation& call) {
       : request.confirm
           ? "erased; a second search finds no such row. Other engines must load these tables again"
           : "nothing is changed yet; to erase these rows for good, which cannot be undone, add --confirm");
+  if (request.backups.empty()) call.workspace.runtime->note("no backup was searched; name each with --backup");
   return rows;
 }
 

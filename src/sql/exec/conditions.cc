@@ -5,8 +5,10 @@
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
+#include "format/clones.h"
 #include "format/types.h"
 #include "history/row_patch.h"
+#include "lake/copy/contents.h"
 #include "sql/duckdb/engine.h"
 #include "sql/plan/planner.h"
 #include "sql/plan/relation.h"
@@ -156,9 +158,18 @@ std::vector<uint8_t> rows_matching(Workspace& workspace, const std::string& cond
 
 Condition condition_on_files(Workspace& workspace, const std::string& condition, const Name& table) {
   Condition result;
-  for (const Token& token : tokenize(condition)) {
-    if (token.is_name()) result.words.push_back(token.text);
+  const std::vector<Token> tokens = tokenize(condition);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (tokens[i].is_name()) result.words.push_back(tokens[i].text);
+    if (tokens[i].is("random") && i + 1 < tokens.size() && tokens[i + 1].is("("))
+      throw Error(InvalidInput, "a condition with random() would not erase the rows that its plan shows",
+                  "put the keys in a table of their own first");
   }
+  Planner planner(workspace);
+  planner.rewrite(tokens, {{parts_of(table)}});
+  result.reads = [ids = planner.tables_read](const TableMetadata& metadata) {
+    return ids.contains("") || ids.contains(table_id(metadata));
+  };
   result.filter = [=, &workspace](const std::vector<Field>& columns) {
     workspace.forget_tables();
     return workspace.engine().bind_filter(rewritten_condition(workspace, condition, table), columns, table.name);

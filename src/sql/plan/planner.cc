@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "bergy/util/text.h"
+#include "format/clones.h"
 #include "sql/duckdb/engine.h"
 #include "sql/plan/changes.h"
 #include "sql/plan/relation.h"
@@ -76,6 +77,7 @@ std::optional<Version> Planner::travel(const TableReference& reference) {
 std::shared_ptr<TableRelation> Planner::track(const Table& table, const TableState& state) {
   auto relation = std::make_shared<TableRelation>(table, state);
   workspace_.track(relation);
+  tables_read.insert(table_id(*table.metadata));
   return relation;
 }
 
@@ -104,8 +106,10 @@ Sql Planner::scan(const TableRef& target, std::optional<Version> version) {
 }
 
 std::optional<Replacement> Planner::resolve_function(const TableReference& reference) {
-  if (auto changes = change_function(workspace_, *this, reference))
+  if (auto changes = change_function(workspace_, *this, reference)) {
+    tables_read.emplace();
     return Replacement{workspace_.engine().add(std::move(changes)), reference.name.parts.back()};
+  }
   if (!equal_ignoring_case(join(reference.name.parts, "."), "iceberg_scan")) return std::nullopt;
   const std::vector<Tokens> arguments = split_list(*reference.arguments);
   const Value location = arguments.empty() ? Value() : constant(arguments[0], {Kind::String});

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include <set>
 #include "sql/plan/rewriter.h"
 #include "sql/workspace/evaluator.h"
 
@@ -20,6 +21,8 @@ class Planner final : public Evaluator {
   using Evaluator::Evaluator;
 
   bool allow_temporary_views = true;  // a stored view must not depend on one
+  // The table_id() of each table that has been read so far. An empty one is of a table that is not known.
+  std::set<std::string> tables_read;
 
   // Gives a name, such as `candidate`, to a state of a table.
   void define(const std::string& name, const Table& table, const TableState& state);

@@ -238,6 +238,7 @@ Name full_name(Workspace& workspace, const std::string& catalog, Name name) {
 }
 
 std::string with_options(Workspace& workspace, const std::string& catalog, std::string text) {
+  if (text.find("  bergy ") == std::string::npos || text.find("  bergy --") != std::string::npos) return text;
   std::string options;
   if (workspace.config) options += "--config " + shell_word(*workspace.config) + " ";
   if (workspace.warehouse != absolute_location("warehouse"))

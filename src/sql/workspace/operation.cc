@@ -15,6 +15,10 @@ Result Workspace::as_operation(std::string statement, const std::function<Result
   Result result;
   try {
     result = work();
+  } catch (Error& error) {
+    end_operation();
+    error.hint = with_options(*this, current.catalog_name, error.hint);
+    throw;
   } catch (...) {
     end_operation();  // a part of it may have been done
     throw;

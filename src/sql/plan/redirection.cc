@@ -1,4 +1,4 @@
-#include "sql/syntax/redirection.h"
+#include "sql/plan/redirection.h"
 
 #include <algorithm>
 
