@@ -15,8 +15,9 @@ struct Loss {
   std::optional<SnapshotId> previous_id;  // the last with them, unless that has expired
   Millis at = 0;
   int64_t rows_before = 0, rows_after = 0;
-  int64_t missing = 0;   // that have not been brought back; 0 once it is dealt with
-  bool is_exact = true;  // else the rows before could only be estimated
+  int64_t missing = 0;           // that have not been brought back; 0 once it is dealt with
+  bool is_exact = true;          // else the rows before could only be estimated
+  bool may_be_reloaded = false;  // later writes may have added some of them again, which a revert would then double
 };
 // Newest first. Rows are counted where the snapshots' summaries cannot tell.
 std::vector<Loss> losses(const Table& table);

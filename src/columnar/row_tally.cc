@@ -25,6 +25,7 @@ class Coded {
   int64_t count(int64_t row) const { return counts_[row]; }
   std::string_view code(int64_t row) const { return codes_->GetView(row); }
   std::string_view group(int64_t row) const { return code(row).substr(0, group_sizes_[row]); }
+  std::string_view cells(int64_t row) const { return code(row).substr(0, code(row).size() - kSideBytes); }
   int side(int64_t row) const { return static_cast<int>(load_be32(code(row).end() - kSideBytes)); }
 
  private:
@@ -179,7 +180,8 @@ Tallied RowTally::collapse(const Batch& sorted) const {
     if (count == 0) continue;
     if (tallied.counts.empty() || coded.group(tallied.counts.back().row) != coded.group(row))
       tallied.ends.emplace_back();
-    tallied.counts.push_back({row, coded.side(row), count});
+    const bool is_repeated = !tallied.counts.empty() && coded.cells(tallied.counts.back().row) == coded.cells(row);
+    tallied.counts.push_back({is_repeated ? tallied.counts.back().row : row, coded.side(row), count});
     tallied.ends.back() = tallied.counts.size();
   }
   return tallied;

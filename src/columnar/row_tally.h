@@ -14,7 +14,7 @@ namespace bergy {
 // it is the copies of one row.
 struct Tallied {
   struct Count {
-    int64_t row;  // in `rows`
+    int64_t row;  // in `rows`; the same for equal rows of different sides
     int side;
     int64_t count;  // never 0
   };

@@ -94,6 +94,10 @@ Step edit_ref(RefEdit edit) {
       }
       require_type(name, ref = existing->second, edit.type);
       refuse_if_pin(table, name);
+    } else if (const auto number = parse_integer(name);
+               number && metadata.snapshots.find(*number) && number != edit.snapshot_id) {
+      throw Error(InvalidInput, fmt::format("{} is the id of a snapshot, which a ref of that name would hide", name),
+                  "choose another name");
     }
     if (edit.retention.max_ref_age) ref.retention.max_ref_age = edit.retention.max_ref_age;
     if (edit.retention.min_snapshots_to_keep)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include <list>
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "base/transformed.h"
@@ -44,6 +45,20 @@ class Story {
     if (oldest->parent_id) commits_.insert(commits_.begin(), nullptr);
   }
 
+  // As readers of main saw it: a rollback is a step too, and so is what it took back.
+  static Story as_seen(const Table& table, const Snapshot& head) {
+    const std::vector<MainState> states =
+        &head == table.metadata->head() ? main_states(table) : std::vector<MainState>();
+    const auto goes_back = [](const MainState& a, const MainState& b) {
+      return b.snapshot->timestamp < a.snapshot->timestamp;
+    };
+    const auto turn = std::ranges::adjacent_find(states, goes_back);
+    Story story(table, turn == states.end() ? head : *turn->snapshot);
+    for (auto state = turn; state != states.end() && state + 1 != states.end(); ++state)
+      story.go_on(state[0], state[1]);
+    return story;
+  }
+
   size_t size() const { return commits_.size(); }
   const Snapshot* commit(size_t step) const { return commits_[step]; }
 
@@ -57,7 +72,7 @@ class Story {
         return changed_rows(table_, files_between(table_, from, to, filter), fields, filter);
       };
       if (const auto before = replaced_.find(commits_[step]); before != replaced_.end())
-        return between(before->second, before->first);
+        return between(before->second, table_.metadata->snapshots.find(before->first->id));
       if (step > unknown || unknown == 0) return usual(step - unknown);
       // Without its parent, only an append tells what it did.
       std::vector<RowSource> own = commits_[1]->operation() == "append" ? usual(0) : std::vector<RowSource>();
@@ -69,8 +84,21 @@ class Story {
   }
 
  private:
+  void go_on(const MainState& from, const MainState& to) {
+    const bool is_new = to.snapshot->timestamp >= from.since;
+    if (is_new && to.snapshot->parent_id == from.snapshot->id) {
+      if (to.snapshot->operation() != "replace") commits_.push_back(to.snapshot);
+      return;
+    }
+    Snapshot& jump = jumps_.emplace_back(*to.snapshot);
+    jump.timestamp = to.since;
+    if (!is_new) jump.summary = {{"operation", "overwrite"}};  // its writer did not do this
+    replaced_[commits_.emplace_back(&jump)] = from.snapshot;
+  }
+
   const Table& table_;
   std::vector<const Snapshot*> commits_;
+  std::list<Snapshot> jumps_;
   std::map<const Snapshot*, const Snapshot*> replaced_;
 };
 
@@ -190,7 +218,7 @@ void blame(const Table& table, const Snapshot& head, const RowChoice& rows, cons
 
 void row_history(const Table& table, const Snapshot& head, const RowChoice& rows, std::vector<int> key_ids,
                  const RowHistoryVisitor& visit) {
-  const Story story(table, head);
+  const Story story = Story::as_seen(table, head);
   std::vector<Field> fields = table.metadata->schema().fields;
   // Rows from before the table's upgrade have no id.
   bool has_row_ids = key_ids.empty() && table.metadata->format_version >= 3;

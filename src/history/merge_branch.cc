@@ -54,7 +54,7 @@ class Merger {
     const bool just_appended = std::ranges::all_of(commits_, [](const auto* c) { return c->operation() == "append"; });
     if (!just_appended) return merge_rows();
     if (additions_clash()) compare([](const Batch&, int) {});
-    return settler_.count() == 0 ? pick_all() : Merger(table_, head_, source_, options_, files_).merge_rows();
+    return !has_settled_ ? pick_all() : Merger(table_, head_, source_, options_, files_).merge_rows();
   }
 
  private:
@@ -81,9 +81,6 @@ class Merger {
   void compare(const std::function<void(const Batch&, int sign)>& apply) {
     const std::vector<RowSource> theirs = their_rows();
     const bool may_clash = additions_clash() || std::ranges::count(theirs, -1, &RowSource::sign) > 0;
-    // Without identifiers, the new row of an update would stay beside ours.
-    const bool can_skip =
-        options_.on_conflict == OnConflict::Keep && std::ranges::count(theirs, 1, &RowSource::sign) == 0;
     read_sources(*table_.runtime, theirs, [&](const Batch& rows, int sign) {
       tally_.add(rows, sign, Theirs);
       if (may_clash) tally_.add(rows, sign, Ours);
@@ -95,22 +92,31 @@ class Merger {
                    [&](const Batch& rows, int sign) { tally_.add(rows, sign, Ours); });
     }
     RowSamples clashes;
+    bool they_add = false;
     for (Tallied some = tally_.next(); some.rows; some = tally_.next()) {
       std::vector<Tallied::Count> changes;
       for (size_t i = 0; i < some.ends.size(); ++i) {
         const auto group = some.group(i);
+        they_add =
+            they_add || std::ranges::any_of(group, [](const auto& c) { return c.side == Theirs && c.count > 0; });
         if (!clash(group)) {
           std::ranges::copy_if(group, std::back_inserter(changes),
                                [](const auto& count) { return count.side == Theirs; });
-        } else if (options_.on_conflict == OnConflict::Fail || (key_ids_.empty() && !can_skip)) {
-          clashes.add(fields_, some.rows, group[0].row);
-        } else {
-          settler_.settle(some, i, {1, -1}, changes);
+          continue;
         }
+        clashes.add(fields_, some.rows, group[0].row);
+        if (settles()) settler_.settle(some.rows, group, {1, -1}, changes);
       }
-      if (clashes.count() == 0) for_each_copy(some.rows, changes, apply);
+      if (clashes.count() == 0 || settles()) for_each_copy(some.rows, changes, apply);
     }
-    if (clashes.count() > 0) refuse(clashes);
+    has_settled_ = clashes.count() > 0;
+    // Without identifiers, the new row of an update would stay beside ours.
+    if (clashes.count() > 0 && (!settles() || (key_ids_.empty() && they_add))) refuse(clashes);
+  }
+
+  bool settles() const {
+    return options_.on_conflict == OnConflict::Keep ||
+           (options_.on_conflict == OnConflict::Overwrite && !key_ids_.empty());
   }
 
   bool have_both_reverted() const {
@@ -160,7 +166,7 @@ class Merger {
     if (patch.missing().count() > 0) refuse(patch.missing());
     Change change = patch.finish();
     settler_.report();
-    if (change.empty()) return {};
+    if (change.empty() && !has_settled_) return {};  // a choice is recorded even if it changes no row
     guard_keys(*change.read);
     change.summary[kMergedSnapshotKey] = std::to_string(source_.id);
     std::vector<std::string> reverts;
@@ -206,6 +212,7 @@ class Merger {
   RowTally tally_;
   RowBounds bounds_;
   ConflictSettler settler_;
+  bool has_settled_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <climits>
 #include "base/errors.h"
 #include "base/shell.h"
 #include "bergy/util/text.h"
@@ -157,7 +158,8 @@ class Reverter {
   const std::vector<const Snapshot*>& reverts() const { return reverts_; }
 
  private:
-  enum Side { Restored, Since };
+  // After these come each span's own changes and those of the gap behind it, oldest first.
+  enum Side { Restored, Since, FirstSpan };
 
   bool settles() const { return options_.on_conflict != OnConflict::Fail && !key_ids_.empty(); }
 
@@ -196,27 +198,52 @@ class Reverter {
       key_bounds_.include(conform(rows, fields_, key_fields_));
     });
     // What others have done is all that has changed since the spans began, less the spans themselves.
-    if (settles()) {
-      read_sources(*table_.runtime,
-                   changed_rows(table_, files_between(table_, spans_.back().from, &head_, key_bounds_.expr()), fields_),
-                   [&](const Batch& rows, int sign) { tally.add(rows, sign, Since); });
+    if (settles()) tally_between(tally, spans_.back().from, &head_, Since);
+    for (int i = 0; settles() && spans_.size() > 1 && i < std::ssize(spans_); ++i) {
+      const auto span = spans_.rbegin() + i;
+      tally_between(tally, span->from, span->to, FirstSpan + 2 * i);
+      if (span + 1 != spans_.rend()) tally_between(tally, span->to, span[1].from, FirstSpan + 2 * i + 1);
     }
     for (Tallied some = tally.next(); some.rows; some = tally.next()) {
       const auto chosen = options_.where ? options_.where(fields_, some.rows) : std::vector<uint8_t>();
-      std::vector<Tallied::Count> undone;
+      std::vector<Tallied::Count> undone, group;
       for (size_t i = 0; i < some.ends.size(); ++i) {
-        const bool wanted = !options_.where || std::ranges::any_of(some.group(i), [&](const auto& count) {
-          return chosen[count.row] != 0;
+        leave_out_earlier(some.group(i), group);
+        const bool wanted = std::ranges::any_of(group, [&](const auto& count) {
+          return count.side == Restored && (!options_.where || chosen[count.row] != 0);
         });
-        const auto by_others = std::ranges::count(some.group(i), Since, &Tallied::Count::side);
-        if (wanted && by_others > 0 && by_others < std::ssize(some.group(i))) settler_.settle(some, i, {1, 1}, undone);
-        for (const Tallied::Count& count : by_others == 0 ? some.group(i) : some.group(i).first(0)) {
+        if (std::ranges::count(group, Since, &Tallied::Count::side) > 0) {
+          if (wanted) settler_.settle(some.rows, group, {1, 1}, undone);
+          continue;
+        }
+        for (const Tallied::Count& count : group) {
           (count.count > 0 ? all_came_ : all_went_) += std::abs(count.count);
           if (wanted) undone.push_back(count);
         }
       }
       for_each_copy(some.rows, undone, [&](const Batch& rows, int sign) { undo(rows, sign); });
     }
+  }
+
+  void tally_between(RowTally& tally, const Snapshot* from, const Snapshot* to, int side) const {
+    read_sources(*table_.runtime, changed_rows(table_, files_between(table_, from, to, key_bounds_.expr()), fields_),
+                 [&](const Batch& rows, int sign) { tally.add(rows, sign, side); });
+  }
+
+  // What others did to a row before any span touched it is no conflict.
+  static void leave_out_earlier(std::span<const Tallied::Count> all, std::vector<Tallied::Count>& group) {
+    int first_span = INT_MAX;
+    for (const Tallied::Count& count : all) {
+      if (count.side >= FirstSpan && count.side % 2 == 0) first_span = std::min(first_span, count.side);
+    }
+    group.clear();
+    for (const auto& [row, side, count] : all) {
+      if (side < FirstSpan) group.push_back({row, side, count});
+      if (side < FirstSpan || side >= first_span) continue;
+      if (group.empty() || group.back().row != row || group.back().side != Since) group.push_back({row, Since, 0});
+      group.back().count -= count;
+    }
+    std::erase_if(group, [](const Tallied::Count& count) { return count.count == 0; });
   }
 
   void undo(const Batch& rows, int sign) {

@@ -59,20 +59,31 @@ void for_each_copy(const Batch& rows, std::span<const Tallied::Count> counts,
 ConflictSettler::ConflictSettler(const Table& table, OnConflict choice, std::span<const Field> fields)
     : table_(table), choice_(choice), fields_(fields) {}
 
-void ConflictSettler::settle(const Tallied& tallied, size_t group, std::array<int, 2> weights,
+void ConflictSettler::settle(const Batch& rows, std::span<const Tallied::Count> group, std::array<int, 2> weights,
                              std::vector<Tallied::Count>& out) {
-  const auto counts = tallied.group(group);
-  // The row to list is the one that the table will not have: what the second side added, or else what the first would.
-  const auto is_lost = [&](const Tallied::Count& count) {
-    return choice_ == OnConflict::Overwrite ? count.side == 1 && count.count > 0
-                                            : count.side == 0 && count.count * weights[1] < 0;
-  };
-  const auto lost = std::ranges::find_if(counts, is_lost);
-  rows_.add(fields_, tallied.rows, (lost == counts.end() ? counts.front() : *lost).row);
-  for (const auto& [row, side, count] : choice_ == OnConflict::Overwrite ? counts : counts.first(0)) {
-    if (out.empty() || out.back().row != row) out.push_back({row, 0, 0});
-    out.back().count += count * weights.at(side);
+  std::vector<Tallied::Count> sums;
+  std::array<int64_t, 2> made{};  // by each side
+  for (const auto& [row, side, count] : group) {
+    if (sums.empty() || sums.back().row != row) sums.push_back({row, 0, 0});
+    sums.back().count += count * weights.at(side);
+    made.at(side) += std::max<int64_t>(0, count);
   }
+  std::erase_if(sums, [](const Tallied::Count& sum) { return sum.count == 0; });
+  if (sums.empty()) return;  // both sides agree
+  const bool overwrites = choice_ == OnConflict::Overwrite;
+  if (overwrites && made[1] > 1) {
+    throw RowConflict(
+        fmt::format("cannot overwrite in {}: {} have one identifier, so it does not tell which is meant\n  {}",
+                    to_string(table_.name), counted(made[1], "row"), describe_row(fields_, rows, group.back().row)),
+        "nothing was changed; delete the duplicates first, or skip those rows");
+  }
+  // The rows to list are those that the table will not have; or else those that it keeps, or gets, against a deletion.
+  const auto is_lost = [&](const Tallied::Count& sum) { return (sum.count * weights[1] > 0) == overwrites; };
+  const bool loses = std::ranges::any_of(sums, is_lost);
+  for (const Tallied::Count& sum : sums) {
+    if (is_lost(sum) || !loses) rows_.add(fields_, rows, sum.row, std::abs(sum.count));
+  }
+  if (overwrites) out.insert(out.end(), sums.begin(), sums.end());
 }
 
 void ConflictSettler::report() const {

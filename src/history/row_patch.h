@@ -50,7 +50,8 @@ class ConflictSettler {
 
   // Appends what is to be done for one such group: nothing to keep the branch's rows, and else the counts of each row,
   // each times the weight of its side.
-  void settle(const Tallied& tallied, size_t group, std::array<int, 2> weights, std::vector<Tallied::Count>& out);
+  void settle(const Batch& rows, std::span<const Tallied::Count> group, std::array<int, 2> weights,
+              std::vector<Tallied::Count>& out);
   int64_t count() const { return rows_.count(); }
   void report() const;
 

@@ -7,8 +7,8 @@
 #include "lake/copy/relocate.h"
 #include "procedures/procedure.h"
 #include "sql/exec/ddl.h"
-#include "sql/plan/redirection.h"
 #include "sql/workspace/evaluator.h"
+#include "sql/workspace/redirection.h"
 
 namespace bergy {
 namespace {

@@ -70,10 +70,13 @@ std::vector<Row> run_status(Invocation& call) {
   }
   if (!lines.empty()) {
     const TableStatus& first = all[0];
+    const Alert& alert = *std::ranges::find(first.alerts, false, &Alert::is_acknowledged);
     call.failure = Error(
         CheckFailed, fmt::format("{}\n  {}", counted(std::ssize(lines), "alert"), join(lines, "\n  ")),
-        fmt::format("run the command under each; if one is as it should be, run  bergy acknowledge {} --alert {}",
-                    table_word(first.name), std::ranges::find(first.alerts, false, &Alert::is_acknowledged)->key));
+        alert.kind == "unreadable"
+            ? "run the command under each"
+            : fmt::format("run the command under each; if one is as it should be, run  bergy acknowledge {} --alert {}",
+                          table_word(first.name), alert.key));
   }
   return transformed(all, [&](const TableStatus& table) { return row_of_status(call, table); });
 }

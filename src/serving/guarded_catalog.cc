@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "catalog/forwarding.h"
+#include "catalog/journal.h"
 #include "catalog/layout.h"
 #include "format/properties.h"
 #include "serving/roots.h"
@@ -120,9 +121,19 @@ class GuardedCatalog final : public ForwardingCatalog {
     }
     return ForwardingCatalog::commit_together(joint);
   }
-  // It would take metadata that has not been checked.
-  // NOLINTNEXTLINE(bugprone-parent-virtual-call)
-  bool rearrange(const Rearrangement& changes) override { return Catalog::rearrange(changes); }
+  bool rearrange(const Rearrangement& changes) override {
+    for (const Move& move : changes.moves) {
+      if (!move.after || (move.before && move.before->value == move.after->value)) continue;
+      const auto& [name, value] = *move.after;
+      if (move.subject == Move::OfNamespace) check_namespace_location({{name.name, value}});
+      if (move.subject == Move::OfTable) check_table_at(value);
+      if (move.subject == Move::OfView) check_view_at(value);
+    }
+    for (const auto& [base, next] : changes.tables)
+      check(roots_->with(base.metadata->location, base.metadata->properties), next);
+    for (const auto& [base, next] : changes.views) check_view(base, next);
+    return ForwardingCatalog::rearrange(changes);
+  }
 
   Table register_table(const Name& name, const std::string& location) override {
     check_table_at(location);
@@ -142,8 +153,7 @@ class GuardedCatalog final : public ForwardingCatalog {
     return ForwardingCatalog::commit_view(base, next);
   }
   View register_view(const Name& name, const std::string& location) override {
-    roots_->require(location, "the metadata file");
-    check(*roots_, offered([&] { return parse_view_metadata(storage_->read(location)); }, location, "view"));
+    check_view_at(location);
     return ForwardingCatalog::register_view(name, location);
   }
   View load_view_from(const Name& name, const std::string& location) override {
@@ -164,6 +174,11 @@ class GuardedCatalog final : public ForwardingCatalog {
   void check_table_at(const std::string& location) const {
     roots_->require(location, "the metadata file");
     check(*roots_, *offered([&] { return read_table_metadata(*storage_, location); }, location, "table"));
+  }
+
+  void check_view_at(const std::string& location) const {
+    roots_->require(location, "the metadata file");
+    check(*roots_, offered([&] { return parse_view_metadata(storage_->read(location)); }, location, "view"));
   }
 
   void check_view(const View& base, const ViewMetadata& next) const {

@@ -4,8 +4,10 @@
 #include <mutex>
 #include <ranges>
 
+#include <map>
 #include "base/edge.h"
 #include "base/errors.h"
+#include "bergy/util/time.h"
 #include "maintenance/rewrite/status_calls.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
@@ -24,6 +26,24 @@ std::optional<int64_t> rows_by_summary(const Snapshot& snapshot) {
   const bool has_deletes = snapshot.count("total-delete-files").value_or(snapshot.sequence_number) != 0;
   return has_deletes || snapshot.count("total-records") < 0 ? std::nullopt : snapshot.count("total-records");
 }
+
+// A snapshot never changes, so a server need not count it twice.
+template <class Count>
+auto remembered(const std::string& key, const Count& count) {
+  constexpr size_t kMostCounts = 100'000;
+  static std::mutex mutex;
+  static std::map<std::string, decltype(count())> counts;
+  if (const std::lock_guard lock(mutex); counts.contains(key)) return counts.at(key);
+  const auto result = count();
+  const std::lock_guard lock(mutex);
+  if (counts.size() == kMostCounts) counts.clear();
+  return counts[key] = result;
+}
+
+std::string key_of(const Snapshot& snapshot) { return fmt::format("{} {}\n", snapshot.id, snapshot.manifest_list); }
+
+// A merge of a branch may have reverts among much else.
+bool is_revert(const Snapshot& commit) { return !reverted_by(commit).empty() && !commit.count(kMergedSnapshotKey); }
 
 bool is_sharp(int64_t lost, int64_t before) { return lost > 0 && lost >= (before + 9) / 10; }
 
@@ -46,8 +66,12 @@ class LossFinder {
       : table_(table), metadata_(*table.metadata), states_(states) {}
 
   std::vector<Loss> run() && {
-    if (!states_.empty()) look_at_first();
-    for (size_t i = 1; i < states_.size(); ++i) look_at(i);
+    for (size_t i = 0; i < states_.size(); ++i) try {
+        i == 0 ? look_at_first() : look_at(i);
+      } catch (const Error& error) {
+        if (error.kind != NotFound && error.kind != Corrupt) throw;
+        least_ = 0;  // the past has lost a file, which is for `check` to report
+      }
     if (!metadata_.head() && !states_.empty())
       add({states_.back().snapshot->id, states_.back().snapshot->id, metadata_.last_updated,
            rows(states_.back().snapshot), 0},
@@ -75,7 +99,7 @@ class LossFinder {
     const Snapshot& first = *states_[0].snapshot;
     least_ = rows_by_summary(first).value_or(0);
     const Snapshot* parent = first.parent_id ? metadata_.snapshots.find(*first.parent_id) : nullptr;
-    const int64_t lost = first.parent_id && reverted_by(first).empty() ? most_lost_by(metadata_, first) : 0;
+    const int64_t lost = first.parent_id && !is_revert(first) ? most_lost_by(metadata_, first) : 0;
     if (lost == kUnbounded || !is_sharp(lost, least_ + lost)) return;
     least_ = rows(&first);
     add({first.id, parent ? first.parent_id : std::nullopt, states_[0].since, parent ? rows(parent) : least_ + lost,
@@ -85,11 +109,12 @@ class LossFinder {
 
   // Whether someone has meant to take a change back. Going back by more than one state is for readers a loss like any.
   bool takes_back(size_t place, const std::optional<Commits>& commits) const {
-    if (!commits) return place > 1 && states_[place - 2].snapshot == states_[place].snapshot;
-    const auto reverts = [](const Snapshot* commit) {
-      return commit->operation() == "replace" || !reverted_by(*commit).empty();
-    };
-    return std::ranges::all_of(*commits, reverts);
+    if (!commits) {
+      return place > 1 && states_[place - 2].snapshot == states_[place].snapshot &&
+             states_[place - 1].snapshot->timestamp >= states_[place].snapshot->timestamp;
+    }
+    return std::ranges::all_of(
+        *commits, [](const Snapshot* commit) { return commit->operation() == "replace" || is_revert(*commit); });
   }
 
   void look_at(size_t place) {
@@ -98,35 +123,40 @@ class LossFinder {
     int64_t most_lost = commits ? 0 : kUnbounded;
     for (const Snapshot* commit : commits.value_or(Commits()))
       most_lost = std::min(kUnbounded, most_lost + most_lost_by(metadata_, *commit));
-    if (!is_sharp(most_lost, least_) || takes_back(place, commits)) {
-      least_ = rows_by_summary(after).value_or(std::max<int64_t>(0, least_ - most_lost));
-      return;
-    }
-    least_ = rows(&after);
-    add({after.id, before.id, states_[place].since, rows(&before), least_}, commits.value_or(Commits()), place + 1);
+    const bool is_suspect = is_sharp(most_lost, least_) && !takes_back(place, commits);
+    least_ = std::max<int64_t>(0, least_ - most_lost);
+    if (!is_suspect && !rows_by_summary(after) && place + 1 < states_.size()) return;
+    // An equality delete may have taken several rows, so that the summaries have misled since the last count.
+    const int64_t count = rows(&after);
+    const size_t first = is_sharp(least_ - count, least_) ? counted_ + 1 : is_suspect ? place : place + 1;
+    least_ = count;
+    counted_ = place;
+    for (size_t i = first; i <= place; ++i) compare_with_previous(i);
+  }
+
+  void compare_with_previous(size_t place) {
+    const Snapshot &before = *states_[place - 1].snapshot, &after = *states_[place].snapshot;
+    const auto commits = commits_from(before, after);
+    if (takes_back(place, commits)) return;
+    add({after.id, before.id, states_[place].since, rows(&before), rows(&after)}, commits.value_or(Commits()),
+        place + 1);
   }
 
   void add(Loss loss, const Commits& commits, size_t next) {
     if (!is_sharp(loss.rows_before - loss.rows_after, loss.rows_before)) return;
-    loss.missing = metadata_.head() ? still_missing(loss, commits, next) : loss.rows_before - loss.rows_after;
+    loss.missing = loss.rows_before - loss.rows_after;
+    if (metadata_.head()) deduct_reverts(loss, commits);
+    if (metadata_.head() && loss.missing > 0) deduct_reloads(loss, states_.subspan(next));
     found_.push_back(loss);
   }
 
-  int64_t still_missing(const Loss& loss, const Commits& commits, size_t next) const {
+  void deduct_reverts(Loss& loss, const Commits& commits) const {
     const Snapshot& after = *metadata_.snapshots.find(loss.snapshot_id);
     const auto since = commits_from(after, *metadata_.head());
-    const int64_t lost = loss.rows_before - loss.rows_after;
-    const auto is_made_good = [&](const Snapshot* state) { return !is_sharp(loss.rows_before - rows(state), lost); };
-    // After a rollback or a replace, only the rows that are there now can tell.
-    if (!since)
-      return commits.empty() && !is_made_good(metadata_.head()) && !is_gone_back(after)
-                 ? loss.rows_before - rows(metadata_.head())
-                 : 0;
-    if (commits.empty() && loss.previous_id && is_ancestor(metadata_, *loss.previous_id, metadata_.head()))
-      return 0;  // forward again
-    // A job that deletes and loads again in two commits.
-    if (next < states_.size() && reverted_by(*states_[next].snapshot).empty() && is_made_good(states_[next].snapshot))
-      return 0;
+    const bool is_forward_again =
+        commits.empty() && loss.previous_id && is_ancestor(metadata_, *loss.previous_id, metadata_.head());
+    if (is_forward_again || (!since && is_gone_back(after))) loss.missing = 0;
+    if (!since || loss.missing == 0) return;
     std::unordered_set<SnapshotId> family;
     for (const Snapshot* commit : commits) family.insert(commit->id);
     int64_t back = 0;
@@ -138,7 +168,50 @@ class LossFinder {
       family.insert(commit->id);
       back += rows(commit) - rows(metadata_.snapshots.find(*commit->parent_id));
     }
-    return std::max<int64_t>(0, lost - back);
+    loss.missing = std::max<int64_t>(0, loss.missing - back);
+  }
+
+  // Whether the state holds nothing of the one before, as after CREATE OR REPLACE or an overwrite of all rows.
+  static bool replaces_all(const Snapshot& state) {
+    // A copy-on-write UPDATE may rewrite every file too, but it adds no rows.
+    return !state.parent_id ||
+           (state.operation() == "overwrite" && state.count("total-records") == state.count("added-records") &&
+            figure(state, "added-records") > figure(state, "deleted-records"));
+  }
+
+  // Rows may also come back by plain writes. Those are told from other new rows by their values.
+  void deduct_reloads(Loss& loss, std::span<const MainState> later) const {
+    constexpr int64_t kMostCompared = 10'000'000;
+    const int64_t lost = loss.rows_before - loss.rows_after;
+    int64_t added = 0;
+    bool has_reverts = false;            // which count only until they are reverted in their turn
+    const Snapshot* refilled = nullptr;  // the first state that may have them all again
+    const Snapshot* last = metadata_.snapshots.find(loss.snapshot_id);
+    const Snapshot& after = *last;
+    for (const auto& [since, state] : later) {
+      for (const Snapshot* commit : commits_from(*std::exchange(last, state), *state).value_or(Commits{state})) {
+        added += commit->operation() == "replace" ? 0 : figure(*commit, "added-records");
+        has_reverts = has_reverts || is_revert(*commit);
+      }
+      if (is_sharp(lost - added, lost)) continue;
+      // A job that empties the table, or replaces it, loads what it likes.
+      const bool is_anew = !has_reverts && ((loss.rows_after == 0 && since - loss.at < kHour) || replaces_all(*state));
+      if (is_anew && !is_sharp(loss.rows_before - rows(state), lost)) return void(loss.missing = 0);
+      if (!refilled && added >= lost && !has_reverts) refilled = state;
+    }
+    if (added == 0) return;
+    const Snapshot* before = loss.previous_id ? metadata_.snapshots.find(*loss.previous_id) : nullptr;
+    if (!before || lost > kMostCompared) return void(loss.may_be_reloaded = is_sharp(added, lost));
+    const int64_t reverted = lost - loss.missing;
+    // Rows that came back may have been changed since, on purpose.
+    for (const Snapshot* state : {refilled, metadata_.head()}) {
+      if (!state || loss.missing == 0) continue;
+      const auto [gone, back] = remembered(key_of(*before) + key_of(after) + key_of(*state), [&] {
+        return status_calls().count_returns(table_, *before, after, *state);
+      });
+      loss.missing = std::min(loss.missing, gone - back);
+      loss.may_be_reloaded = back > reverted;
+    }
   }
 
   // Whether main has since returned to a line from before that snapshot.
@@ -149,25 +222,18 @@ class LossFinder {
   const Table& table_;
   const TableMetadata& metadata_;
   std::span<const MainState> states_;
-  int64_t least_ = 0;  // rows that the state in hand is sure to have
+  int64_t least_ = 0;   // rows that the state in hand is sure to have
+  size_t counted_ = 0;  // the last state whose rows were counted
   std::vector<Loss> found_;
 };
 
 }  // namespace
 
-// A snapshot never changes, so a server need not count it twice.
 int64_t count_rows(const Table& table, const Snapshot* snapshot) {
   if (!snapshot) return 0;
   if (const auto known = rows_by_summary(*snapshot)) return *known;
-  constexpr size_t kMostCounts = 100'000;
-  static std::mutex mutex;
-  static std::map<std::pair<SnapshotId, std::string>, int64_t> counts;
-  const std::pair key(snapshot->id, snapshot->manifest_list);
-  if (const std::lock_guard lock(mutex); counts.contains(key)) return counts.at(key);
-  const int64_t count = at_edge([&] { return status_calls().count_rows(table, *snapshot); });
-  const std::lock_guard lock(mutex);
-  if (counts.size() == kMostCounts) counts.clear();
-  return counts[key] = count;
+  return at_edge(
+      [&] { return remembered(key_of(*snapshot), [&] { return status_calls().count_rows(table, *snapshot); }); });
 }
 
 std::vector<Loss> losses_in(const Table& table, std::span<const MainState> states) {

@@ -61,52 +61,64 @@ class Examiner {
 
  private:
   // `command` lacks the table, which follows its first word.
-  Alert& raise(const std::string& kind, int64_t which, std::string text, std::vector<std::string> command) {
+  void raise(const std::string& kind, int64_t which, std::string text, std::vector<std::string> command) {
     command.insert(command.begin() + 1, sql_name(table_.name));
-    return status_.alerts.emplace_back(kind, fmt::format("{}:{}", kind, which), std::move(text), std::move(command));
+    status_.alerts.emplace_back(kind, fmt::format("{}:{}", kind, which), std::move(text), std::move(command));
   }
 
   // An alert about an amount comes again when that has doubled.
   static int64_t order_of(int64_t amount) { return std::bit_width(static_cast<uint64_t>(amount)); }
 
-  // The id of the operation that made the snapshot main's head.
-  std::optional<std::string> operation_of(const Loss& loss) const {
+  // The operation that made the snapshot main's head.
+  std::optional<Operation> operation_of(const Loss& loss) const {
     if (!table_.catalog) return std::nullopt;
     const std::string id = std::to_string(loss.snapshot_id);
-    std::optional<std::string> found;
-    for (const Operation& operation :
-         history({table_.catalog, table_.runtime, parts_of(table_.name)}, {loss.at - kMinute})) {
-      if (operation.rows_lost > 0 && operation.undone_by.empty() && operation.description.find(id) != std::string::npos)
-        found = operation.id;
+    std::optional<Operation> found;
+    for (Operation& operation : history({table_.catalog, table_.runtime, parts_of(table_.name)}, {loss.at - kMinute})) {
+      if (operation.description.find(id) == std::string::npos) continue;
+      if (!found || std::abs(operation.at - loss.at) < std::abs(found->at - loss.at)) found = std::move(operation);
     }
     return found;
+  }
+
+  // Only a command that neither doubles rows nor loses later ones.
+  std::vector<std::string> way_back(const Loss& loss, const std::optional<Operation>& operation) const {
+    const std::string name = sql_name(table_.name);
+    if (!loss.previous_id) return {"why", name};  // which shows what is left in a grace period
+    const std::string previous = std::to_string(*loss.previous_id);
+    const Snapshot *commit = metadata_.snapshots.find(loss.snapshot_id), *head = metadata_.head();
+    const bool is_on_main = is_ancestor(metadata_, commit->id, head);
+    if (loss.may_be_reloaded || (head && !is_on_main)) return {"diff", name, previous};
+    if (commit->parent_id == loss.previous_id && is_on_main) return {"revert", name, std::to_string(commit->id)};
+    // A replace or a rollback is taken back by going back, as long as nothing has come since.
+    if ((!head || head == commit) && !is_ancestor(metadata_, *loss.previous_id, head) &&
+        metadata_.snapshots.find(*loss.previous_id)->schema_id == metadata_.current_schema_id) {
+      std::vector<std::string> words = {"set-current-snapshot", name, "--snapshot-id", previous};
+      if (head) words.insert(words.end(), {"--expected-snapshot-id", std::to_string(head->id)});
+      return words;
+    }
+    if (!operation || !operation->undone_by.empty()) return {"diff", name, previous};
+    if (operation->tables.size() > 1) return {"undo", operation->id, name, "--dry-run"};
+    return {"undo", operation->id, name};
   }
 
   void look_at(const Loss& loss) {
     if (loss.missing == 0) return;
     const int64_t lost = loss.rows_before - loss.rows_after;
     const Snapshot& commit = *metadata_.snapshots.find(loss.snapshot_id);
-    const std::string writer = writer_of(commit);
-    Alert& alert = raise(
-        "loss", loss.snapshot_id,
-        fmt::format("lost {}{} of {} at {}{}{}", loss.is_exact ? "" : "about ", with_commas(lost),
-                    counted(loss.rows_before, "row"), format_instant(loss.at), writer.empty() ? "" : ", by " + writer,
-                    loss.missing == lost ? "" : fmt::format("; {} still missing", with_commas(loss.missing))),
-        {"revert", std::to_string(commit.id)});
-    alert.snapshot_id = commit.id;
-    const bool is_one_commit = loss.previous_id && commit.parent_id == loss.previous_id;
-    if (is_one_commit && is_ancestor(metadata_, commit.id, metadata_.head())) return;
-    const std::string name = sql_name(table_.name);
-    // A replace or a rollback is taken back by going back, as long as nothing has come since.
-    if (loss.previous_id && (!metadata_.head() || metadata_.head() == &commit) &&
-        !is_ancestor(metadata_, *loss.previous_id, metadata_.head()) &&
-        metadata_.snapshots.find(*loss.previous_id)->schema_id == metadata_.current_schema_id) {
-      alert.command = {"set-current-snapshot", name, "--snapshot-id", std::to_string(*loss.previous_id)};
-    } else if (const auto operation = loss.previous_id ? operation_of(loss) : std::nullopt) {
-      alert.command = {"undo", *operation, name};
-    } else {
-      alert.command = {loss.previous_id ? "history" : "why", name};  // which shows what is left in a grace period
-    }
+    const auto operation = loss.previous_id && commit.parent_id != loss.previous_id ? operation_of(loss) : std::nullopt;
+    if (operation && operation->kind == "undo") return;  // someone has meant those rows to go
+    // Main may be set to one snapshot many times, and by others than its writer.
+    const bool is_new_commit = loss.at == commit.timestamp;
+    const std::string writer = is_new_commit ? writer_of(commit) : operation ? operation->who : "";
+    const std::vector<std::string> command = way_back(loss, operation);
+    status_.alerts.push_back(
+        {"loss", fmt::format("loss:{}", is_new_commit ? commit.id : loss.at),
+         fmt::format("lost {}{} of {} at {}{}{}{}", loss.is_exact ? "" : "about ", with_commas(lost),
+                     counted(loss.rows_before, "row"), format_instant(loss.at), writer.empty() ? "" : ", by " + writer,
+                     loss.missing == lost ? "" : fmt::format("; {} still missing", with_commas(loss.missing)),
+                     command.back() == "--dry-run" ? "; that operation changed " + join(operation->tables, ", ") : ""),
+         command, commit.id});
   }
 
   void look_at_writes(const std::vector<MainState>& states) {

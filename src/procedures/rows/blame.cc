@@ -69,7 +69,8 @@ std::vector<Row> run_blame(Invocation& call) {
     blame(table, *head, choice, [&](const Batch& rows, std::span<const Snapshot* const> commits) {
       found.emplace_back(rows, std::vector(commits.begin(), commits.end()));
       if (std::ranges::count(commits, nullptr) > 0)
-        call.footnote = "a row without a commit was last changed by one that has expired";
+        call.footnote =
+            "a row without a commit was last changed by the oldest that is left, or by one that has expired";
     });
   }
   const auto next = [table, found = std::move(found)]() mutable {
@@ -91,7 +92,7 @@ std::vector<Row> run_row_history(Invocation& call) {
   RowChoice choice = chosen_rows(call, table);
   choice.is_on_keys = !key_ids.empty() && names_only_keys(*call.text("where"), schema, key_ids);
   std::vector<Row> rows;
-  bool has_pairs = false, has_deletes = false;
+  std::map<const Snapshot*, std::set<ChangeType>> kinds;
   const auto add = [&](const Snapshot* commit, const RowChanges& changes) {
     const std::vector<Row> cells = rows_of(schema.fields, slice_columns(changes.rows, 0, schema.fields.size()));
     for (size_t i = 0; i < cells.size(); ++i) {
@@ -100,12 +101,12 @@ std::vector<Row> run_row_history(Invocation& call) {
       std::ranges::move(commit_cells(commit), std::back_inserter(row));
       row.push_back(type == ChangeType::UpdateAfter ? changed_columns(schema.fields, cells[i - 1], cells[i]) : Value());
       row.emplace_back(to_string(type));
-      has_pairs = has_pairs || type == ChangeType::UpdateAfter;
-      has_deletes = has_deletes || type == ChangeType::Delete;
+      kinds[commit].insert(type);
     }
   };
   if (const Snapshot* head = head_to_explain(call, table)) row_history(table, *head, choice, key_ids, add);
-  if (key_ids.empty() && has_deletes && !has_pairs)
+  const auto may_be_update = [](const auto& of_commit) { return of_commit.second.contains(ChangeType::Delete); };
+  if (key_ids.empty() && std::ranges::any_of(kinds, may_be_update))
     call.footnote = "to see an update as one, name the identifier_columns";
   std::vector<Field> columns = with_commit_columns(schema.fields);
   for (const char* name : {"_changed_columns", "_change_type"})

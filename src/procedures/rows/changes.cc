@@ -213,8 +213,9 @@ std::vector<Row> run_revert(Invocation& call) {
                               chosen_rows(call, table).where, call.guard(), call.on_conflict()};
   const auto [move, restored, removed] = revert_snapshot(table, id, options);
   if (move.previous == move.current) {
-    call.report(
-        fmt::format("nothing to revert: snapshot {} changed no row{}", id, options.where ? " that matches" : ""));
+    call.report(fmt::format("nothing to revert: snapshot {} changed no row{}{}", id,
+                            options.where ? " that matches" : "",
+                            options.on_conflict == OnConflict::Keep ? " that is not skipped" : ""));
   } else {
     call.report(fmt::format("reverting snapshot {} on {} restores {} and removes {}", id, move.branch,
                             counted(restored, "row"), counted(removed, "row")));

@@ -1,4 +1,4 @@
-#include "sql/plan/redirection.h"
+#include "sql/workspace/redirection.h"
 
 #include <algorithm>
 
