@@ -1277,7 +1277,7 @@ class LakeProcedures(Caller):
         Args:
             place: The backup's folder, local or in a store.
             older_than: Remove those from before this time.
-            retain_last: Keep at least so many of each table, namespace or catalog; 1.
+            retain_last: Keep at least so many of each table, namespace or catalog; with older_than, 1.
             store: The configured catalog whose storage settings reach the backup; the one in use.
             store_options: Storage settings for the backup, such as `s3.endpoint`, on top of those.
             dry_run: Return what would happen, and change nothing.

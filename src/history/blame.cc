@@ -127,12 +127,6 @@ BatchFilter filter_of(const RowChoice& rows, const std::vector<Field>& fields, s
   };
 }
 
-void require_room(const Table& table, int64_t bytes) {
-  if (bytes <= table.runtime->memory_limit / 4) return;
-  throw Error(Unsupported, fmt::format("so many rows of {} do not fit in the memory limit", to_string(table.name)),
-              "choose fewer with --where, or raise --memory-limit");
-}
-
 class Blamer {
  public:
   Blamer(const Table& table, const Snapshot& head, const RowChoice& rows)
@@ -211,6 +205,12 @@ class Blamer {
 };
 
 }  // namespace
+
+void require_room(const Table& table, int64_t bytes) {
+  if (bytes <= table.runtime->memory_limit / 4) return;
+  throw Error(Unsupported, fmt::format("so many rows of {} do not fit in the memory limit", to_string(table.name)),
+              "choose fewer with --where, or raise --memory-limit");
+}
 
 void blame(const Table& table, const Snapshot& head, const RowChoice& rows, const BlameVisitor& visit) {
   Blamer(table, head, rows).run(visit);

@@ -12,6 +12,9 @@ struct RowChoice {
   bool is_on_keys = false;  // `where` looks at the identifier columns alone
 };
 
+// Throws Unsupported if rows of that size are too many to hold.
+void require_room(const Table& table, int64_t bytes);
+
 // The commit is null for a change that is older than the history.
 using BlameVisitor = std::function<void(const Batch& rows, std::span<const Snapshot* const> commits)>;
 // Throws Unsupported if the rows outgrow the memory limit.

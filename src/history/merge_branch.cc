@@ -144,13 +144,9 @@ class Merger {
   }
 
   [[noreturn]] void refuse(const RowSamples& rows) const {
-    throw RowConflict(
-        fmt::format("cannot merge into {}: both sides changed {}{}", options_.branch,
-                    counted(rows.count(), key_ids_.empty() ? "row" : "identifier"), rows.lines()),
-        key_ids_.empty()
-            ? "nothing was changed; to choose a side with --on-conflict source or target, the table needs identifier "
-              "fields, or the merge --identifier-columns"
-            : "nothing was changed; choose a side for those rows with --on-conflict source or target");
+    throw RowConflict(fmt::format("cannot merge into {}: both sides changed {}{}", options_.branch,
+                                  counted(rows.count(), key_ids_.empty() ? "row" : "identifier"), rows.lines()),
+                      "nothing was changed; " + hint_to_settle(table_, "source or target", !key_ids_.empty()));
   }
 
   // With identifiers, whatever others do to the same ones in the meantime is a clash too.

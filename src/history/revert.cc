@@ -256,9 +256,8 @@ class Reverter {
   }
 
   std::string way_on() const {
-    return fmt::format(
-        "nothing was changed; take the later change back first, or choose --on-conflict skip or overwrite{}",
-        key_ids_.empty() ? ", for which the table needs identifier fields, or a revert --identifier-columns" : "");
+    return "nothing was changed; take the later change back first, or " +
+           hint_to_settle(table_, "skip or overwrite", !key_ids_.empty());
   }
 
   void refuse_missing_rows() {

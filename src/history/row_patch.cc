@@ -88,9 +88,17 @@ void ConflictSettler::settle(const Batch& rows, std::span<const Tallied::Count> 
 
 void ConflictSettler::report() const {
   if (count() == 0) return;
-  table_.runtime->warn(fmt::format("{} {} of {} that both have changed{}",
+  table_.runtime->warn(fmt::format("{} {} of {} in conflict{}",
                                    choice_ == OnConflict::Keep ? "skipping" : "overwriting", counted(count(), "row"),
                                    to_string(table_.name), rows_.lines()));
+}
+
+std::string hint_to_settle(const Table& table, std::string_view choices, bool has_identifiers) {
+  if (has_identifiers) return fmt::format("choose for those rows with --on-conflict {}", choices);
+  return fmt::format(
+      "say what identifies a row, without which --on-conflict {} cannot pair them:  ALTER TABLE {} SET IDENTIFIER "
+      "FIELDS ...",
+      choices, sql_name(table.name));
 }
 
 // Rows that are being looked for, and how many copies of each are yet to be found.

@@ -64,6 +64,8 @@ class ConflictSettler {
   RowSamples rows_{kMostListed};
 };
 
+std::string hint_to_settle(const Table& table, std::string_view choices, bool has_identifiers);
+
 // Batches have the table's current schema. Added rows go to new files, and in version 3 get new row ids.
 class RowPatch {
  public:

@@ -114,12 +114,7 @@ class BranchAsMain final : public ForwardingCatalog {
 
   void permit(const std::string& /*change*/) override {}  // the catalog below decides
 
-  // The unpublished table of a run that failed gives way, so that the next run can create it again.
-  bool is_left_over(const Table& table) const {
-    const auto awaited = awaited_branch(*table.metadata);
-    return awaited && *awaited != branch_ && belongs_to(*table.metadata, *awaited) &&
-           table.metadata->properties.contains(kRunFailedKey);
-  }
+  bool is_left_over(const Table& table) const { return bergy::is_left_over(*table.metadata, branch_); }
 
   [[noreturn]] void refuse(const std::string& change) const {
     throw Error(Denied, fmt::format("cannot {} in the warehouse of the branch {}", change, branch_),

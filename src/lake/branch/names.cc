@@ -41,6 +41,11 @@ bool belongs_to(const TableMetadata& metadata, const std::string& branch) {
          });
 }
 
+bool is_left_over(const TableMetadata& metadata, const std::string& branch) {
+  const auto awaited = awaited_branch(metadata);
+  return awaited && *awaited != branch && belongs_to(metadata, *awaited) && metadata.properties.contains(kRunFailedKey);
+}
+
 bool has_branch(const TableMetadata& metadata, const std::string& branch) {
   const auto ref = metadata.refs.find(branch);
   return ref != metadata.refs.end() && ref->second.type == RefType::Branch;

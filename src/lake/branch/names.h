@@ -27,6 +27,8 @@ inline constexpr const char* kRunFailedKey = "bergy.run-failed";
 std::optional<std::string> awaited_branch(const TableMetadata& metadata);
 // Whether it was created on the branch, and has no other ref. Then changing it takes nothing from anyone.
 bool belongs_to(const TableMetadata& metadata, const std::string& branch);
+// Whether it is the unpublished table of another run, which failed. Such a table gives way to a new one.
+bool is_left_over(const TableMetadata& metadata, const std::string& branch);
 bool has_branch(const TableMetadata& metadata, const std::string& branch);
 
 }  // namespace bergy

@@ -15,6 +15,8 @@
 #include "lake/status/losses.h"
 #include "lake/status/rhythm.h"
 #include "lake/timeline.h"
+#include "maintenance/gc/grace.h"
+#include "maintenance/gc/orphans.h"
 #include "maintenance/health/due.h"
 #include "scan/history.h"
 
@@ -174,11 +176,20 @@ class Examiner {
     status_.storage = storage_use(table_);
     int64_t all = 0;
     for (const StorageUse& use : status_.storage) all += use.bytes;
+    const Snapshot* head = metadata_.head();
+    if (const auto path = head ? missing_file(table_, {&head, 1}) : std::nullopt)
+      fail(NotFound, "{} is missing", *path);
+    const auto is_much = [&](int64_t files, int64_t bytes) {
+      return 2 * bytes >= all && (bytes >= kManyBytes || files >= kManyFiles);
+    };
     const StorageUse& last = status_.storage.back();
-    if (last.use != "orphans" || 2 * last.bytes < all || (last.bytes < kManyBytes && last.files < kManyFiles)) return;
-    raise("orphans", order_of(last.bytes),
-          fmt::format("{} of its {} are in {} that nothing refers to", format_size(last.bytes), format_size(all),
-                      counted(last.files, "file")),
+    if (last.use != "orphans" || !is_much(last.files, last.bytes)) return;
+    // Young files may be those of a write that is under way.
+    const Orphans old = remove_orphan_files(table_, {.dry_run = true});
+    if (!is_much(std::ssize(old.paths), old.deletion.bytes)) return;
+    raise("orphans", order_of(old.deletion.bytes),
+          fmt::format("{} of its {} are in {} that nothing refers to", format_size(old.deletion.bytes),
+                      format_size(all), counted(std::ssize(old.paths), "file")),
           {"remove-orphan-files"});
   }
 

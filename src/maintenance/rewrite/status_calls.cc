@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "base/parallel.h"
+#include "columnar/conform.h"
 #include "columnar/row_bounds.h"
-#include "format/types.h"
 #include "history/row_changes.h"
 #include "maintenance/rewrite/compaction.h"
 #include "maintenance/rewrite/deletes.h"

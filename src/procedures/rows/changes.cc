@@ -1,12 +1,14 @@
 // Runs diff, the changelog, revert and merge.
 #include <algorithm>
 
+#include <deque>
 #include "base/errors.h"
 #include "base/shell.h"
 #include "bergy/util/text.h"
 #include "columnar/row_keys.h"
 #include "format/partition.h"
 #include "format/properties.h"
+#include "history/blame.h"
 #include "history/merge_branch.h"
 #include "history/revert.h"
 #include "history/undo_calls.h"
@@ -144,6 +146,21 @@ Row changes_on_branch(const Table& table, const std::string& branch) {
           on_main};
 }
 
+// A condition can be evaluated only while its statement runs, and the rows are fetched after that.
+ChangeReader read_ahead(const Table& table, const ChangeReader& next) {
+  std::deque<RowChanges> all;
+  int64_t bytes = 0;
+  for (RowChanges some = next(); some.rows; some = next()) {
+    require_room(table, bytes += bytes_of(some.rows));
+    all.push_back(std::move(some));
+  }
+  return [all = std::move(all)]() mutable {
+    RowChanges first = all.empty() ? RowChanges() : std::move(all.front());
+    if (!all.empty()) all.pop_front();
+    return first;
+  };
+}
+
 }  // namespace
 
 std::vector<Row> run_diff_branch(Invocation& call) {
@@ -169,7 +186,7 @@ std::vector<Row> run_diff(Invocation& call) {
   const std::vector<int> key_ids = identifier_ids(schema, call.texts("identifier_columns"));
   const RowChoice choice = chosen_rows(call, table);
   ChangeReader changes = diff_rows(table, from, to, {schema.fields, key_ids}, choice.filter);
-  if (choice.where) changes = only_matching(std::move(changes), schema.fields, choice.where);
+  if (choice.where) changes = read_ahead(table, only_matching(std::move(changes), schema.fields, choice.where));
   const std::vector<Field> columns = diff_relation(table, from, to, key_ids)->columns;
   const auto next = [table, changes] {
     const RowChanges some = changes();

@@ -7,6 +7,7 @@
 #include "format/summary_keys.h"
 #include "format/types.h"
 #include "lake/branch/names.h"
+#include "maintenance/gc/purge.h"
 #include "sql/duckdb/engine.h"
 #include "sql/exec/ddl.h"
 #include "sql/exec/dml.h"
@@ -148,9 +149,25 @@ int64_t replace_table(Workspace& workspace, const CreateTable& statement) {
   return count;
 }
 
+// The drop can be undone.
+void drop_if_left_over(Workspace& workspace, const DottedName& name) try {
+  const std::optional<std::string> branch = workspace.branch();
+  if (!branch || workspace.in_transaction() || workspace.type_of(name) != EntryType::Table ||
+      !is_left_over(*workspace.load(name).metadata, *branch))
+    return;
+  workspace.on_main([&] {
+    const EntryRef entry = workspace.require_entry(name, EntryType::Table);
+    drop_keeping_files(*entry.catalog, *workspace.runtime, entry.name(), EntryType::Table);
+  });
+  workspace.forget_tables();
+} catch (const Error& error) {
+  if (error.kind != Corrupt && error.kind != Denied && error.kind != Unsupported) throw;
+}
+
 }  // namespace
 
 void run_ddl(Workspace& workspace, const CreateTable& statement) {
+  if (statement.mode != CreateMode::Replace) drop_if_left_over(workspace, statement.name);
   const bool is_takeover = takes_over(workspace, statement);
   if (!is_takeover && !check_mode(workspace, statement.name, statement.mode, EntryType::Table)) return;
   try {
