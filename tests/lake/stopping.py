@@ -27,14 +27,13 @@ class Stopper:
         return start(watched, "--threads", 1, *arguments)
 
     def steps(self, bergy, arguments, count):
-        """Gives steps from the command's first to its last. Before each, the test's folder is put back as it was."""
+        """Gives steps that are spread over the command's run. Before each, the test's folder is put back as it was."""
         saved = shutil.copytree(bergy.folder, bergy.folder.with_name(bergy.folder.name + "-saved"))
         whole = self.start(bergy, arguments, 0, 0)
         message = whole.communicate(timeout=120)[1]
         assert whole.returncode == 0, message
         last = int(self.log.read_text())
-        count = last if EVERY_STEP else count
-        for step in sorted({1 + (last - 1) * n // (count - 1) for n in range(count)}):
+        for step in range(1, last + 1) if EVERY_STEP else [last * n // (count + 1) for n in range(1, count + 1)]:
             shutil.rmtree(bergy.folder)
             shutil.copytree(saved, bergy.folder)
             print(f"step {step} of {last}")

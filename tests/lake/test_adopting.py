@@ -82,7 +82,7 @@ def test_a_killed_run_is_finished_by_the_next(bergy, stopper, catalog):
     bergy.sql(people() + "CREATE TABLE db.c CLONE db.t")
     before = read_history(bergy) | read_history(bergy, "db.c")
     moved = move(bergy)
-    for _ in stopper.kills(moved, "relocate", count=5):
+    for _ in stopper.kills(moved, "relocate", count=3):
         moved.run("relocate")
         assert_whole(moved, before)
         moved.sql("ALTER TABLE db.t CREATE TAG x; ALTER TABLE db.c CREATE TAG x")

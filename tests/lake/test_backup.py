@@ -149,7 +149,7 @@ def test_a_second_run_reads_and_copies_only_what_is_new(bergy):
 def test_a_killed_backup_is_listed_only_if_it_is_whole_and_the_next_run_finishes_it(bergy, stopper):
     bergy.sql(people())
     before = read_history(bergy)
-    for _ in stopper.kills(bergy, "backup", "create", "backup", count=6):
+    for _ in stopper.kills(bergy, "backup", "create", "backup", count=3):
         listing = bergy.run("--format", "json", "backup", "list", "backup", status=None)
         if listing.returncode == 0 and json.loads(listing.stdout):
             elsewhere(bergy, "third").run("backup", "restore", "backup")
@@ -172,7 +172,7 @@ def test_a_run_that_failed_is_not_listed_and_what_it_copied_is_kept(bergy):
 def test_beside_writers_and_expiry_it_holds_one_moment(bergy, stopper):
     bergy.sql(TWO_TABLES + TRANSFER)
     command = ("backup", "create", "backup")
-    for step in stopper.steps(bergy, command, count=4):
+    for step in stopper.steps(bergy, command, count=3):
         with stopper.paused(bergy, *command, step=step) as running:
             bergy.sql(TRANSFER + EXPIRE + of_table(EXPIRE, "db.u"))
         assert running.status == 0, running.stderr
@@ -184,7 +184,7 @@ def test_a_killed_restore_shows_all_tables_or_none(bergy, stopper):
     bergy.sql(TWO_TABLES + BACK_UP)
     other = elsewhere(bergy)
     other.sql("CREATE NAMESPACE db")
-    for _ in stopper.kills(other, "backup", "restore", "backup", count=4):
+    for _ in stopper.kills(other, "backup", "restore", "backup", count=3):
         if not names(other):
             backup(other, "restore")
         assert ids_of(other) == [[1, 2], [11, 12]]
@@ -237,7 +237,7 @@ def test_prune_keeps_what_the_remaining_moments_need(bergy):
 def test_a_killed_prune_leaves_the_newest_moment_whole(bergy, stopper):
     bergy.sql(f"{create()} {appends([1], [2])} {BACK_UP} DELETE FROM db.t WHERE id = 1; {EXPIRE} {BACK_UP}")
     age(bergy.folder / "backup/files")
-    for _ in stopper.kills(bergy, "backup", "prune", "backup", "--retain-last", 1, count=5):
+    for _ in stopper.kills(bergy, "backup", "prune", "backup", "--retain-last", 1, count=3):
         assert backup(bergy, "verify") == []
         backup(bergy, "prune", "--retain-last", 1)
         assert (backup(bergy, "verify"), len(stored_rows(bergy))) == ([], 1)

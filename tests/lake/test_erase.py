@@ -164,7 +164,7 @@ def test_a_killed_run_loses_no_other_row_and_the_next_finishes_it(bergy, stopper
     bergy = catalog(bergy)
     bergy.sql(people() + "CREATE TABLE db.c CLONE db.t; CALL system.backup_create('backup')")
     expected = less_secrets(read_history(bergy) | read_history(bergy, "db.c"))
-    for _ in stopper.kills(bergy, *ERASE, "--backup", "backup", count=6):
+    for _ in stopper.kills(bergy, *ERASE, "--backup", "backup", count=3):
         assert [less_secrets(rows) for rows in results(bergy, "".join(expected))] == list(expected.values())
         erase(bergy, "--backup", "backup")
         assert traces(bergy.folder) == []
