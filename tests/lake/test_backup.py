@@ -180,13 +180,13 @@ def test_beside_writers_and_expiry_it_holds_one_moment(bergy, stopper):
         assert (damage, total) == ([], [(0,)])
 
 
-def test_a_killed_restore_shows_all_tables_or_none(bergy, stopper):
+def test_a_killed_restore_shows_only_whole_tables_and_can_be_run_again(bergy, stopper):
     bergy.sql(TWO_TABLES + BACK_UP)
     other = elsewhere(bergy)
     other.sql("CREATE NAMESPACE db")
     for _ in stopper.kills(other, "backup", "restore", "backup", count=3):
-        if not names(other):
-            backup(other, "restore")
+        assert other.rows("check", "--deep") == []
+        backup(other, "restore", "--replace")
         assert ids_of(other) == [[1, 2], [11, 12]]
 
 

@@ -117,9 +117,7 @@ def test_undo_rewind_and_the_past_never_bring_them_back(bergy, catalog):
     assert erasure["kind"] == "erase"
     assert "erase" in bergy.run("undo", erasure["operation_id"], status=None).stderr
     assert results(bergy, f"SET as_of = '{then}'; FROM db.t") == [[(1, "ann")]]
-    script = (
-        f"CALL system.undo('{deletion}'); FROM db.t; DELETE FROM db.t; CALL system.rewind('db', '{then}'); FROM db.t"
-    )
+    script = f"CALL system.undo('{deletion}', 'db.t'); FROM db.t; DELETE FROM db.t; CALL system.rewind('db', '{then}'); FROM db.t"
     assert results(bergy, script)[1::2] == [[(1, "ann")]] * 2
     assert traces(bergy.folder) == []
 

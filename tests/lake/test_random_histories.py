@@ -49,7 +49,7 @@ def test_erased_rows_leave_no_trace_and_the_history_goes_on_working(bergy, seed)
     assert traces(bergy.folder) == []
     facts = {query: before.pop(query) for query in (LINEAGE, REFS)}
     assert_whole(bergy, less_secrets(before) | facts)
-    steps = f"""CALL system.undo('{deletion}'); CALL system.revert_snapshot('db.t', {update}); {today}
+    steps = f"""CALL system.undo('{deletion}', 'db.t'); CALL system.revert_snapshot('db.t', {update}); {today}
         CALL system.merge_branch('db.t', 'side'); {today} CALL system.rewind('db.t', '{history.past}'); {today}"""
     _, _, reverted, _, merged, _, rewound = results(bergy, steps)
     assert reverted == less_secrets(rows)
