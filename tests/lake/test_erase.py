@@ -92,6 +92,14 @@ def test_orphans_and_statistics_that_have_them_go(bergy):
     assert list(bergy.warehouse.rglob("*.stats")) == []
 
 
+def test_the_statistics_of_a_held_snapshot_go(bergy):
+    bergy.sql(f"""{create(columns="id BIGINT, name STRING", by="name")} INSERT INTO db.t VALUES (9000, 'zSECRET');
+        CALL system.compute_partition_stats('db.t'); INSERT INTO db.t VALUES (1, 'ann');
+        CALL system.expire_snapshots('db.t', now())""")
+    erase(bergy)
+    assert traces(bergy.folder) == []
+
+
 def test_an_imported_file_outside_the_table_is_reported_and_left(bergy):
     elsewhere(bergy).sql(PLAIN)
     [written] = (bergy.folder / "second").rglob("*.parquet")
@@ -117,7 +125,8 @@ def test_undo_rewind_and_the_past_never_bring_them_back(bergy, catalog):
     assert erasure["kind"] == "erase"
     assert "erase" in bergy.run("undo", erasure["operation_id"], status=None).stderr
     assert results(bergy, f"SET as_of = '{then}'; FROM db.t") == [[(1, "ann")]]
-    script = f"CALL system.undo('{deletion}', 'db.t'); FROM db.t; DELETE FROM db.t; CALL system.rewind('db', '{then}'); FROM db.t"
+    script = f"""CALL system.undo('{deletion}', 'db.t'); FROM db.t;
+        DELETE FROM db.t; CALL system.rewind('db', '{then}'); FROM db.t"""
     assert results(bergy, script)[1::2] == [[(1, "ann")]] * 2
     assert traces(bergy.folder) == []
 
