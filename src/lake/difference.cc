@@ -173,8 +173,10 @@ class Comparer {
     if (before_.sort_order().fields != after_.sort_order().fields) found_.add(Schema, "change the sort order");
     if (before_.format_version != after_.format_version)
       found_.add(Properties, fmt::format("upgrade to format version {}", after_.format_version));
-    if (string_property(before_.properties, kRewrittenAtKey) != string_property(after_.properties, kRewrittenAtKey))
-      found_.add(Maintenance, "rewrite the history's files, for good");
+    if (string_property(before_.properties, kRewrittenAtKey) != string_property(after_.properties, kRewrittenAtKey)) {
+      shares_files(before_) == shares_files(after_) ? found_.add(Erase, "erase rows from all its history")
+                                                    : found_.add(Maintenance, "give the clone files of its own");
+    }
     if (before_.location != after_.location) found_.add(Properties, "change the location");
     for (const auto& [key, value] : before_.properties) {
       if (after_.properties.contains(key)) continue;
@@ -196,7 +198,7 @@ class Comparer {
 
 std::string_view to_string(OperationKind kind) {
   constexpr std::array kNames = {"properties", "ref",     "maintenance", "schema", "write",
-                                 "rename",     "replace", "drop",        "create"};
+                                 "rename",     "replace", "drop",        "create", "erase"};
   return kNames.at(static_cast<size_t>(kind));
 }
 

@@ -9,7 +9,7 @@
 namespace bergy {
 
 // In rising order. An operation that is of several kinds counts as the last.
-enum class OperationKind { Properties, Ref, Maintenance, Schema, Write, Rename, Replace, Drop, Create };
+enum class OperationKind { Properties, Ref, Maintenance, Schema, Write, Rename, Replace, Drop, Create, Erase };
 std::string_view to_string(OperationKind kind);
 
 struct Difference {

@@ -1,5 +1,6 @@
 """`bergy relocate` adopts a warehouse that was moved or copied."""
 
+import re
 import shutil
 
 from lake.branching import OnCatalog, changing_nothing, ids_of
@@ -22,7 +23,7 @@ def test_a_moved_warehouse_gives_the_hint_and_then_works(bergy, catalog):
     bergy.sql(people() + "ANALYZE db.t")
     before = read_history(bergy)
     moved = move(bergy)
-    assert "bergy relocate" in moved.fails(INSERT).stderr
+    assert re.search(r"bergy --(warehouse|config) \S+ relocate", moved.fails(INSERT).stderr)
     files = files_in(moved.warehouse)
     assert moved.rows("relocate", "--dry-run") == [{"table": "db.t", "action": "adopt it"}]
     assert files_in(moved.warehouse) == files

@@ -268,3 +268,26 @@ def test_the_condition_finds_columns_whose_names_have_been_given_to_others(bergy
     erase(bergy, where="name = 'zSECRET' AND id = 9000 OR id IS NULL AND name = 'ann'")
     assert_whole(bergy, less_secrets(before))
     assert traces(bergy.folder) == []
+
+
+def test_a_field_of_a_struct_is_found_after_another_has_taken_its_name(bergy):
+    bergy.sql(f"""{create(columns="id BIGINT, s STRUCT<name: STRING, k: INT>")}
+        INSERT INTO db.t VALUES (1, {{name: 'ann', k: 1}}), (9000, {{name: 'zSECRET', k: 2}});
+        ALTER TABLE db.t DROP COLUMN s.name; ALTER TABLE db.t ADD COLUMN s.name STRING""")
+    bergy.run("erase", "db.t", "--where", "s.name = 'zSECRET' OR s.name IS NULL", "--confirm")
+    assert (traces(bergy.warehouse), ids_of(bergy, "db.t")) == ([], [[1]])
+
+
+def test_a_copy_that_has_given_the_columns_name_to_another_loses_the_rows_too(bergy):
+    bergy.sql(f"""{PLAIN} CREATE TABLE db.c DEEP CLONE db.t;
+        ALTER TABLE db.c RENAME COLUMN name TO old; ALTER TABLE db.c ADD COLUMN name STRING""")
+    bergy.run("erase", "db.t", "--where", "name = 'zSECRET'", "--confirm")
+    assert (traces(bergy.warehouse), ids_of(bergy, "db.t", "db.c")) == ([], [[1], [1]])
+
+
+def test_a_condition_that_is_left_to_chance_takes_no_more_than_it_first_matched(bergy):
+    bergy.sql("CREATE NAMESPACE db; CREATE TABLE db.t AS SELECT range AS id FROM range(2000)")
+    assert "random()" in bergy.run("erase", "db.t", "--where", "id > 2000 * random()", status=None).stderr
+    by_chance = "hash(uuid(), id) % 10 = 0"
+    assert "which are kept" in bergy.run("erase", "db.t", "--where", by_chance, "--confirm", status=4).stderr
+    assert 1700 < len(ids_of(bergy, "db.t")[0]) < 1900

@@ -237,9 +237,13 @@ bool TableErasure::try_swap() {
   };
   TableMetadata next = versions_->rewrite(rewritten, files_, rewritten_);
   for (const Hold& hold : versions_->holds) doomed_.push_back(hold.path);
-  for (const auto* all : {&table_.metadata->statistics, &table_.metadata->partition_statistics}) {
-    for (const StatisticsFile& file : *all) doomed_.push_back(file.path);
-  }
+  const auto doom_statistics = [&](const Table& version) {
+    for (const auto* all : {&version.metadata->statistics, &version.metadata->partition_statistics}) {
+      for (const StatisticsFile& file : *all) doomed_.push_back(file.path);
+    }
+  };
+  doom_statistics(table_);
+  for (const Hold& hold : versions_->holds) doom_statistics(read_hold(table_, hold));
   if (dropped_at_) {
     table_.storage->sync();
     files_.release();
