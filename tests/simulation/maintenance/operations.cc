@@ -3,7 +3,7 @@
 #include "history/merge_branch.h"
 #include "history/revert.h"
 #include "history/row_changes.h"
-#include "lake/relocate.h"
+#include "lake/copy/table_path.h"
 #include "maintenance/gc/expire.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/orphans.h"
