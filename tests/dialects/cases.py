@@ -37,6 +37,9 @@ FAILS = "fails"
 class Refused(Exception):
     """An engine gave an error."""
 
+    def __init__(self, good_rows: list[int] | None = None) -> None:
+        self.good_rows = good_rows  # if the engine can tell which rows do not fail, it need not be asked for each
+
 
 class Unbound(Refused):
     """An error that does not depend on the rows."""
@@ -136,8 +139,11 @@ def answers(case: Case, ask: Ask, groups: list[list[int]]) -> list[Any]:
             types, rows = ask(case.query(group), case.zone)
         except Unbound:
             break
-        except Refused:
-            groups += [[i] for i in group if len(group) > 1]
+        except Refused as error:
+            if error.good_rows is None or len(error.good_rows) == len(group):
+                groups += [[i] for i in group if len(group) > 1]
+            elif error.good_rows:
+                groups.append(error.good_rows)
             continue
         if case.rows[0]:
             for i, value in rows:

@@ -2,9 +2,10 @@
 
 import os
 import time
+from contextlib import suppress
 from typing import Any
 
-from py4j.protocol import Py4JJavaError
+from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import types
 
@@ -54,9 +55,30 @@ class Spark:
         except AnalysisException as error:
             raise cases.Unbound from error
         except (Py4JJavaError, PySparkException) as error:
-            raise cases.Refused from error
+            raise cases.Refused(self.good_rows(query)) from error
         except (ValueError, OverflowError, TypeError, NotImplementedError):
             return ["beyond Python", "beyond Python"], []  # so bergy's must be, too
+
+    def good_rows(self, query: str) -> list[int] | None:
+        """Evaluates a case's expression for each row, which is far quicker than a query for each."""
+        if not query.startswith("SELECT i, "):
+            return None
+        setting = "spark.sql.optimizer.excludedRules"
+        self.session.conf.set(setting, "org.apache.spark.sql.catalyst.optimizer.ConvertToLocalRelation")
+        try:
+            plan = self.session.sql(query)._jdf.queryExecution().optimizedPlan()
+            expressions = self.session._jvm.org.apache.spark.sql.catalyst.expressions
+            projection = expressions.InterpretedProjection(plan.projectList(), plan.child().output())
+            projection.initialize(0)
+            rows, good = plan.child().data(), []
+        except (Py4JError, PySparkException):
+            return None
+        finally:
+            self.session.conf.unset(setting)
+        for i in range(rows.size()):
+            with suppress(Py4JJavaError, PySparkException):
+                good.append(projection.apply(rows.apply(i)).getInt(0))
+        return good
 
 
 if __name__ == "__main__":
