@@ -21,6 +21,7 @@ import json
 import math
 import random
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, time
@@ -182,6 +183,7 @@ class Bergy:
     """Asks bergy in a dialect."""
 
     def __init__(self, engine: str, warehouse: Path) -> None:
+        sys.path.insert(0, str(HERE.parents[1] / "build/python"))
         import bergy
 
         self.lake, self.errors = bergy.connect(str(warehouse)), bergy.errors
@@ -236,7 +238,9 @@ def main() -> None:
                 print("DIFFERS", difference)
             if refused:
                 answers(case, ask, [refused[:1]])
-                print(f"REFUSED {len(refused)}/{len(case.rows)}", case.text, case.rows[refused[0]], repr(ask.last_error))
+                print(
+                    f"REFUSED {len(refused)}/{len(case.rows)}", case.text, case.rows[refused[0]], repr(ask.last_error)
+                )
     if options.accept:
         names = [case.name for case in cases if refusals.get(case.name)]
         lines = [f"{name}\t{' '.join(map(str, refusals[name]))}\n" for name in names]

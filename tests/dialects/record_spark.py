@@ -12,7 +12,13 @@ from pyspark.sql import types
 from dialects import cases
 from scenarios.run import spark_root
 
-NAMES = {"tinyint": "int", "smallint": "int", "bigint": "long", "timestamp": "timestamptz", "timestamp_ntz": "timestamp"}
+NAMES = {
+    "tinyint": "int",
+    "smallint": "int",
+    "bigint": "long",
+    "timestamp": "timestamptz",
+    "timestamp_ntz": "timestamp",
+}
 
 
 def iceberg_type(kind: Any) -> str:
