@@ -28,8 +28,12 @@ bergy_folders(libbergy_rows columns
 bergy_folders(libbergy_rows plain_quick lake/erase ingest/import sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
+bergy_folders(libbergy_rows OFF sql/duckdb/dialect)
 target_compile_options(sql_duckdb_exact_objects PRIVATE $<$<CONFIG:Release>:-O1>)
-foreach(objects sql_duckdb_objects sql_duckdb_exact_objects)
+target_compile_options(sql_duckdb_dialect_objects PRIVATE $<$<CONFIG:Release>:-O1>)
+include(cmake/embed.cmake)
+bergy_embed(libbergy_rows sql/dialect/tables.h dialect_table src/sql/dialect/tables/*.txt)
+foreach(objects sql_duckdb_objects sql_duckdb_exact_objects sql_duckdb_dialect_objects)
   target_include_directories(${objects} SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
   target_compile_definitions(${objects} PRIVATE NDEBUG)  # DuckDB's headers must be compiled as its library was
 endforeach()

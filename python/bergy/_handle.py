@@ -12,7 +12,8 @@ from .errors import InvalidInput
 
 
 def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    """In backticks, which mean a name in every dialect."""
+    return "`" + name.replace("`", "``") + "`"
 
 
 class Loaded(NamedTuple):

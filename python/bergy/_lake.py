@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Literal
 
 from . import _native
 from ._arguments import Options, option_text
@@ -30,6 +30,7 @@ def connect(
     memory_limit: int | str | None = None,
     branch: str | None = None,
     allow_main_changes: bool | None = None,
+    dialect: Literal["duckdb", "spark", "trino"] | None = None,
 ) -> Lake:
     """Opens the catalogs that the `bergy` command would, with the same options.
 
@@ -42,6 +43,7 @@ def connect(
         memory_limit: Bytes, or a size such as `"2GB"`; half of the machine's if not given.
         branch: Reads and writes go to this branch of every table; `BERGY_BRANCH`, or else main.
         allow_main_changes: On a branch, allow what main would show at once; `BERGY_ALLOW_MAIN_CHANGES`.
+        dialect: Whose SQL you write; `BERGY_DIALECT`, or else DuckDB's.
     """
 
     def path(name: str, given: str | os.PathLike[str] | None) -> str | None:
@@ -59,15 +61,18 @@ def connect(
         memory_limit=None if memory_limit is None else str(memory_limit),
         branch=branch,
         allow_main_changes=allow_main_changes,
+        dialect=dialect,
     )
 
 
 class Lake(LakeProcedures):
     """A session, from `connect`. Threads may share it, and then take turns; for parallel work, give each its own."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, dialect: str | None = None, **options: Any) -> None:
         self._options = options
         self._session = Session(_native.Connection(**options))
+        if dialect is not None:
+            self.sql("SET dialect = " + quoted(dialect))
 
     def sql(self, text: str, params: Params = None) -> Result:
         """Runs one statement or several, and gives the rows of the last.

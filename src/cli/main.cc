@@ -152,6 +152,7 @@ class CommandLine {
     return add_plain(name, summary, [this, action = std::move(action)] {
       options_.connect_ray = relay_to_ray;  // never for serve, whose clients must not start programs
       Session session(options_);
+      if (dialect_) session.query("SET dialect = " + *dialect_);
       action(session);
       if (session.in_transaction())
         throw Error(ErrorKind::InvalidInput, "the input ended inside a transaction, which was rolled back",
@@ -227,6 +228,8 @@ class CommandLine {
     app_.add_option("--config", options_.config, "Named catalogs, in the form of .pyiceberg.yaml")
         ->envname("BERGY_CONFIG")
         ->type_name("FILE");
+    app_.add_option("--dialect", dialect_, "Whose SQL it is; else BERGY_DIALECT, or duckdb")
+        ->check(CLI::IsMember({"duckdb", "spark", "trino"}));
     app_.add_option("--format", format_, "How results are printed")->check(CLI::IsMember({"table", "json", "csv"}));
     app_.add_flag("--for-spreadsheet", output_.for_spreadsheet,
                   "CSV in which text that looks like a formula stays text");
@@ -427,7 +430,7 @@ class CommandLine {
   SessionOptions options_;
   OutputOptions output_;
   std::string format_, mode_, shell_;
-  std::optional<std::string> memory_limit_, sql_, script_;
+  std::optional<std::string> memory_limit_, dialect_, sql_, script_;
   bool echo_ = false;
   Job job_;
   LoadRequest load_;

@@ -121,7 +121,7 @@ std::shared_ptr<Cursor> cursor_of_script(Workspace& workspace, std::string_view 
   std::vector<std::vector<Token>> statements;
   size_t statement_offset = 0;
   try {
-    for (Tokenizer tokenizer(script); auto tokens = tokenizer.next_statement();)
+    for (Tokenizer tokenizer(script, workspace.dialect() == "spark"); auto tokens = tokenizer.next_statement();)
       statements.push_back(placeholders.find(*tokens));
     placeholders.require_all_used();
     for (const std::vector<Token>& written : statements) {

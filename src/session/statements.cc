@@ -58,6 +58,8 @@ void run_set(Workspace& workspace, const Set& statement) {
   const std::string name = known ? ours[*known] : key == kLabel || key == kAsOf ? key : statement.key;
   if (key == "timezone" || key == "spark.sql.session.timezone") {
     workspace.set_time_zone(statement.value ? TimeZone(*statement.value) : TimeZone());
+  } else if (key == kDialectSetting) {
+    return workspace.set_dialect(statement.value.value_or("duckdb"));
   } else if (key == kLabel) {
     check_label(statement.value.value_or(""));
   } else if (key == kAsOf) {
@@ -106,8 +108,9 @@ constexpr bool kIsOneOf = (std::is_same_v<S, Kinds> || ...);
 }  // namespace
 
 Statement parse_in(Workspace& workspace, Tokens tokens) {
-  return parse_statement(tokens,
-                         [&](Tokens value, const Type& type) { return Evaluator(workspace).constant(value, type); });
+  return parse_statement(
+      tokens, [&](Tokens value, const Type& type) { return Evaluator(workspace).constant(value, type); },
+      workspace.dialect() == "trino");
 }
 
 Result run_statement(Workspace& workspace, Tokens tokens, const Statement& statement) {
@@ -175,7 +178,7 @@ Error locate(Error error, std::string_view script, size_t offset, size_t stateme
 }
 
 void run_script(Workspace& workspace, std::string_view script, const Session::Listener& listener) {
-  Tokenizer tokenizer(script);
+  Tokenizer tokenizer(script, workspace.dialect() == "spark");
   size_t statement_offset = 0;
   try {
     for (size_t shown = 0; auto tokens = tokenizer.next_statement();) {

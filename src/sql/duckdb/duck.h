@@ -18,7 +18,7 @@
 #include "bergy/util/time_zone.h"
 #include "columnar/batch.h"
 #include "expr/expr.h"
-#include "sql/dialect/dialects.h"
+#include "sql/dialect/rules.h"
 
 namespace bergy {
 
@@ -46,15 +46,14 @@ struct Bridge {
   bool explaining = false;
   bool has_count = false;  // the query mentions count(), so an exact row count may spare the scan
   bool storing = false;    // the query's rows are meant for a table
-  bool judging = false;    // the query is bound only to check its dialect, so no guards are added
   // The result columns that are just a parameter, in the query that was bound last.
   std::set<size_t> parameter_columns;
 
   // Reset at the end of each statement.
   struct {
-    bool has_given_rows = false;         // it has rows from outside SQL, as from Python
-    bool refuses_zero_divisors = false;  // it reads another engine's view
-    bool refuses_nan = false;            // that view compares floats in a dialect that orders NaN otherwise
+    bool has_given_rows = false;     // it has rows from outside SQL, as from Python
+    std::optional<Dialect> dialect;  // of which some of it is a translation
+    bool is_translated = false;      // all of it is, so that its rules say what a division by zero gives
   } statement;
   // DuckDB's infinity is the largest date or timestamp. A result may hold it only if an input did, which sets this.
   std::atomic<bool> was_given_extremes = false;
@@ -138,8 +137,11 @@ void register_wrapper(duckdb::ExtensionLoader& loader, const char* name, duckdb:
 void wrap(duckdb::ClientContext& context, BoundExpr& expr, const char* function, BoundExpr second = nullptr);
 bool is_implicit_cast(const duckdb::Expression& expr);
 
-// dialects.cc
-void require_same_meaning(Bridge& bridge, std::string_view sql, duckdb::LogicalOperator& plan, Dialect dialect);
+// dialect/rules.cc
+void register_dialects(duckdb::ExtensionLoader& loader);
+// dialect/coercions.cc. These refuse the casts that DuckDB adds by itself, unless the other engine would do the same.
+void check_coercions(const duckdb::LogicalOperator& plan, Dialect dialect);
+void check_stored_type(const duckdb::LogicalType& from, const duckdb::LogicalType& to, Dialect dialect);
 
 // vectors.cc
 class ColumnFiller {
@@ -161,7 +163,6 @@ void flatten(duckdb::Vector& vector, size_t count);
 bool any_leaf(duckdb::Vector& vector, size_t count, const std::function<bool(duckdb::Vector&, size_t)>& test);
 // Whether any value is what DuckDB reads as an infinite date or timestamp, or as the time 24:00.
 bool holds_extremes(duckdb::Vector& vector, size_t count);
-bool holds_nan(duckdb::Vector& vector, size_t count);
 
 template <class T, class Test>
 bool any_value(duckdb::Vector& vector, size_t count, Test test) {

@@ -11,7 +11,6 @@
 #include <duckdb/parser/statement/select_statement.hpp>
 #include <duckdb/planner/binder.hpp>
 #include <duckdb/planner/expression_binder/where_binder.hpp>
-#include <duckdb/planner/planner.hpp>
 #include <thread>
 
 #include "base/errors.h"
@@ -55,6 +54,14 @@ Error translate(const duckdb::ErrorData& error) {
   if (const size_t at = message.rfind(kHintMark); at != std::string::npos)
     return {InvalidInput, message.substr(0, at), message.substr(at + kHintMark.size())};
   const auto& facts = error.ExtraInfo();
+  if (error.Type() == Type::CATALOG && facts.contains("name") &&
+      message.find("Function with name") != std::string::npos) {
+    for (const Dialect dialect : {Dialect::Spark, Dialect::Trino}) {
+      if (std::ranges::count(function_names(dialect), lower(facts.at("name"))) == 0) continue;
+      return {InvalidInput, "DuckDB's dialect has no function " + facts.at("name"),
+              fmt::format("{}'s has; to write in that,  SET dialect = '{}'", title_of(dialect), name_of(dialect))};
+    }
+  }
   if (facts.contains("name") && facts.contains("error_subtype") && facts.at("error_subtype") == "COLUMN_NOT_FOUND") {
     auto candidates = split(facts.contains("candidates") ? facts.at("candidates") : "", ',');
     std::erase_if(candidates,
@@ -115,6 +122,7 @@ struct Engine::State {
     register_variants(loader, bridge);
     register_assignment(loader, bridge);
     register_guards(loader, bridge);
+    register_dialects(loader);
     register_scan(loader, bridge);
     register_parameters(loader, bridge);
     register_pacing(loader, *runtime);
@@ -164,7 +172,6 @@ struct Engine::State {
     runtime->throw_if_interrupted();
     bridge.failure = nullptr;
     bridge.storing = storing;
-    bridge.judging = false;
     if (connection.HasActiveTransaction() &&
         duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction()))
       connection.Query("ROLLBACK");
@@ -314,7 +321,11 @@ Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
   if (shape) {
     fields = shape(std::move(fields));
     state.calling(sql, [&] {
-      for (size_t i = 0; i < fields.size(); ++i) check_assignable(result->types[i], to_duck(fields[i].type));
+      for (size_t i = 0; i < fields.size(); ++i) {
+        check_assignable(result->types[i], to_duck(fields[i].type));
+        if (const auto dialect = state.bridge.statement.dialect)
+          check_stored_type(result->types[i], to_duck(fields[i].type), *dialect);
+      }
     });
   }
   return {fields, [&state, result, fields, given = state.bridge.parameter_columns, sql] {
@@ -349,16 +360,9 @@ std::vector<Field> Engine::describe(const Sql& sql) {
   return natural_fields(prepared->GetNames(), prepared->GetTypes());
 }
 
-void Engine::require_same_meaning(const Sql& sql, Dialect dialect) {
-  state_->begin();
-  state_->bridge.judging = true;
-  state_->calling(sql, [&] {
-    duckdb::Parser parser;
-    parser.ParseQuery("FROM (" + sql.text() + ")");
-    duckdb::Planner planner(*state_->connection.context);
-    planner.CreatePlan(std::move(parser.statements.at(0)));
-    bergy::require_same_meaning(state_->bridge, sql.text(), *planner.plan, dialect);
-  });
+void Engine::expect_translation(Dialect dialect, bool is_whole) {
+  state_->bridge.statement.dialect = dialect;
+  state_->bridge.statement.is_translated |= is_whole;
 }
 
 Expr Engine::bind_filter(const Sql& condition, const std::vector<Field>& columns, const std::string& alias) {
@@ -393,6 +397,15 @@ Expr Engine::bind_filter(const Sql& condition, const std::vector<Field>& columns
 void Engine::set_time_zone(const TimeZone& zone) {
   state_->run(zone.name().empty() ? "RESET TimeZone" : "SET TimeZone = " + quote_text(zone.name()));
   state_->bridge.zone = zone;
+}
+
+bool is_reserved_word(const std::string& word) {
+  const duckdb::KeywordCategory category = duckdb::Parser::IsKeyword(lower(word));
+  return category == duckdb::KeywordCategory::KEYWORD_RESERVED ||
+         category == duckdb::KeywordCategory::KEYWORD_TYPE_FUNC ||
+         is_one_of(lower(word),
+                   {"interval", "current_catalog", "current_date", "current_role", "current_schema", "current_time",
+                    "current_timestamp", "current_user", "localtime", "localtimestamp", "session_user"});
 }
 
 }  // namespace bergy

@@ -43,9 +43,8 @@ class Engine {
   std::unique_ptr<Engine> detach_query();
   // The columns that a query would give, numbered from 1.
   std::vector<Field> describe(const Sql& sql);
-  // Refuses a query in another engine's dialect, unless each operation is known to mean the same in DuckDB for its
-  // types. Differences that depend on the values are checked at run time, until the statement ends.
-  void require_same_meaning(const Sql& sql, Dialect dialect);
+  // Says that the statement has a translation from that dialect in it, for whose sake it is checked more strictly.
+  void expect_translation(Dialect dialect, bool is_whole);
 
   // Turns a condition on one table's columns, which `alias` may qualify, into a predicate for pruning. The parts that
   // cannot be translated become Expr::Opaque.

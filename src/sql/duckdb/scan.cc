@@ -169,16 +169,6 @@ bool advance(Shared& shared, ScanCursor& cursor) {
   return true;
 }
 
-void inspect(Bridge& bridge, const Field& field, duckdb::Vector& values, size_t count) {
-  if (holds_extremes(values, count)) bridge.was_given_extremes = true;
-  if (bridge.statement.refuses_nan && holds_nan(values, count)) {
-    throw Error(
-        Unsupported,
-        fmt::format("the column {} holds NaN, which a view of Trino's would compare in another way", field.name),
-        "read it with that engine, or create a view of the same rows in bergy");
-  }
-}
-
 void scan(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
   auto& shared = input.global_state->Cast<Shared>();
   auto& cursor = input.local_state->Cast<ScanCursor>();
@@ -189,7 +179,7 @@ void scan(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb:
       for (size_t i = 0; i < shared.fields.size(); ++i) {
         cursor.fillers[i].fill(output.data[shared.outputs[i]], shared.fields[i].type,
                                cursor.batch->column(static_cast<int>(i)), cursor.offset, count);
-        inspect(bridge, shared.fields[i], output.data[shared.outputs[i]], count);
+        if (holds_extremes(output.data[shared.outputs[i]], count)) bridge.was_given_extremes = true;
       }
       output.SetCardinality(count);
       cursor.offset += count;

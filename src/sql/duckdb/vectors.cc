@@ -264,13 +264,4 @@ bool holds_extremes(Vector& vector, size_t count) {
   });
 }
 
-bool holds_nan(Vector& vector, size_t count) {
-  return any_leaf(vector, count, [](Vector& leaf, size_t size) {
-    const auto is_nan = [](auto number) { return std::isnan(number); };
-    const PhysicalType type = leaf.GetType().InternalType();
-    return (type == PhysicalType::FLOAT && any_value<float>(leaf, size, is_nan)) ||
-           (type == PhysicalType::DOUBLE && any_value<double>(leaf, size, is_nan));
-  });
-}
-
 }  // namespace bergy

@@ -1,6 +1,7 @@
 // Runs the statements that need DuckDB.
 #include "base/errors.h"
 #include "bergy/util/text.h"
+#include "sql/dialect/translation.h"
 #include "sql/duckdb/engine.h"
 #include "sql/exec/conditions.h"
 #include "sql/exec/ddl.h"
@@ -62,7 +63,13 @@ const SqlCalls kSqlCalls = {
     .run =
         [](Workspace& workspace, const Statement& statement) {
           Result result;
-          workspace.at_one_moment([&] { result = run_with_engine(workspace, statement); });
+          std::optional<TranslatedStatement> translated;
+          const auto dialect = dialect_named(workspace.dialect());
+          if (dialect) translated.emplace(statement, *dialect);
+          workspace.at_one_moment([&] {
+            if (translated) workspace.engine().expect_translation(*dialect, true);
+            result = run_with_engine(workspace, translated ? translated->statement : statement);
+          });
           return result;
         },
     .failure_of_check = failure_of_check,

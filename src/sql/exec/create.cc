@@ -8,6 +8,7 @@
 #include "format/types.h"
 #include "lake/branch/names.h"
 #include "maintenance/gc/purge.h"
+#include "sql/dialect/rules.h"
 #include "sql/duckdb/engine.h"
 #include "sql/exec/ddl.h"
 #include "sql/exec/dml.h"
@@ -204,8 +205,11 @@ void run_ddl(Workspace& workspace, const CreateView& statement) {
   }
   Planner planner(workspace);
   planner.allow_temporary_views = statement.temporary;
-  std::string sql = Sql(statement.query).text();
-  const Sql query = "FROM (" + planner.rewrite(statement.query) + ")";
+  const std::optional<Dialect> dialect = dialect_named(workspace.dialect());
+  std::string sql = dialect ? as_written(statement.query) : Sql(statement.query).text();
+  const Sql query =
+      "FROM (" + (dialect ? planner.rewrite_translated(statement.query, *dialect) : planner.rewrite(statement.query)) +
+      ")";
   ViewVersion version;
   version.schema.fields = workspace.engine().describe(query);
   version.default_catalog = workspace.current.catalog_name;
@@ -217,12 +221,13 @@ void run_ddl(Workspace& workspace, const CreateView& statement) {
     }
     std::vector<std::string> names;
     for (size_t i = 0; i < statement.columns.size(); ++i) {
-      names.push_back(quote_name(version.schema.fields[i].name = statement.columns[i].name));
+      names.push_back(
+          quote(version.schema.fields[i].name = statement.columns[i].name, dialect == Dialect::Spark ? '`' : '"'));
       version.schema.fields[i].doc = statement.columns[i].doc;
     }
     sql = fmt::format("SELECT * FROM ({}) AS q({})", sql, join(names, ", "));
   }
-  version.representations = {{kDialect, planner.view_sql(sql)}};
+  version.representations = {{dialect ? workspace.dialect() : kDialect, dialect ? sql : planner.view_sql(sql)}};
   validate_schema(version.schema, 3);
   if (statement.temporary) {
     workspace.temporary_views[temporary_name] = std::move(version);

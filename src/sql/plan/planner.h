@@ -28,6 +28,7 @@ class Planner final : public Evaluator {
   void define(const std::string& name, const Table& table, const TableState& state);
 
   Sql rewrite(Tokens tokens, std::vector<DottedName> known = {});
+  Sql rewrite_translated(Tokens query, Dialect dialect);
   // For a whole statement that DuckDB runs: a query, or COPY.
   Sql rewrite_statement(Tokens tokens);
   Value compute(Tokens tokens, const Type& type) override;
@@ -57,7 +58,6 @@ class Planner final : public Evaluator {
   std::optional<NamedView> find_view(const DottedName& name);
   Sql expand(const NamedView& named);
   Sql rewrite_our_view(Tokens tokens, std::string_view sql);
-  Sql rewrite_foreign_view(Tokens tokens, Dialect dialect);
 
   std::map<std::string, std::pair<Table, TableState>> defined_;
   int view_depth_ = 0;

@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "bergy/util/json.h"
 #include "bergy/util/text.h"
+#include "sql/dialect/translation.h"
 #include "sql/dialect/view_text.h"
 #include "sql/duckdb/engine.h"
 #include "sql/plan/planner.h"
@@ -136,16 +137,9 @@ Sql Planner::rewrite_our_view(Tokens tokens, std::string_view sql) {
   });
 }
 
-Sql Planner::rewrite_foreign_view(Tokens tokens, Dialect dialect) {
-  // Each view inside it is judged by itself, in its own dialect, so only its columns count here.
-  const Sql alone = rewrite_query(tokens, [&](const TableReference& reference) {
-    const auto inner = reference.arguments ? std::nullopt : find_view(reference.name);
-    if (!inner) return resolve(reference);
-    return std::optional(Replacement{workspace_.engine().add(metadata_relation({inner->view.current.schema.fields, 0})),
-                                     reference.name.parts.back()});
-  });
-  workspace_.engine().require_same_meaning(alone, dialect);
-  return rewrite(tokens);
+Sql Planner::rewrite_translated(Tokens query, Dialect dialect) {
+  workspace_.engine().expect_translation(dialect, false);
+  return rewrite(translated_query(query, dialect));
 }
 
 Sql Planner::expand(const NamedView& named) {
@@ -184,17 +178,17 @@ Sql Planner::expand(const NamedView& named) {
   ++view_depth_;
   try {
     if (!is_ours(chosen) && !dialect) fail(Unsupported, "bergy knows only the dialects of Spark and Trino");
-    const std::vector<Token> tokens = dialect ? translate_view(chosen.sql, *dialect) : tokenize(chosen.sql);
+    const std::vector<Token> tokens = tokenize(chosen.sql, dialect == Dialect::Spark);
     if (!tokens.empty() && closing(tokenize("(" + Sql(tokens).text() + ")"), 0) != tokens.size() + 1)
       fail(InvalidInput, "its brackets do not match");
     const Sql body =
-        "(" + (dialect ? rewrite_foreign_view(tokens, *dialect) : rewrite_our_view(tokens, chosen.sql)) + ")";
+        "(" + (dialect ? rewrite_translated(tokens, *dialect) : rewrite_our_view(tokens, chosen.sql)) + ")";
     const bool by_name = !dialect || has_star(tokens);
     return project(body, workspace_.engine().describe("FROM " + body), view.schema.fields,
                    by_name ? names_in_query(metadata, dialect) : std::vector<std::string>(), dialect.has_value());
   } catch (const Error& error) {
     if (error.kind == Interrupted || error.kind == Conflict) throw;
-    if (!is_ours(chosen) && !error.message.starts_with("the view ")) {
+    if (!temporary && !is_ours(chosen) && !error.message.starts_with("the view ")) {
       throw Error(Unsupported,
                   fmt::format("the view {} has SQL only in the dialect {}: {}", name, chosen.dialect, error.message),
                   "read it with that engine, or create a view of the same rows in bergy");

@@ -223,8 +223,8 @@ Argument Parser::argument() {
   return argument;
 }
 
-Statement parse_statement(Tokens tokens, const Evaluate& evaluate) {
-  Parser parser(tokens, evaluate);
+Statement parse_statement(Tokens tokens, const Evaluate& evaluate, bool is_trino) {
+  Parser parser(tokens, evaluate, is_trino);
   Statement statement = parser.statement();
   parser.expect_end();
   return statement;

@@ -7,7 +7,8 @@ namespace bergy {
 
 class Parser {
  public:
-  explicit Parser(Tokens tokens, Evaluate evaluate = {}) : tokens_(tokens), evaluate_(std::move(evaluate)) {}
+  explicit Parser(Tokens tokens, Evaluate evaluate = {}, bool is_trino = false)
+      : tokens_(tokens), evaluate_(std::move(evaluate)), trino_types_(is_trino) {}
 
   Statement statement();
 

@@ -204,8 +204,8 @@ using Statement = std::variant<Query, CreateNamespace, DropNamespace, CreateTabl
 // Gives the value of a constant expression, such as a column's default.
 using Evaluate = std::function<Value(Tokens, const Type&)>;
 
-// The statement refers to `tokens`. Throws SqlError.
-Statement parse_statement(Tokens tokens, const Evaluate& evaluate);
+// The statement refers to `tokens`. Throws SqlError. In Trino, a bare TIMESTAMP has no zone.
+Statement parse_statement(Tokens tokens, const Evaluate& evaluate, bool is_trino = false);
 
 // The parts of statements that procedures and options take as text.
 DottedName parse_name(std::string_view text);

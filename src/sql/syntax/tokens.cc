@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <charconv>
 #include "base/errors.h"
 #include "bergy/frontend/commands.h"
 #include "bergy/util/text.h"
@@ -27,7 +28,8 @@ bool Token::is_any(std::initializer_list<std::string_view> words) const {
   return std::ranges::any_of(words, [&](std::string_view word) { return is(word); });
 }
 
-Tokenizer::Tokenizer(std::string_view script) : script_(script), at_(script.starts_with("\xef\xbb\xbf") ? 3 : 0) {}
+Tokenizer::Tokenizer(std::string_view script, bool is_spark)
+    : script_(script), at_(script.starts_with("\xef\xbb\xbf") ? 3 : 0), is_spark_(is_spark) {}
 
 std::optional<std::vector<Token>> Tokenizer::next_statement() {
   std::vector<Token> tokens;
@@ -47,6 +49,10 @@ std::optional<std::vector<Token>> Tokenizer::next_statement() {
           token.offset);
     if (!terminated_) tokens.push_back(std::move(token));
   }
+  if (tokens.size() > 1 && tokens[0].is_any({"SET", "RESET"}) &&
+      std::ranges::any_of(Tokens(tokens).first(std::min<size_t>(3, tokens.size())),
+                          [](const Token& token) { return token.is("dialect"); }))
+    is_spark_ = equal_ignoring_case(tokens.back().text, "spark");
   return tokens.empty() ? std::nullopt : std::optional(std::move(tokens));
 }
 
@@ -83,6 +89,42 @@ void Tokenizer::read_quoted(Token& token, bool backslashes) {
   ++at_;
 }
 
+// After a backslash.
+void Tokenizer::read_escape(std::string& text) {
+  const auto take = [&](size_t skip, size_t count, int base) -> std::optional<char32_t> {
+    const std::string_view digits = script_.substr(std::min(at_ + skip, script_.size()), count);
+    uint32_t code = 0;
+    if (digits.size() < count || std::from_chars(digits.begin(), digits.end(), code, base).ptr != digits.end())
+      return {};
+    at_ += skip + count;
+    return code;
+  };
+  auto code = at() == 'u'                  ? take(1, 4, 16)
+              : at() == 'U'                ? take(1, 8, 16)
+              : at() == '0' || at() == '1' ? take(0, 3, 8)
+                                           : std::nullopt;
+  if (code >= 0xd800 && code < 0xdc00 && at() == '\\' && at(1) == 'u')
+    code = 0x10000 + ((*code - 0xd800) << 10) + (take(2, 4, 16).value_or(0) & 0x3ff);
+  if (code) return append_utf8(text, *code);
+  constexpr std::string_view kLetters = "0bnrtZ", kMeanings("\0\b\n\r\t\x1a", 6);
+  const char letter = at();
+  if (letter == '%' || letter == '_') text += '\\';  // for LIKE
+  text += kLetters.find(letter) == std::string_view::npos ? letter : kMeanings[kLetters.find(letter)];
+  ++at_;
+}
+
+void Tokenizer::read_spark_string(Token& token, bool has_escapes) {
+  const char mark = script_[at_++];
+  token.kind = Token::String;
+  while (at() != mark || (has_escapes && at(1) == mark)) {
+    if (at_ >= script_.size()) throw Unterminated("string", token.offset);
+    const char c = script_[at_++];
+    if (c == mark) ++at_;
+    c == '\\' && has_escapes ? read_escape(token.text) : token.text.push_back(c);
+  }
+  ++at_;
+}
+
 bool Tokenizer::read_dollar_quoted(Token& token) {
   size_t length = 1;
   while (starts_word(at(length))) ++length;
@@ -110,7 +152,11 @@ Token Tokenizer::read_token() {
   const char first = at();
   const char prefix =
       at(1) == '\'' && ((first | 32) == 'e' || (first | 32) == 'x') ? static_cast<char>(first | 32) : '\0';
-  if (prefix != '\0' || first == '\'' || first == '"' || first == '`') {
+  const size_t raw_mark = (first | 32) == 'r' ? 1 : 0;
+  if (is_spark_ && (at(raw_mark) == '\'' || at(raw_mark) == '"')) {
+    at_ += raw_mark;
+    read_spark_string(token, raw_mark == 0);
+  } else if (prefix != '\0' || first == '\'' || first == '"' || first == '`') {
     at_ += prefix != '\0' ? 1 : 0;
     read_quoted(token, prefix == 'e');
   } else if (starts_word(first)) {
@@ -124,6 +170,8 @@ Token Tokenizer::read_token() {
   }
   token.end = at_;
   token.raw = script_.substr(token.offset, at_ - token.offset);
+  if (prefix != '\0' || token.kind == Token::Quoted || token.kind == Token::String) token.written = token.raw;
+  if (is_spark_ && token.kind == Token::String) token.raw = quote_text(token.text);
   if (!is_utf8(token.raw) || token.raw.find('\0') != std::string::npos) {
     throw SqlError(Error(InvalidInput, "the SQL is not UTF-8 text", "save the script as UTF-8"), token.offset);
   }
@@ -134,9 +182,9 @@ Token Tokenizer::read_token() {
   return token;
 }
 
-std::vector<Token> tokenize(std::string_view text) {
+std::vector<Token> tokenize(std::string_view text, bool is_spark) {
   try {
-    Tokenizer tokenizer(text);
+    Tokenizer tokenizer(text, is_spark);
     auto tokens = tokenizer.next_statement().value_or(std::vector<Token>());
     if (tokenizer.next_statement()) fail(InvalidInput, "expected one statement or expression, found several: {}", text);
     for (Token& token : tokens) token.offset = token.end = kNowhere;
@@ -144,6 +192,15 @@ std::vector<Token> tokenize(std::string_view text) {
   } catch (const SqlError& error) {
     fail(error.kind, "{}: {}", error.message, text);
   }
+}
+
+std::string as_written(Tokens tokens) {
+  std::string text;
+  for (const Token& token : tokens) {
+    if (token.spaced && !text.empty()) text += ' ';
+    text += token.written.empty() ? token.raw : token.written;
+  }
+  return text;
 }
 
 bool is_complete(std::string_view script) {

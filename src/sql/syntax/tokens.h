@@ -31,6 +31,7 @@ struct Token {
   size_t offset = kNowhere;  // in the script
   size_t end = kNowhere;
   bool spaced = false;  // white space or a comment precedes it
+  std::string written;  // as it was in the script, if that is not `raw`
 
   // A keyword, ignoring case, or a symbol.
   bool is(std::string_view word) const;
@@ -44,7 +45,8 @@ using Tokens = std::span<const Token>;
 // Reads a script one statement at a time, so that a fault late in it does not stop the statements before.
 class Tokenizer {
  public:
-  explicit Tokenizer(std::string_view script);
+  // Spark has other strings. A SET of the dialect in the script holds for the statements after it.
+  explicit Tokenizer(std::string_view script, bool is_spark = false);
   // The tokens up to the next semicolon; nullopt at the end. Throws SqlError.
   std::optional<std::vector<Token>> next_statement();
   // Whether the last statement ended in a semicolon.
@@ -56,6 +58,8 @@ class Tokenizer {
   void skip_space();
   Token read_token();
   void read_quoted(Token& token, bool backslashes);
+  void read_spark_string(Token& token, bool has_escapes);
+  void read_escape(std::string& text);
   bool read_dollar_quoted(Token& token);
   void read_number();
   char at(size_t ahead = 0) const { return at_ + ahead < script_.size() ? script_[at_ + ahead] : '\0'; }
@@ -63,10 +67,13 @@ class Tokenizer {
   std::string_view script_;
   size_t at_ = 0;
   bool terminated_ = true;
+  bool is_spark_;
 };
 
 // One statement or expression that is not part of the script, such as a view's. Its tokens have no offsets.
-std::vector<Token> tokenize(std::string_view text);
+std::vector<Token> tokenize(std::string_view text, bool is_spark = false);
+// Without comments.
+std::string as_written(Tokens tokens);
 
 // The place of the bracket that closes the one at `open`, or the size if none does.
 size_t closing(Tokens tokens, size_t open);

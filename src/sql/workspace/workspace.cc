@@ -28,6 +28,7 @@ Workspace::Workspace(const SessionOptions& options)
       known(find_catalogs(options)),
       connect_ray(options.connect_ray) {
   current.catalog_name = known.default_name;
+  if (const auto name = first_variable({"BERGY_DIALECT"})) set_dialect(*name);
   allows_main_changes_ = options.allow_main_changes ? *options.allow_main_changes : main_changes_of_process();
   give_branch(options.branch ? options.branch : branch_of_process(),
               options.branch ? std::nullopt : first_variable({kRunCatalogVariable}));
@@ -56,6 +57,10 @@ Engine& Workspace::engine() {
   engine_ = sql_calls().open_engine(runtime);
   if (!zone_.name().empty()) sql_calls().set_time_zone(*engine_, zone_);
   return *engine_;
+}
+
+void Workspace::set_dialect(const std::string& name) {
+  settings[kDialectSetting] = choice_property({{kDialectSetting, name}}, kDialectSetting, {"duckdb", "spark", "trino"});
 }
 
 void Workspace::set_time_zone(TimeZone zone) {

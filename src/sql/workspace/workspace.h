@@ -50,6 +50,7 @@ inline constexpr const char* kWapBranch = "spark.wap.branch";
 inline constexpr const char* kWapId = "spark.wap.id";
 inline constexpr const char* kAllowMainChanges = "allow_main_changes";
 inline constexpr const char* kLabel = "label";
+inline constexpr const char* kDialectSetting = "dialect";
 inline constexpr const char* kAsOf = "as_of";
 inline constexpr const char* kOverwriteMode = "spark.sql.sources.partitionOverwriteMode";
 
@@ -75,6 +76,10 @@ class Workspace {
 
   std::optional<Table> committed;  // by the last write() or transaction that made a commit
   RowsWritten written;             // by the last write()
+
+  // "duckdb", "spark" or "trino".
+  std::string dialect() const { return settings.contains(kDialectSetting) ? settings.at(kDialectSetting) : "duckdb"; }
+  void set_dialect(const std::string& name);
 
   // DuckDB is opened only for statements that need it.
   Engine& engine();

@@ -167,8 +167,9 @@ void register_guards(duckdb::ExtensionLoader& loader, Bridge& bridge) {
   extension.post_bind_function = [](duckdb::PlannerExtensionInput& input, duckdb::BoundStatement& statement) {
     Bridge& shared = static_cast<GuardInfo&>(*input.info).value;
     note_parameter_columns(shared, statement.plan);
-    if (!statement.plan || shared.judging) return;
-    if (shared.storing || shared.statement.refuses_zero_divisors) guard_divisions(input.context, *statement.plan);
+    if (!statement.plan) return;
+    if (shared.statement.dialect) check_coercions(*statement.plan, *shared.statement.dialect);
+    if (shared.storing && !shared.statement.is_translated) guard_divisions(input.context, *statement.plan);
     guard_plan(shared, *statement.plan);
     keep_json_numbers(input.context, *statement.plan);
     keep_offsets_in_files(input.binder, statement.plan);

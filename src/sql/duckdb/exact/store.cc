@@ -252,7 +252,10 @@ bool is_parameter(const Bridge& bridge, duckdb::LogicalOperator& node, const duc
 
 duckdb::unique_ptr<duckdb::FunctionData> choose(ClientContext& /*context*/, duckdb::ScalarFunction& function,
                                                 duckdb::vector<BoundExpr>& arguments) {
-  return duckdb::make_uniq<IsExact>(is_given(function.function_info->Cast<Info>().value, *arguments[0]));
+  Bridge& bridge = function.function_info->Cast<Info>().value;
+  if (bridge.statement.dialect)
+    check_stored_type(arguments[0]->return_type, arguments[1]->return_type, *bridge.statement.dialect);
+  return duckdb::make_uniq<IsExact>(is_given(bridge, *arguments[0]));
 }
 
 BoundExpr bind_assign(duckdb::FunctionBindExpressionInput& input) {
