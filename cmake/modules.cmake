@@ -15,9 +15,13 @@ find_library(ORC_LIBRARY orc REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 find_library(DUCKDB_LIBRARY duckdb REQUIRED)
 find_path(DUCKDB_INCLUDE_DIR duckdb.hpp REQUIRED)
+find_library(ICU_COMMON_LIBRARY icuuc REQUIRED)
+find_library(ICU_I18N_LIBRARY icui18n REQUIRED)
+find_library(CRYPTO_LIBRARY crypto REQUIRED)
 set(arrow_libraries Arrow::arrow_shared Parquet::parquet_shared ${ORC_LIBRARY})
 
-bergy_module(bergy_rows ${DUCKDB_LIBRARY} ${arrow_libraries} ${ICONV_LIBRARY})
+bergy_module(bergy_rows ${DUCKDB_LIBRARY} ${arrow_libraries} ${ICONV_LIBRARY}
+  ${ICU_COMMON_LIBRARY} ${ICU_I18N_LIBRARY} ${CRYPTO_LIBRARY})
 # The loader seeks each symbol in the libraries in this order, so those with the most symbols come first.
 target_link_options(libbergy_rows PRIVATE ${DUCKDB_LIBRARY} $<TARGET_FILE:Arrow::arrow_shared> ${ORC_LIBRARY})
 set(arrow_headers ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
@@ -28,8 +32,12 @@ bergy_folders(libbergy_rows columns
 bergy_folders(libbergy_rows plain_quick lake/erase ingest/import sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
+bergy_folders(libbergy_rows OFF sql/duckdb/dialect)
 target_compile_options(sql_duckdb_exact_objects PRIVATE $<$<CONFIG:Release>:-O1>)
-foreach(objects sql_duckdb_objects sql_duckdb_exact_objects)
+target_compile_options(sql_duckdb_dialect_objects PRIVATE $<$<CONFIG:Release>:-O1>)
+include(cmake/embed.cmake)
+bergy_embed(libbergy_rows sql/dialect/tables.h dialect_table src/sql/dialect/tables/*.txt)
+foreach(objects sql_duckdb_objects sql_duckdb_exact_objects sql_duckdb_dialect_objects)
   target_include_directories(${objects} SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
   target_compile_definitions(${objects} PRIVATE NDEBUG)  # DuckDB's headers must be compiled as its library was
 endforeach()
