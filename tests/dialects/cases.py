@@ -163,6 +163,13 @@ def same(left: Any, right: Any, roughly: bool) -> bool:
     return type(left) is type(right) and left == right
 
 
+def without_zeros(answer: Any) -> Any:
+    """PySpark pads some tiny decimals beyond their scale, which the type tells anyway."""
+    if answer == FAILS or len(answer[0]) != 1 or not answer[0][0].startswith("decimal"):
+        return answer
+    return json.loads(re.sub(r'(\.\d+?)0+"', r'\1"', json.dumps(answer)))
+
+
 def recorded(engine: str) -> dict[Case, list[Any]]:
     path = HERE / f"recorded/{engine}.jsonl.gz"
     lines = map(json.loads, gzip.decompress(path.read_bytes()).splitlines() if path.exists() else [])
@@ -183,7 +190,7 @@ class Bergy:
     """Asks bergy in a dialect."""
 
     def __init__(self, engine: str, warehouse: Path) -> None:
-        sys.path.insert(0, str(HERE.parents[1] / "build/python"))
+        sys.path.append(str(HERE.parents[1] / "build/python"))
         import bergy
 
         self.lake, self.errors = bergy.connect(str(warehouse)), bergy.errors
@@ -217,7 +224,7 @@ def replay(case: Case, wanted: list[Any], ask: Ask, refused: list[int]) -> tuple
     differences = [
         f"{case.zone}: {case.text} over ({', '.join(case.rows[i])}): {found[i]} and not {wanted[i]}"
         for i in rows
-        if found[i] != FAILS and not same(found[i], wanted[i], case.roughly)
+        if found[i] != FAILS and not same(without_zeros(found[i]), without_zeros(wanted[i]), case.roughly)
     ]
     return differences, [i for i in rows if found[i] == FAILS != wanted[i]]
 
