@@ -5,6 +5,7 @@
 #include "bergy/util/text.h"
 #include "session/api_calls.h"
 #include "session/statements.h"
+#include "sql/dialect/translation.h"
 #include "sql/duckdb/engine.h"
 #include "sql/plan/arrow_streams.h"
 #include "sql/plan/placeholders.h"
@@ -76,7 +77,12 @@ class BatchCursor final : public Cursor, public std::enable_shared_from_this<Bat
 // Most queries end within their first batch. One that does not takes its engine along.
 std::shared_ptr<Cursor> open_query(Workspace& workspace, Tokens tokens) {
   Sql sql;
-  workspace.at_one_moment([&] { sql = Planner(workspace).rewrite_statement(tokens); });
+  const auto dialect = dialect_named(workspace.dialect());
+  const auto translated = dialect ? std::make_unique<TranslatedStatement>(Query{tokens}, *dialect) : nullptr;
+  workspace.at_one_moment([&] {
+    if (translated) workspace.engine().expect_translation(*dialect, true);
+    sql = Planner(workspace).rewrite_statement(translated ? std::get<Query>(translated->statement).tokens : tokens);
+  });
   const Engine::Rows rows = workspace.engine().query(sql);
   const auto cursor = std::make_shared<BatchCursor>(rows.columns);
   cursor->read_ahead(rows.next);

@@ -1,0 +1,67 @@
+"""Choosing a dialect, and what it does to statements. tests/dialects has the values of functions."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+from support.inspection import read_metadata, tuples
+
+SPARK, TRINO = "SET dialect = 'spark';", "SET dialect = 'trino';"
+
+
+def test_the_manual_lists_the_functions_of_the_tables():
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools/dialect_functions.py"))
+    assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"](), "run tools/dialect_functions.py"
+
+
+def test_a_dialect_holds_from_the_next_statement_on(bergy):
+    assert tuples(bergy, SPARK + r"""SELECT "it's;", 'a\'b', r'\n', 7 ^ 3""") == [("it's;", "a'b", r"\n", 4)]
+    assert tuples(bergy, SPARK + r"RESET dialect; SELECT 'a\', 7 ^ 2") == [("a\\", 49)]
+    assert "duckdb, spark" in bergy.fails("SET dialect = 'flink'").stderr
+
+
+def test_every_kind_of_write_is_translated(bergy):
+    script = f"""{TRINO} CREATE NAMESPACE db; CREATE TABLE db.t AS SELECT 7 / 2 AS id, 0 AS v;
+        INSERT INTO db.t VALUES (9 / 2, 0), (5, 0); INSERT INTO db.t SELECT 13 / 2, 0;
+        UPDATE db.t SET v = id / 2 WHERE id / 2 = 2; DELETE FROM db.t WHERE id / 2 = 1;
+        MERGE INTO db.t t USING (VALUES 13) s(n) ON t.id = s.n / 2 WHEN MATCHED AND n / 2 = 6 THEN UPDATE SET v = n / 4;
+        SELECT * FROM db.t ORDER BY id"""
+    assert tuples(bergy, script) == [(4, 2), (5, 2), (6, 3)]
+
+
+def test_a_view_is_stored_and_read_in_the_dialect_that_it_was_written_in(bergy):
+    bergy.sql(SPARK + 'CREATE NAMESPACE db; CREATE VIEW db.v AS SELECT "a" AS `s`, 7 ^ 3 AS n')
+    [stored] = read_metadata(bergy, "db/v")["versions"][0]["representations"]
+    assert (stored["dialect"], stored["sql"]) == ("spark", 'SELECT "a" AS `s`, 7 ^ 3 AS n')
+    assert tuples(bergy, "FROM db.v") == tuples(bergy, TRINO + "SELECT * FROM db.v") == [("a", 4)]
+
+
+def test_a_comparison_still_rules_out_files(bergy):
+    bergy.sql("""CREATE NAMESPACE db; CREATE TABLE db.t (id BIGINT, d DATE);
+        INSERT INTO db.t VALUES (1, '2024-01-01'); INSERT INTO db.t VALUES (2, '2024-02-01')""")
+    [(first,)] = tuples(bergy, "SELECT _file FROM db.t WHERE id = 1")
+    Path(first.removeprefix("file://")).unlink()
+    for condition in ("id > 1", "id IN (2, 3)", "d >= '2024-01-15'", "d = DATE '2024-02-01'"):
+        assert tuples(bergy, f"{SPARK} SELECT id FROM db.t WHERE {condition}") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("SELECT no_such(1)", "the function no_such"),
+        ("SELECT 1 UNION SELECT 'a'", "mixing INTEGER and VARCHAR"),
+        ("SELECT '${day}'", "variable"),
+        ("SELECT user", "USER"),
+        ("SELECT " + "(" * 300 + "1" + ")" * 300, "200 levels"),
+        ("CREATE NAMESPACE db; CREATE TABLE db.t (s STRING); INSERT INTO db.t VALUES (1e7)", "storing DOUBLE"),
+        ("CREATE NAMESPACE db; CREATE TABLE db.t (s STRING); INSERT INTO db.t SELECT 1e7", "storing DOUBLE"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_what_is_not_known_to_be_the_same_is_refused_by_name(bergy, sql, named):
+    assert named in bergy.fails(SPARK + sql).stderr
+
+
+def test_duckdbs_dialect_says_which_other_has_a_function(bergy):
+    assert "SET dialect = 'spark'" in bergy.fails("SELECT nvl(1, 2)").stderr
