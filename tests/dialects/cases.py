@@ -163,8 +163,17 @@ def same(left: Any, right: Any, roughly: bool) -> bool:
     return type(left) is type(right) and left == right
 
 
-def without_zeros(answer: Any) -> Any:
-    """PySpark pads some tiny decimals beyond their scale, which the type tells anyway."""
+def sort_pairs(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    items = [sort_pairs(item) for item in value]
+    return sorted(items, key=json.dumps) if all(isinstance(item, list) and len(item) == 2 for item in items) else items
+
+
+def comparable(answer: Any) -> Any:
+    """Clients lose the order of a map's entries, and PySpark pads tiny decimals beyond the scale of their type."""
+    if answer != FAILS and answer[0][0].startswith("map<"):
+        return [answer[0], sort_pairs(answer[1])]
     if answer == FAILS or len(answer[0]) != 1 or not answer[0][0].startswith("decimal"):
         return answer
     return json.loads(re.sub(r'(\.\d+?)0+"', r'\1"', json.dumps(answer)))
@@ -224,7 +233,7 @@ def replay(case: Case, wanted: list[Any], ask: Ask, refused: list[int]) -> tuple
     differences = [
         f"{case.zone}: {case.text} over ({', '.join(case.rows[i])}): {found[i]} and not {wanted[i]}"
         for i in rows
-        if found[i] != FAILS and not same(without_zeros(found[i]), without_zeros(wanted[i]), case.roughly)
+        if found[i] != FAILS and not same(comparable(found[i]), comparable(wanted[i]), case.roughly)
     ]
     return differences, [i for i in rows if found[i] == FAILS != wanted[i]]
 

@@ -16,6 +16,7 @@ NAMES = {
     "tinyint": "int",
     "smallint": "int",
     "bigint": "long",
+    "void": "int",  # bergy gives this type to a null that has none
     "timestamp": "timestamptz",
     "timestamp_ntz": "timestamp",
 }
@@ -74,8 +75,7 @@ class Spark:
         try:
             plan = self.session.sql(query)._jdf.queryExecution().optimizedPlan()
             expressions = self.session._jvm.org.apache.spark.sql.catalyst.expressions
-            projection = expressions.InterpretedProjection(plan.projectList(), plan.child().output())
-            projection.initialize(0)
+            columns = plan.projectList(), plan.child().output()
             rows, good = plan.child().data(), []
         except (Py4JError, PySparkException):
             return None
@@ -83,6 +83,9 @@ class Spark:
             self.session.conf.unset(setting)
         for i in range(rows.size()):
             with suppress(Py4JJavaError, PySparkException):
+                # A new one, since an error leaves its traces in those that build maps.
+                projection = expressions.InterpretedProjection(*columns)
+                projection.initialize(0)
                 good.append(projection.apply(rows.apply(i)).getInt(0))
         return good
 

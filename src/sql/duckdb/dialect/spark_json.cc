@@ -1,5 +1,5 @@
 // Reads JSON as Spark does. It has a reader of its own, because Spark takes strings in single quotes, ignores what
-// follows the first value, and keeps the text of numbers.
+// follows the first value, and writes numbers in Java's way.
 #include <cmath>
 
 #include "base/errors.h"
@@ -276,7 +276,7 @@ duckdb::Value converted(const JsonNode* node, const duckdb::LogicalType& type, i
   using Id = duckdb::LogicalTypeId;
   if (!node || node->shape == JsonNode::Null) return duckdb::Value(type);
   const JsonNode::Shape shape = node->shape;
-  if (type.id() == Id::VARCHAR) return {shape == JsonNode::String ? node->text : std::string(node->source)};
+  if (type.id() == Id::VARCHAR) return {unquoted(*node)};
   if (type.id() == Id::BOOLEAN && shape == JsonNode::Truth) return duckdb::Value::BOOLEAN(node->text == "true");
   if (type.id() == Id::DOUBLE && (shape == JsonNode::Whole || shape == JsonNode::Fraction) && node->text != "-0")
     return duckdb::Value::DOUBLE(double_of(*node));
@@ -311,7 +311,13 @@ duckdb::Value converted(const JsonNode* node, const duckdb::LogicalType& type, i
 }
 
 void from_json(const Row& row) {
-  if (row.text(0).find_first_not_of(" \t\r\n") == std::string_view::npos) return;
+  const size_t start = row.text(0).find_first_not_of(" \t\r\n");
+  if (start == std::string_view::npos) return;
+  const bool is_no_object = row.text(0)[start] != '{' || row.text(0).find('}') == std::string_view::npos;
+  if (is_no_object && row.result.GetType().id() == duckdb::LogicalTypeId::STRUCT) {
+    const JsonNode empty{.shape = JsonNode::Object};
+    return row.give_value(converted(&empty, row.result.GetType(), 0));
+  }
   JsonReader reader(row.text(0));
   JsonNode root;
   if (!reader.read(root) || reader.has_raw_control || root.shape == JsonNode::Null) refuse("the JSON", row.text(0));
