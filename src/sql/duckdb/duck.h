@@ -140,7 +140,7 @@ bool is_implicit_cast(const duckdb::Expression& expr);
 // dialect/rules.cc
 void register_dialects(duckdb::ExtensionLoader& loader);
 // dialect/coercions.cc. These refuse the casts that DuckDB adds by itself, unless the other engine would do the same.
-void check_coercions(const duckdb::LogicalOperator& plan, Dialect dialect);
+void check_coercions(duckdb::ClientContext& context, duckdb::LogicalOperator& plan, Dialect dialect);
 void check_stored_type(const duckdb::LogicalType& from, const duckdb::LogicalType& to, Dialect dialect);
 
 // vectors.cc

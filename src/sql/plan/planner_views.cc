@@ -179,7 +179,7 @@ Sql Planner::expand(const NamedView& named) {
   try {
     if (!is_ours(chosen) && !dialect) fail(Unsupported, "bergy knows only the dialects of Spark and Trino");
     const std::vector<Token> tokens = tokenize(chosen.sql, dialect == Dialect::Spark);
-    if (!tokens.empty() && closing(tokenize("(" + Sql(tokens).text() + ")"), 0) != tokens.size() + 1)
+    if (!dialect && !tokens.empty() && closing(tokenize("(" + Sql(tokens).text() + ")"), 0) != tokens.size() + 1)
       fail(InvalidInput, "its brackets do not match");
     const Sql body =
         "(" + (dialect ? rewrite_translated(tokens, *dialect) : rewrite_our_view(tokens, chosen.sql)) + ")";

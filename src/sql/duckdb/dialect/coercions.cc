@@ -1,7 +1,9 @@
-// Checks the casts that no rule has made: those that bring rows to one type, or to that of a column.
+// Checks what no rule has a say in: the casts that bring rows to one type, and the keys of sorts, joins and groups.
 #include <duckdb/planner/expression/list.hpp>
-#include <duckdb/planner/expression_iterator.hpp>
+#include <duckdb/planner/operator/logical_aggregate.hpp>
+#include <duckdb/planner/operator/logical_comparison_join.hpp>
 #include <duckdb/planner/operator/logical_expression_get.hpp>
+#include <duckdb/planner/operator/logical_order.hpp>
 
 #include "base/errors.h"
 #include "sql/duckdb/dialect/dialect.h"
@@ -23,9 +25,40 @@ void check_mixed_value(const duckdb::Expression& expr, Dialect dialect) {
                "cast them to one type");
 }
 
+void check_keys(duckdb::ClientContext& context, duckdb::LogicalOperator& node, Dialect dialect) {
+  const auto refuse = [&](std::string_view what) {
+    refuse_value(fmt::format("{} is not supported in {}'s dialect", what, title_of(dialect)),
+                 "use other columns, or a cast");
+  };
+  if (node.type == LogicalOperatorType::LOGICAL_ORDER_BY) {
+    for (const auto& key : node.Cast<duckdb::LogicalOrder>().orders) {
+      if (key.expression->return_type.IsNested()) refuse("ordering by an array or a struct");  // nulls in it differ
+    }
+  }
+  if (node.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN) {
+    for (const auto& pair : node.Cast<duckdb::LogicalComparisonJoin>().conditions) {
+      // In Trino NaN equals nothing, and Spark compares a float with another number as a double.
+      const bool is_cast = pair.left->GetExpressionType() == duckdb::ExpressionType::OPERATOR_CAST ||
+                           pair.right->GetExpressionType() == duckdb::ExpressionType::OPERATOR_CAST;
+      const duckdb::LogicalType& type = pair.left->return_type;
+      if (pair.comparison == duckdb::ExpressionType::COMPARE_NOT_DISTINCT_FROM) continue;
+      if (dialect == Dialect::Trino ? type.IsFloating() : is_cast && type == duckdb::LogicalType::FLOAT)
+        refuse("matching floats in a join or with a subquery");
+    }
+  }
+  if (node.type != LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY || dialect != Dialect::Spark) return;
+  // Spark's key for the group of zeros is the positive one, which adding zero gives.
+  for (BoundExpr& key : node.Cast<duckdb::LogicalAggregate>().groups) {
+    if (key->return_type.IsFloating())
+      wrap(context, key, "+",
+           duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value::Numeric(key->return_type, 0)));
+  }
+}
+
 }  // namespace
 
-void check_coercions(const duckdb::LogicalOperator& plan, Dialect dialect) {
+void check_coercions(duckdb::ClientContext& context, duckdb::LogicalOperator& plan, Dialect dialect) {
+  check_keys(context, plan, dialect);
   if (const auto* values = dynamic_cast<const duckdb::LogicalExpressionGet*>(&plan)) {
     for (const auto& row : values->expressions) {
       for (const BoundExpr& cell : row) check_mixed_value(*cell, dialect);
@@ -36,7 +69,7 @@ void check_coercions(const duckdb::LogicalOperator& plan, Dialect dialect) {
                      plan.type == LogicalOperatorType::LOGICAL_INTERSECT;
   for (const auto& child : plan.children) {
     for (size_t i = 0; mixes && i < child->expressions.size(); ++i) check_mixed_value(*child->expressions[i], dialect);
-    check_coercions(*child, dialect);
+    check_coercions(context, *child, dialect);
   }
 }
 

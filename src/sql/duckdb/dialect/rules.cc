@@ -157,7 +157,7 @@ class RuleCall {
     const auto* column = dynamic_cast<const duckdb::ColumnRefExpression*>(expr.get());
     if (!column || column->IsQualified() || !column->GetColumnName().starts_with('$')) return;
     const auto i = static_cast<size_t>(*parse_integer(column->GetColumnName().substr(1)));
-    if (!constants_[i]) return;
+    if (!constants_[i] || constants_[i]->IsNull()) return;  // DuckDB would fold a call on a null, and lose its type
     const std::string alias = expr->GetAlias();
     expr = duckdb::make_uniq<duckdb::ConstantExpression>(constants_[i]->CastAs(context_, types_[i]));
     expr->SetAlias(alias);

@@ -168,7 +168,7 @@ void register_guards(duckdb::ExtensionLoader& loader, Bridge& bridge) {
     Bridge& shared = static_cast<GuardInfo&>(*input.info).value;
     note_parameter_columns(shared, statement.plan);
     if (!statement.plan) return;
-    if (shared.statement.dialect) check_coercions(*statement.plan, *shared.statement.dialect);
+    if (shared.statement.dialect) check_coercions(input.context, *statement.plan, *shared.statement.dialect);
     if (shared.storing && !shared.statement.is_translated) guard_divisions(input.context, *statement.plan);
     guard_plan(shared, *statement.plan);
     keep_json_numbers(input.context, *statement.plan);
