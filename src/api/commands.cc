@@ -8,6 +8,16 @@
 #include "session/api_calls.h"
 
 namespace bergy {
+namespace {
+
+// Its dialect is not known here, and a string of Spark's may not end where DuckDB's would.
+std::vector<Token> first_statement(std::string_view script) try {
+  return Tokenizer(script).next_statement().value_or(std::vector<Token>());
+} catch (const SqlError&) {
+  return Tokenizer(script, true).next_statement().value_or(std::vector<Token>());
+}
+
+}  // namespace
 
 SessionState state_of(const Session& session) {
   const Workspace& w = workspace_of(session);
@@ -73,10 +83,10 @@ std::vector<std::string> complete_name(Session& session, const std::string& word
   return names;
 }
 
-bool has_statement(std::string_view script) { return Tokenizer(script).next_statement().has_value(); }
+bool has_statement(std::string_view script) { return !first_statement(script).empty(); }
 
 bool may_have_changed(std::string_view statement, bool gave_rows) {
-  const std::vector<Token> tokens = Tokenizer(statement).next_statement().value_or(std::vector<Token>());
+  const std::vector<Token> tokens = first_statement(statement);
   if (tokens.empty()) return false;
   const auto word = [&](size_t at, std::initializer_list<std::string_view> words) {
     return at < tokens.size() && tokens[at].is_any(words);

@@ -51,8 +51,9 @@ def test_a_comparison_still_rules_out_files(bergy):
     [
         ("SELECT no_such(1)", "the function no_such"),
         ("SELECT 1 UNION SELECT 'a'", "mixing INTEGER and VARCHAR"),
+        ("SELECT INTERVAL 1 DAY", "an interval"),
         ("SELECT '${day}'", "variable"),
-        ("SELECT user", "USER"),
+        ("SELECT user AS u", "USER"),
         ("SELECT " + "(" * 300 + "1" + ")" * 300, "200 levels"),
         ("CREATE NAMESPACE db; CREATE TABLE db.t (s STRING); INSERT INTO db.t VALUES (1e7)", "storing DOUBLE"),
         ("CREATE NAMESPACE db; CREATE TABLE db.t (s STRING); INSERT INTO db.t SELECT 1e7", "storing DOUBLE"),

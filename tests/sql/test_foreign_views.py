@@ -97,43 +97,53 @@ def test_each_dialect_has_its_own_spellings(bergy):
 
 
 @pytest.mark.parametrize(
+    ("dialect", "expression", "value"),
+    [
+        ("spark", "regexp_replace(s || s, '[a-z0-9]', '*')", "**"),
+        ("spark", "l[1]", 2),
+        ("trino", "l[1]", 1),
+        ("spark", "concat('a', NULL)", None),
+        ("trino", '"concat"(s, s)', "aa"),
+        ("trino", "7 / 2", 3),
+        ("trino", "(SELECT sum(id) / count(*) FROM t)", 3),
+        ("spark", "m / 3", Decimal("0.416667")),
+        ("spark", "avg(m)", Decimal("1.250000")),
+        ("spark", "m * 0.12345678", Decimal("0.1543209750")),
+        ("spark", '"s"', "s"),
+        ("spark", r"'a\nb'", "a\nb"),
+        ("spark", "'a''b'", "a'b"),
+        ("spark", "1D", 1),
+        ("spark", "CAST(x * 3 AS INT)", 1),
+        ("spark", "CAST(m * 2 AS BIGINT)", 2),
+        ("spark", "CAST(x * 2e7 AS STRING)", "1.0E7"),
+        ("spark", "CAST(id AS DECIMAL)", 1),
+        ("trino", "CAST(id AS VARCHAR(1))", "1"),
+        ("spark", "f = 0.1", False),
+        ("spark", "s || id", "a1"),
+        ("spark", "d + INTERVAL 1 DAY", "2024-01-02"),
+        ("spark", "substr(s, 0, 1)", "a"),
+        ("spark", "id ^ 2", 3),
+        ("spark", "id <=> NULL", False),
+        ("spark", "id << 40", 256),
+        ("spark", "upper('Straße')", "STRASSE"),
+        ("trino", "nan() > x", False),
+        ("trino", "year(ts)", 2024),
+        ("spark", "(SELECT -id AS id FROM t ORDER BY id + 0 LIMIT 1)", -7),
+        ("spark", "(SELECT id FROM range(1))", 0),
+    ],
+)
+def test_what_duckdb_would_take_otherwise_has_that_engines_value(bergy, dialect, expression, value):
+    assert rows(bergy, dialect, f"SELECT {expression} FROM t WHERE id = 1") == [(value,)]
+
+
+@pytest.mark.parametrize(
     ("dialect", "expression", "construct"),
     [
-        ("spark", "regexp_replace(s, '[a-z0-9]', '*')", "regexp_replace"),
-        ("spark", "l[1]", "subscript"),
-        ("spark", "concat('a', NULL)", "concat"),
-        ("trino", '"concat"(s, s)', "concat"),
-        ("trino", "7 / 2", "/ of INTEGER and INTEGER"),
-        ("trino", "(SELECT sum(id) / count(*) FROM t)", "/ of"),
-        ("spark", "m / 3", "/ of DECIMAL"),
-        ("spark", "avg(m)", "avg of DECIMAL"),
-        ("spark", "m * 0.12345678", "* of DECIMAL"),
-        ("spark", '"s"', 'quoting of "s"'),
-        ("spark", r"'a\nb'", "backslash"),
-        ("spark", "'a''b'", "'a''b'"),
-        ("spark", "1D", "1D"),
-        ("spark", "CAST(x AS INT)", "cast from DOUBLE to INTEGER"),
-        ("spark", "CAST(m AS BIGINT)", "cast from DECIMAL"),
-        ("spark", "CAST(x AS STRING)", "cast from DOUBLE to VARCHAR"),
-        ("spark", "CAST(id AS DECIMAL)", "cast to DECIMAL"),
-        ("trino", "CAST(id AS VARCHAR(1))", "cast to VARCHAR(...)"),
-        ("spark", "s = 1", "cast from VARCHAR to INTEGER"),
-        ("spark", "id = '1.4'", "cast from VARCHAR to INTEGER"),
-        ("spark", "f = 0.1", "to FLOAT"),
-        ("spark", "s || id", "INTEGER"),
-        ("spark", "d - d", "- of DATE"),
-        ("spark", "d + INTERVAL 1 DAY", "INTERVAL"),
-        ("spark", "substr(s, 0, 1)", "substr"),
-        ("spark", "id ^ 2", "^"),
-        ("spark", "id <=> 2", "=>"),
-        ("spark", "id << 40", "<<"),
-        ("spark", "s COLLATE nocase = 'A'", "COLLATE"),
-        ("spark", "current_user", "CURRENT_USER"),
-        ("spark", "user", "USER"),
-        ("trino", "year(ts)", "year of TIMESTAMP WITH TIME ZONE"),
-        ("trino", "r = r", "comparison of STRUCT"),
-        ("spark", "(SELECT -id AS id FROM t ORDER BY id + 0 LIMIT 1)", "alias id"),
-        ("spark", "(SELECT 1 FROM range(1))", "range"),
+        ("spark", "d - d", "-(DATE, DATE)"),
+        ("spark", "s COLLATE nocase = 'A'", "nocase"),
+        ("spark", "current_user", "current_user"),
+        ("spark", "user AS u", "USER"),
+        ("trino", "r = r", "=(STRUCT"),
         ("flink", "id", "only the dialects of Spark and Trino"),
     ],
 )
@@ -145,23 +155,20 @@ def test_what_is_on_no_list_is_refused_by_name(bergy, dialect, expression, const
 
 
 @pytest.mark.parametrize(
-    ("dialect", "sql", "cause"),
-    [
-        ("spark", "SELECT id / (id - 1) FROM t", "division by zero"),
-        ("spark", "SELECT upper(s) FROM t", "changes the case of 'Straße'"),
-        ("trino", "SELECT id FROM t WHERE x > 1", "holds NaN"),
-    ],
+    ("expression", "cause"),
+    [("id / (id - 1)", "by zero"), ("s = 1", "'a' as BIGINT"), ("id = '1.4'", "'1.4' as BIGINT")],
 )
-def test_a_value_on_which_the_engines_differ_is_refused(bergy, dialect, sql, cause):
-    bergy.sql("INSERT INTO db.t (id, s, x) VALUES (9, 'Straße', 'NaN')")
-    define(bergy, dialect, sql)
+def test_a_value_on_which_the_engine_fails_is_an_error(bergy, expression, cause):
+    define(bergy, "spark", f"SELECT {expression} FROM t")
     assert cause in bergy.fails("FROM db.v").stderr
 
 
-def test_each_view_in_a_chain_is_judged_in_its_own_dialect(bergy):
+def test_each_view_in_a_chain_is_read_in_its_own_dialect(bergy):
     bergy.sql("USE db; CREATE VIEW w AS SELECT l[1] AS n FROM t WHERE id = 2")
     assert rows(bergy, "trino", "SELECT n + 1 FROM w") == [(4,)]
-    define(bergy, "spark", "SELECT l[1] FROM t", {"n": "int"}, "db/w")
+    define(bergy, "spark", "SELECT l[1] * 5 FROM t WHERE id = 1", {"n": "int"}, "db/w")
+    assert tuples(bergy, "FROM db.v") == [(11,)]
+    define(bergy, "spark", "SELECT current_user", {"n": "int"}, "db/w")
     assert "the view db.w has SQL only in the dialect spark" in bergy.fails("FROM db.v").stderr
 
 

@@ -272,6 +272,8 @@ BoundExpr bind_assign(duckdb::FunctionBindExpressionInput& input) {
 
 bool is_safe_to_cast(const std::string& sql, const Type& type) {
   if (type.is_nested()) return false;
+  // Not every dialect lets every type become text.
+  if (type.kind == Kind::String) return sql == "NULL" || (sql.starts_with('\'') && sql.ends_with('\''));
   if (type.kind == Kind::Unknown || type.kind >= Kind::String || parse_integer(sql)) return true;
   if (is_floating(type.kind) || type.kind == Kind::Decimal)
     return sql.find_first_not_of("0123456789.-") == std::string::npos;
