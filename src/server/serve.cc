@@ -124,8 +124,15 @@ static void run(const SessionOptions& session, const ServeOptions& options) {
   Lake lake(session, options.roots, options.read_only);
   Gate gate{options.token, options.host_names, options.read_only};
   gate.host_names.push_back(address.host);
-  Routes routes = monitor.routes();
-  for (const Routes& more : {rest_routes(lake, options.branch), page_routes(lake)})
+  Board board(lake);
+  const Site site{lake, board, [&](std::shared_ptr<Runtime> own) {
+                    SessionOptions same = session;
+                    same.runtime = std::move(own);
+                    same.catalog = lake.catalog_name();
+                    return Lake(std::move(same), options.roots, options.read_only);
+                  }};
+  Routes routes = monitor.routes([&] { return board.tables(); });
+  for (const Routes& more : {rest_routes(lake, options.branch), page_routes(site)})
     std::ranges::copy(more, std::back_inserter(routes));
   const Answer answer = router(std::move(routes), std::move(gate), monitor, *runtime.clock);
 

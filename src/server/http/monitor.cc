@@ -6,17 +6,9 @@
 
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
+#include "server/http/metrics.h"
 
 namespace bergy::server {
-namespace {
-
-double seconds(Millis duration) { return static_cast<double>(duration) / 1000; }
-
-std::string heading(std::string_view name, std::string_view type, std::string_view help) {
-  return fmt::format("# HELP {0} {2}\n# TYPE {0} {1}\n", name, type, help);
-}
-
-}  // namespace
 
 void Monitor::log(std::string_view text) const {
   if (!logs_) return;
@@ -52,8 +44,8 @@ std::string Monitor::exposition() {
   constexpr const char* kRequests = "bergy_http_requests_total";
   constexpr const char* kDuration = "bergy_http_request_duration_seconds";
   constexpr const char* kMaintenance = "bergy_maintenance_runs_total";
-  std::string counts = heading(kRequests, "counter", "Requests that were answered.");
-  std::string times = heading(kDuration, "histogram", "From a request's head until its response was ready.");
+  std::string counts = metric_heading(kRequests, "counter", "Requests that were answered.");
+  std::string times = metric_heading(kDuration, "histogram", "From a request's head until its response was ready.");
   const std::lock_guard lock(mutex_);
   for (const auto& [route, series] : requests_) {
     const std::string labels =
@@ -65,17 +57,30 @@ std::string Monitor::exposition() {
     times += fmt::format("{0}_bucket{{{1},le=\"+Inf\"}} {2}\n{0}_sum{{{1}}} {3}\n{0}_count{{{1}}} {2}\n", kDuration,
                          labels, series.count, seconds(series.total));
   }
-  return counts + times + heading(kMaintenance, "counter", "Runs of maintain on one table.") +
+  return counts + times + metric_heading(kMaintenance, "counter", "Runs of maintain on one table.") +
          fmt::format("{0}{{outcome=\"done\"}} {1}\n{0}{{outcome=\"failed\"}} {2}\n", kMaintenance, maintained_,
                      not_maintained_) +
-         heading("process_start_time_seconds", "gauge", "When the server started, since the Unix epoch.") +
+         metric_heading("process_start_time_seconds", "gauge", "When the server started, since the Unix epoch.") +
          fmt::format("process_start_time_seconds {}\n", seconds(started_));
 }
 
-Routes Monitor::routes() {
+// While the catalog is down, the server's own figures matter most.
+std::string Monitor::lake_exposition(const Tables& tables) const {
+  const std::string up = metric_heading("bergy_catalog_up", "gauge", "Whether the tables could be listed.");
+  try {
+    return up + "bergy_catalog_up 1\n" + table_metrics(tables());
+  } catch (const Error& error) {
+    log("warning: the metrics lack the tables: " + error.message);
+    return up + "bergy_catalog_up 0\n";
+  }
+}
+
+Routes Monitor::routes(Tables tables) {
+  const auto metrics = [this, tables = std::move(tables)](const Request&) {
+    return Response{200, "text/plain; version=0.0.4; charset=utf-8", exposition() + lake_exposition(tables)};
+  };
   return {{"GET", "/healthz", Access::Public, [](const Request&) { return Response{200, "text/plain", "ok\n"}; }},
-          {"GET", "/metrics", Access::Read,
-           [this](const Request&) { return Response{200, "text/plain; version=0.0.4; charset=utf-8", exposition()}; }}};
+          {"GET", "/metrics", Access::Read, metrics}};
 }
 
 }  // namespace bergy::server

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "bergy/runtime.h"
+#include "bergy/status.h"
 #include "server/http/http.h"
 
 namespace bergy::server {
@@ -26,8 +27,9 @@ class Monitor {
   void count_request(const Route* route, int status, Millis duration);
   void count_maintenance(bool succeeded);
 
+  using Tables = std::function<std::vector<TableStatus>()>;
   // /healthz and /metrics.
-  Routes routes();
+  Routes routes(Tables tables);
 
  private:
   static constexpr std::array<Millis, 9> kBuckets = {1, 5, 10, 25, 100, 250, 1000, 5000, 30'000};
@@ -40,6 +42,7 @@ class Monitor {
   };
 
   std::string exposition();
+  std::string lake_exposition(const Tables& tables) const;
 
   std::shared_ptr<Clock> clock_;
   Millis started_;

@@ -1,14 +1,12 @@
-// How main's files are doing, what maintenance would do about it, and where the storage goes.
+// A table's status, as `bergy status` has it, and the sizes of main's files.
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "server/page/api.h"
 
 namespace bergy::server::page {
 namespace {
 
-constexpr size_t kWorstPartitions = 8;
 constexpr int64_t kMegabyte = 1'000'000;
 constexpr std::array<int64_t, 6> kSizeSteps = {kMegabyte / 10,  kMegabyte,       10 * kMegabyte,
                                                100 * kMegabyte, 500 * kMegabyte, 1000 * kMegabyte};
@@ -29,61 +27,59 @@ struct Total {
   }
 };
 
-void add_files(Json& json, const Table& table, const Snapshot* head, int64_t small_below) {
-  std::array<Total, 4> totals;
-  Total small;
-  std::array<int64_t, kSizeSteps.size() + 1> by_size{};
-  const auto count = [&](const TableFile& file) {
-    totals.at(file.holds).add(file);
-    if (file.holds != TableFile::Data) return;
-    if (file.bytes < small_below) small.add(file);
-    ++by_size.at(std::ranges::upper_bound(kSizeSteps, file.bytes) - kSizeSteps.begin());
-  };
-  const int64_t manifests = head ? visit_files(table, *head, count) : 0;
-  const auto& [data, positions, equalities, vectors] = totals;
-  json.add("data", data.json()).add("small", small.json()).add("manifests", manifests);
-  json.add("size_steps", json_array(kSizeSteps)).add("by_size", json_array(by_size));
-  json.add("position_deletes", positions.json()).add("deletion_vectors", vectors.json());
-  json.add("equality_deletes", equalities.json());
-}
-
-Json compaction_json(std::vector<MaintenancePlan::Group> groups) {
-  int64_t files = 0;
-  for (const auto& group : groups) files += group.files;
-  std::ranges::stable_sort(groups, std::greater(), &MaintenancePlan::Group::files);
-  const auto group_json = [](const MaintenancePlan::Group& group) {
-    return Json(Json::Object{{"files", group.files}, {"bytes", group.bytes}}).add("partition", group.partition);
-  };
-  return Json::Object{
-      {"files", files},
-      {"groups", std::ssize(groups)},
-      {"worst", json_array(std::span(groups).first(std::min(groups.size(), kWorstPartitions)), group_json)}};
+Json alert_json(const Alert& alert, const std::string& program) {
+  return Json::Object{{"kind", alert.kind},
+                      {"key", alert.key},
+                      {"text", alert.text},
+                      {"snapshot", id_json(alert.snapshot_id)},
+                      {"acknowledged", alert.is_acknowledged},
+                      {"words", json_array(alert.command)},
+                      {"command", command_of(program, alert.command)}};
 }
 
 }  // namespace
 
-Json table_health(Lake& lake, const Request& request) {
-  const Table table = requested_table(lake, request);
-  const MaintenancePlan plan = plan_maintenance(table);
-  const Commands commands(lake, table.name);
-  Json json = Json::Object{{"target_size", plan.target_size},
-                           {"small_below", plan.small_below},
-                           {"compaction", compaction_json(plan.groups)},
-                           {"expirable_snapshots", std::ssize(plan.expiry.snapshots)},
-                           {"expirable_refs", json_array(plan.expiry.refs)},
-                           {"maintain_command", commands.procedure("maintain", {"--dry-run"})},
-                           {"check_command", commands.procedure("check")}};
-  add_files(json, table, table.metadata->head(), plan.small_below);
-  return json;
-}
-
-Json table_storage(Lake& lake, const Request& request) {
-  Warnings warnings;
-  const auto uses = storage_use(warnings.listen_to(lake, requested_table(lake, request)));
+Json status_json(const TableStatus& table, const std::string& program) {
   const auto use_json = [](const StorageUse& use) {
     return Json::Object{{"use", use.use}, {"files", use.files}, {"bytes", use.bytes}};
   };
-  return Json::Object{{"uses", json_array(uses, use_json)}, {"warnings", warnings.json()}};
+  const auto due_json = [](const DueStep& due) { return Json::Object{{"step", due.step}, {"reason", due.reason}}; };
+  Json json = name_json(table.name);
+  json.add("rows", table.rows).add("last_write", table.last_write).add("usual_interval", table.usual_interval);
+  json.add("recoverable_since", table.recoverable_since).add("data_files", table.data_files);
+  json.add("small_files", table.small_files).add("delete_files", table.delete_files);
+  json.add("storage", json_array(table.storage, use_json)).add("due", json_array(table.due, due_json));
+  return json.add("alerts", json_array(table.alerts, [&](const Alert& alert) { return alert_json(alert, program); }));
+}
+
+Json table_status(const Site& site, const Request& request) {
+  Warnings warnings;
+  const Table table = warnings.listen_to(site.lake, requested_table(site.lake, request));
+  const Commands commands(site.lake, table.name);
+  Json json = status_json(status(table, {.measure_storage = true}), program_of(site.lake));
+  json.add("maintain_command", commands.procedure("maintain", {"--dry-run"}));
+  return json.add("check_command", commands.procedure("check")).add("warnings", warnings.take());
+}
+
+Json table_files(const Site& site, const Request& request) {
+  const Table table = requested_table(site.lake, request);
+  std::array<Total, 4> totals;
+  std::array<int64_t, kSizeSteps.size() + 1> by_size{};
+  const auto count = [&](const TableFile& file) {
+    totals.at(file.holds).add(file);
+    if (file.holds == TableFile::Data)
+      ++by_size.at(std::ranges::upper_bound(kSizeSteps, file.bytes) - kSizeSteps.begin());
+  };
+  const Snapshot* head = table.metadata->head();
+  const int64_t manifests = head ? visit_files(table, *head, count) : 0;
+  const auto& [data, positions, equalities, vectors] = totals;
+  return Json::Object{{"data", data.json()},
+                      {"position_deletes", positions.json()},
+                      {"deletion_vectors", vectors.json()},
+                      {"equality_deletes", equalities.json()},
+                      {"manifests", manifests},
+                      {"size_steps", json_array(kSizeSteps)},
+                      {"by_size", json_array(by_size)}};
 }
 
 }  // namespace bergy::server::page

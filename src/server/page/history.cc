@@ -1,6 +1,5 @@
-// The list of tables, and all that one table's metadata file tells.
+// One table: its snapshots, its losses, and what its metadata file tells.
 #include <algorithm>
-#include <ranges>
 
 #include "bergy/frontend/commands.h"
 #include "bergy/history.h"
@@ -9,31 +8,19 @@
 namespace bergy::server::page {
 namespace {
 
-constexpr size_t kTrendPoints = 60;
-
-void add_count(Json& json, const RowCounts& counts, SnapshotId id) {
-  const auto found = counts.find(id);
-  if (found == counts.end()) return;
-  json.add("rows", found->second.rows);
-  if (!found->second.exact) json.add("estimated", true);
-  if (found->second.sharp_drop) json.add("sharp_drop", true);
+// A table whose files are damaged still shows its history, and its status says what is wrong.
+std::vector<Loss> known_losses(const Table& table) try { return losses(table); } catch (const Error& error) {
+  if (error.kind == Interrupted) throw;
+  return {};
 }
 
-Json overview_of(const TableMetadata& metadata, const RowCounts& counts) {
-  Json json = Json::Object{{"snapshot_count", std::ssize(metadata.snapshots)}, {"updated", metadata.last_updated}};
-  if (const Snapshot* head = metadata.head()) {
-    add_count(json, counts, head->id);
-    json.add("bytes", head->count("total-files-size")).add("data_files", head->count("total-data-files"));
-  } else {
-    json.add("rows", 0);
-  }
-  if (const Snapshot* drop = standing_drop(metadata, counts)) {
-    json.add("drop", Json::Object{{"id", id_json(drop->id)},
-                                  {"time", drop->timestamp},
-                                  {"before", counts.at(*drop->parent_id).rows},
-                                  {"after", counts.at(drop->id).rows}});
-  }
-  return json;
+Json loss_json(const Loss& loss) {
+  return Json::Object{{"id", id_json(loss.snapshot_id)},
+                      {"previous", id_json(loss.previous_id)},
+                      {"time", loss.at},
+                      {"before", loss.rows_before},
+                      {"after", loss.rows_after},
+                      {"missing", loss.missing}};
 }
 
 // Every field at every depth, parents first.
@@ -86,7 +73,7 @@ Json refs_json(const TableMetadata& metadata) {
 }
 
 // The rows of `bergy log`, in its order, with what the graph and the chart need besides.
-Json snapshots_json(const Table& table, const Result& log, const RowCounts& counts) {
+Json snapshots_json(const Table& table, const Result& log, RowCounter& counter) {
   const auto place = [&](std::string_view name) {
     return std::ranges::find(log.columns, name, &Field::name) - log.columns.begin();
   };
@@ -101,7 +88,7 @@ Json snapshots_json(const Table& table, const Result& log, const RowCounts& coun
                      {"added", row.at(added).integer()}, {"removed", row.at(removed).integer()},
                      {"writer", row.at(writer).bytes()}, {"kept_because", json_array(kept.at(snapshot.id).reasons)}};
     json.add("expires", kept.at(snapshot.id).until).add("schema", snapshot.schema_id);
-    add_count(json, counts, snapshot.id);
+    if (const auto count = counter.of(&snapshot)) json.add("rows", count->rows).add("estimated", !count->exact);
     if (!row.at(status).is_null()) json.add("status", row.at(status).bytes());
     if (const auto& texts = row.at(notes).list(); !texts.empty())
       json.add("notes", json_array(texts, [](const Value& text) { return text.bytes(); }));
@@ -116,30 +103,31 @@ Json snapshots_json(const Table& table, const Result& log, const RowCounts& coun
 
 }  // namespace
 
-Json list_tables(Lake& lake, const Request& /*request*/) {
-  std::vector<Name> names = lake.tables();
-  std::ranges::sort(names);
-  return json_array(
-      names, [](const Name& name) { return Json::Object{{"namespace", json_array(name.space)}, {"name", name.name}}; });
-}
-
-Json table_overview(Lake& lake, const Request& request) {
-  const Table table = requested_table(lake, request);
-  const RowCounts counts = count_rows(*table.metadata);
-  Json::Array trend;
-  for (const SnapshotLogEntry& entry : std::views::reverse(table.metadata->snapshot_log)) {
-    if (trend.size() == kTrendPoints) break;
-    if (const auto count = counts.find(entry.snapshot_id); count != counts.end())
-      trend.emplace(trend.begin(), count->second.rows);
+std::optional<RowCount> RowCounter::of(const Snapshot* snapshot) {
+  if (!snapshot) return RowCount{.exact = true};
+  const auto found = counts_.find(snapshot->id);
+  if (found == counts_.end()) return std::nullopt;
+  const auto total = [&](const char* key) {
+    return std::clamp<int64_t>(snapshot->count(key).value_or(0), 0, 1LL << 60);
+  };
+  const int64_t files = total("total-data-files") + total("total-delete-files"), bytes = total("total-files-size");
+  if (found->second.exact || files > files_left_ || bytes > bytes_left_) return found->second;
+  files_left_ -= files;
+  bytes_left_ -= bytes;
+  try {
+    know(snapshot->id, count_rows(table_, snapshot));
+  } catch (const Error& error) {
+    if (error.kind == Interrupted) throw;  // a damaged snapshot keeps its estimate, so that it can be rolled back
   }
-  return overview_of(*table.metadata, counts).add("trend", std::move(trend));
+  return found->second;
 }
 
-Json table_version(Lake& lake, const Request& request) {
-  return Json::Object{{"version", requested_table(lake, request).metadata_location}};
+Json table_version(const Site& site, const Request& request) {
+  return Json::Object{{"version", requested_table(site.lake, request).metadata_location}};
 }
 
-Json table_history(Lake& lake, const Request& request) {
+Json table_history(const Site& site, const Request& request) {
+  Lake& lake = site.lake;
   const std::string name = lake.session_name(requested_name(request));
   Table table;
   Result log;
@@ -148,23 +136,33 @@ Json table_history(Lake& lake, const Request& request) {
     table = session.table(name);  // as the log saw it; this also ends the statement
   });
   const TableMetadata& metadata = *table.metadata;
-  const RowCounts counts = count_rows(metadata);
+  const TableStatus now = status(table);
+  const std::vector<Loss> lost = known_losses(table);
+  RowCounter counter(table);
+  if (now.rows && metadata.head()) counter.know(metadata.head()->id, *now.rows);
+  for (const Loss& loss : lost) {
+    if (loss.previous_id == loss.snapshot_id) continue;  // main was removed
+    counter.know(loss.snapshot_id, loss.rows_after);
+    if (loss.previous_id) counter.know(*loss.previous_id, loss.rows_before);
+  }
   const auto move_of_main = [](const SnapshotLogEntry& entry) {
     return Json::Array{entry.timestamp, id_json(entry.snapshot_id)};
   };
-  Json json = overview_of(metadata, counts);
+  Json json = status_json(now, program_of(lake));
   json.add("version", table.metadata_location)
+      .add("updated", metadata.last_updated)
+      .add("losses", json_array(lost, loss_json))
       .add("layout", layout_json(metadata))
       .add("schemas", schemas_json(metadata))
       .add("schema", metadata.current_schema_id)
       .add("refs", refs_json(metadata))
       .add("main_log", json_array(metadata.snapshot_log, move_of_main))
-      .add("snapshots", snapshots_json(table, log, counts));
+      .add("snapshots", snapshots_json(table, log, counter));
   return json;
 }
 
-Json snapshot_summary(Lake& lake, const Request& request) {
-  const Table table = requested_table(lake, request);
+Json snapshot_summary(const Site& site, const Request& request) {
+  const Table table = requested_table(site.lake, request);
   const Snapshot& snapshot = snapshot_named(table, request.required_query("snapshot"));
   return Json::Object{{"summary", properties_json(snapshot.summary)},
                       {"sequence_number", std::to_string(snapshot.sequence_number)},

@@ -11,7 +11,7 @@
 namespace bergy::server {
 namespace {
 
-using Answer = Json (*)(Lake&, const Request&);
+using Answer = Json (*)(const Site&, const Request&);
 using Turns = std::counting_semaphore<>;
 
 Response asset(std::string_view name) {
@@ -27,31 +27,38 @@ Response asset(std::string_view name) {
   throw Error(ErrorKind::NotFound, fmt::format("the page has no file {}", name));
 }
 
+Json server_facts(const Site& site, const Request& /*request*/) {
+  Lake& lake = site.lake;
+  return Json::Object{
+      {"catalog", lake.catalog_name()}, {"read_only", lake.read_only()}, {"program", page::program_of(lake)}};
+}
+
 }  // namespace
 
-Routes page_routes(Lake& lake) {
-  const auto at_once = [&lake](Answer answer) {
-    return [&lake, answer](const Request& request) { return Response::json(answer(lake, request)); };
+Routes page_routes(const Site& site) {
+  const auto at_once = [&site](Answer answer) {
+    return [&site, answer](const Request& request) { return Response::json(answer(site, request)); };
   };
   // Answers that read many files take turns, so that people who browse leave the engines their share of the server.
-  const auto in_turn = [&lake, turns = std::make_shared<Turns>(3)](Answer answer) {
-    return [&lake, turns, answer](const Request& request) {
+  const auto in_turn = [&site, turns = std::make_shared<Turns>(3)](Answer answer) {
+    return [&site, turns, answer](const Request& request) {
       if (!turns->try_acquire_for(std::chrono::seconds(10)))
         throw Error(ErrorKind::Unavailable, "the server is still reading files for other requests of the page",
                     "try again shortly");
       const std::unique_ptr<Turns, void (*)(Turns*)> turn(turns.get(), [](Turns* all) { all->release(); });
-      return Response::json(answer(lake, request));
+      return Response::json(answer(site, request));
     };
   };
   return {
       {"GET", "/", Access::Public, [](const Request&) { return asset("index.html"); }},
       {"GET", "/page/{file}", Access::Public, [](const Request& request) { return asset(request.params.at("file")); }},
-      {"GET", "/api/server", Access::Read,
-       [&lake](const Request&) {
-         return Response::json(Json::Object{{"catalog", lake.catalog_name()}, {"read_only", lake.read_only()}});
-       }},
+      {"GET", "/api/server", Access::Read, at_once(server_facts)},
       {"GET", "/api/tables", Access::Read, at_once(page::list_tables)},
-      {"GET", "/api/overview", Access::Read, at_once(page::table_overview)},
+      {"GET", "/api/views", Access::Read, at_once(page::list_views)},
+      {"GET", "/api/view", Access::Read, at_once(page::view_definition)},
+      {"GET", "/api/operations", Access::Read, at_once(page::list_operations)},
+      {"GET", "/api/branches", Access::Read, in_turn(page::list_branches)},
+      {"GET", "/api/dropped", Access::Read, in_turn(page::list_dropped)},
       {"GET", "/api/version", Access::Read, at_once(page::table_version)},
       {"GET", "/api/history", Access::Read, at_once(page::table_history)},
       {"GET", "/api/summary", Access::Read, at_once(page::snapshot_summary)},
@@ -59,8 +66,9 @@ Routes page_routes(Lake& lake) {
       {"GET", "/api/rows", Access::Read, in_turn(page::snapshot_rows)},
       {"GET", "/api/diff", Access::Read, in_turn(page::diff)},
       {"GET", "/api/diff-by-partition", Access::Read, in_turn(page::diff_by_partition)},
-      {"GET", "/api/health", Access::Read, in_turn(page::table_health)},
-      {"GET", "/api/storage", Access::Read, in_turn(page::table_storage)},
+      {"POST", "/api/row-history", Access::Read, in_turn(page::row_history)},
+      {"GET", "/api/status", Access::Read, in_turn(page::table_status)},
+      {"GET", "/api/file-sizes", Access::Read, in_turn(page::table_files)},
       // A rollback never waits for a diff.
       {"POST", "/api/preview", Access::Read, at_once(page::preview_action)},
       {"POST", "/api/commit", Access::Write, at_once(page::commit_action)},

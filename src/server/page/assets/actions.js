@@ -1,51 +1,57 @@
-// What can be done with a snapshot. Each action has a `form`, which gives its fields and reads an order from them: the
-// body of a request, or nothing while a field is still to be filled in.
+// What can be done with a snapshot. action.js says what an action has.
 
 import { h } from "./dom.js";
 import { rowCount } from "./format.js";
-import { branchesWith } from "./model.js";
+import { undoOperation } from "./lake-actions.js";
+import { branchesWith, keyColumns } from "./model.js";
+import { field, option } from "./parts.js";
+import { alsoLater, noForm } from "./ways.js";
 
-const option = (input, ...label) => h("label", { class: "option" }, input, h("span", {}, label));
-const field = (label, input) => h("label", { class: "field" }, label, input);
-const noForm = (order) => () => ({ fields: [], order: () => order });
+const ALSO_LATER = "Also abandon what is committed before I confirm";
 
 function tag(snapshot) {
   const form = () => {
     const name = h("input", { type: "text", autofocus: true, autocomplete: "off", spellcheck: "false" });
     const days = h("input", { type: "number", min: 1, max: 100000, step: 1, placeholder: "until it is dropped" });
+    // What is no whole number goes as 0, for which the server says what it takes.
+    const typedDays = () => (/^\d{1,9}$/.test(days.value) ? Number(days.value) : 0);
     const order = () => ({
       action: "tag",
       snapshot: snapshot.id,
       tag: name.value.trim(),
-      retain_days: days.value ? Number(days.value) : undefined,
+      retain_days: days.value || days.validity.badInput ? typedDays() : undefined,
     });
     return {
       fields: h("div", { class: "fields" }, field("Name", name), field("Days to keep it, from the commit", days)),
-      order: () => name.value.trim() && days.checkValidity() && order(),
+      order: () => name.value.trim() && order(),
     };
   };
-  return { key: "t", label: "Tag", purpose: "Name this snapshot, and keep it from expiry", form };
+  return { key: "t", label: "Tag", purpose: "Name this snapshot, and keep it from expiry", form, harmless: true };
 }
 
-// Whoever has found the bad commit wants the snapshot before it, and not the one in front of them.
-function rollBack(table, snapshot) {
+const hasOtherColumns = (table, { schema }) => schema !== undefined && schema !== table.schema;
+const restoreOption = (box) => option(box, "Also restore the columns that the table had then");
+
+// Whoever has found the bad commit wants the snapshot before it, whatever that commit did.
+function rollBack(context, snapshot) {
+  const { table } = context;
   const ways = [
     snapshot.before && ["To just before this commit", snapshot.before],
     snapshot !== table.head && ["To this snapshot", snapshot],
   ].filter(Boolean);
   const form = () => {
-    const preferred = ways.at(snapshot.sharp_drop ? 0 : -1);
-    const radios = ways.map((way) => h("input", { type: "radio", name: "target", checked: way === preferred }));
-    const restore = h("input", { type: "checkbox" });
+    const radios = ways.map((_, i) => h("input", { type: "radio", name: "target", checked: i === 0 }));
+    const [restore, later] = [h("input", { type: "checkbox" }), alsoLater(ALSO_LATER)];
     const describe = ([label, target], i) =>
       option(radios[i], label, h("span", { class: "muted" }, ` · ${target.id} · ${rowCount(target)} rows`));
-    const evolved = ways.some(([, { schema }]) => schema !== undefined && schema !== table.schema);
+    const evolved = ways.some(([, target]) => hasOtherColumns(table, target));
     return {
-      fields: [ways.map(describe), evolved && option(restore, "Also restore the columns that the table had then")],
+      fields: [ways.map(describe), evolved && restoreOption(restore), later.element],
       order: () => ({
         action: "rollback",
         snapshot: ways[radios.findIndex((radio) => radio.checked)][1].id,
         restore_schema: restore.checked,
+        ...later.read(),
       }),
     };
   };
@@ -53,18 +59,22 @@ function rollBack(table, snapshot) {
   return ways.length > 0 && { key: "b", label: "Roll back", purpose, form, drastic: true };
 }
 
-function makeCurrent(snapshot) {
-  const form = noForm({ action: "set-current", snapshot: snapshot.id });
-  return {
-    key: "b",
-    label: "Make current",
-    purpose: "Move main to this snapshot, wherever it is",
-    form,
-    drastic: true,
+// A snapshot comes back as it was: if the table has lost one of its columns, then with them.
+function makeCurrent({ table }, snapshot) {
+  const form = () => {
+    const today = new Set(table.schemas[table.schema].map(({ id }) => id));
+    const checked = table.schemas[snapshot.schema]?.some(({ id }) => !today.has(id));
+    const [restore, later] = [h("input", { type: "checkbox", checked }), alsoLater(ALSO_LATER)];
+    return {
+      fields: [hasOtherColumns(table, snapshot) && restoreOption(restore), later.element],
+      order: () => ({ action: "set-current", snapshot: snapshot.id, restore_schema: restore.checked, ...later.read() }),
+    };
   };
+  const purpose = "Move main to this snapshot, wherever it is";
+  return { key: "b", label: "Make current", purpose, form, drastic: true };
 }
 
-function revert(snapshot, branches) {
+function revert(context, snapshot, branches) {
   const form = () => {
     const select = h(
       "select",
@@ -76,7 +86,9 @@ function revert(snapshot, branches) {
       order: () => ({ action: "revert", snapshot: snapshot.id, branch: select.value }),
     };
   };
-  return { key: "v", label: "Revert", purpose: "Undo this commit with a new one, and keep those after it", form };
+  const instead = () => actionsFor(context, snapshot).filter(({ label }) => label === "Roll back");
+  const purpose = "Undo this commit with a new one, and keep those after it";
+  return { key: "v", label: "Revert", purpose, form, instead };
 }
 
 function publish(snapshot) {
@@ -84,15 +96,31 @@ function publish(snapshot) {
   return { key: "p", label: "Publish", purpose: "Bring the changes up to this snapshot to main", form };
 }
 
-export function actionsFor(table, snapshot) {
+export function actionsFor(context, snapshot) {
+  const { table, query, name } = context;
   const branches = branchesWith(table, snapshot);
   const unpublished = !snapshot.onMain && !snapshot.merged && [undefined, "staged"].includes(snapshot.status);
   return [
     tag(snapshot),
     unpublished && publish(snapshot),
-    branches.length > 0 && revert(snapshot, branches),
-    snapshot.onMain ? rollBack(table, snapshot) : makeCurrent(snapshot),
+    branches.length > 0 && revert(context, snapshot, branches),
+    snapshot.onMain ? rollBack(context, snapshot) : makeCurrent(context, snapshot),
   ]
     .filter(Boolean)
-    .map((action) => ({ ...action, snapshot }));
+    .map((action) => ({ ...action, snapshot, query, subject: name, columns: keyColumns(table) }));
+}
+
+/** The action that does what the alert's command does, if the page has one. */
+export function remedyFor(context, { words, text, snapshot: lossId }) {
+  const { table, name, server } = context;
+  const on = (label) => {
+    const snapshot = table.byId.get(words.at(-1));
+    return snapshot && actionsFor(context, snapshot).find((action) => action.label === label);
+  };
+  if (words[0] === "revert") return on("Revert");
+  if (words[0] === "set-current-snapshot") return on("Make current");
+  if (words[0] !== "undo") return undefined;
+  const lake = { server, tables: [table] };
+  const { time } = table.losses.find(({ id }) => id === lossId);
+  return undoOperation(lake, { id: words[1], description: text, time, tables: [name] });
 }

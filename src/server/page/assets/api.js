@@ -8,10 +8,11 @@ export const forgetToken = () => sessionStorage.removeItem(TOKEN);
 
 export class Refusal extends Error {
   /** `status` is 0 if no answer came. */
-  constructor(status, message, hint) {
+  constructor(status, message, hint, type) {
     super(message);
     this.status = status;
     this.hint = hint;
+    this.type = type;
   }
 }
 
@@ -35,7 +36,7 @@ async function send(route, query, { headers, ...options }) {
   if (response.ok) return JSON.parse(text);
   if (response.status === 401) dispatchEvent(new Event("tokenrefused"));
   const { error } = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : {};
-  throw new Refusal(response.status, error?.message ?? `the server answered ${response.status}`, error?.hint);
+  throw new Refusal(response.status, error?.message ?? `the server answered ${response.status}`, error?.hint, error?.type);
 }
 
 export const get = (route, query, signal) => send(route, query, { signal });

@@ -2,22 +2,15 @@
 
 import { fill, h } from "./dom.js";
 import { counted, number, size } from "./format.js";
-import { button, command, empty, figure, figures, grid, later, notice, numeric, value, warnings } from "./parts.js";
+import { keyColumns, predecessor } from "./model.js";
+import { button, command, empty, figure, figures, grid, later, notice, numeric, warnings } from "./parts.js";
+import { changeLine, showRowHistory } from "./row.js";
 
-const TYPES = {
-  INSERT: { sign: "+", kind: "insert", label: "inserted" },
-  DELETE: { sign: "−", kind: "delete", label: "deleted" },
-  UPDATE_BEFORE: { sign: "‹", kind: "before", label: "before the update" },
-  UPDATE_AFTER: { sign: "›", kind: "after", label: "after the update" },
-};
-
-function changedRows({ columns, changes }) {
-  const line = ({ type, cells }, at) => {
-    const { sign, kind, label } = TYPES[type];
-    const other = { before: changes[at + 1], after: changes[at - 1] }[kind];
-    const cell = (text, i) => (other && other.cells[i] !== text ? h("mark", {}, value(text)) : value(text));
-    return { kind, cells: [h("span", { title: label, "aria-label": label }, sign), ...cells.map(cell)] };
-  };
+function changedRows(subject, { columns, changes }) {
+  const line = (change, at) => ({
+    ...changeLine(change, at, changes),
+    open: () => showRowHistory(subject, columns, change.cells),
+  });
   return grid(["", ...columns], changes.map(line), "data");
 }
 
@@ -38,23 +31,24 @@ function byPartition({ ask, signal }, query) {
 function keyChoice({ table, state }, onchange) {
   const fields = table.schemas[table.schema];
   const identifiers = fields.filter((field) => field.identifier).map((field) => field.name);
-  const usable = fields.filter((field) => !field.nested && !["struct", "list", "map", "variant"].includes(field.type));
   const select = h(
     "select",
     { onchange: () => onchange(select.value || undefined) },
     h("option", { value: "" }, identifiers.join(", ") || "nothing"),
-    usable.map(({ name }) => h("option", { value: name, selected: name === state.key }, name)),
+    keyColumns(table).map((name) => h("option", { value: name, selected: name === state.key }, name)),
   );
   return h("label", { class: "row muted" }, "Pair updates by", select);
 }
 
-/** Without `from`, against the snapshot's parent. */
+/** Without `from`, against the snapshot's parent, or what it replaced. */
 export function changesTab(subject, from) {
   const { table, state, snapshot, ask, signal } = subject;
   const element = h("div");
+  if (!keyColumns(table).includes(state.key)) state.key = undefined;
 
   function setKey(key) {
     state.key = key;
+    subject.noteInAddress();
     compare();
   }
 
@@ -69,8 +63,8 @@ export function changesTab(subject, from) {
     }
     const total = diff.inserted + diff.deleted + diff.updated;
     if (total === 0) return [warnings(diff.warnings), empty("No row differs.")];
-    const partial = diff.changes.length < total + diff.updated;
-    const older = from ?? snapshot.before;
+    const shown = diff.changes.length < total + diff.updated ? "The first 100 of each kind" : counted(total, "row");
+    const older = from ?? predecessor(snapshot);
     return [
       warnings(diff.warnings),
       figures(
@@ -81,30 +75,19 @@ export function changesTab(subject, from) {
       older &&
         table.layout.partitioning.length > 0 &&
         byPartition(subject, { from: older.id, to: snapshot.id, key: state.key }),
-      h(
-        "div",
-        { class: "row" },
-        h("span", { class: "muted" }, partial ? "The first 100 of each kind" : counted(total, "row")),
-        h("span", { class: "spacer" }),
-        keyChoice(subject, setKey),
-      ),
-      changedRows(diff),
+      h("p", { class: "muted" }, `${shown}. Choose one to see its history.`),
+      changedRows(subject, diff),
     ];
   }
 
   function compare(large) {
     const load = async () => {
-      try {
-        const diff = await ask("diff", { from: from?.id, to: snapshot.id, key: state.key, large });
-        return [result(diff), diff.command && command(diff.command)];
-      } catch (error) {
-        if (error.status === 400 || error.status === 404) state.key = undefined; // or trying again would fail again
-        throw error;
-      }
+      const diff = await ask("diff", { from: (from ?? snapshot.replaced)?.id, to: snapshot.id, key: state.key, large });
+      return [result(diff), diff.command && command(diff.command)];
     };
     fill(element, later(signal, load, "Comparing rows"));
   }
 
   compare();
-  return element;
+  return [keyChoice(subject, setKey), element]; // the choice outlasts each result, and so keeps the focus
 }

@@ -20,14 +20,21 @@ function tooltip({ snapshot, time, gain, moved }) {
 export function chart({ table, state }, selection, signal) {
   const [shapes, marks, cursor] = [svg("g"), svg("g"), svg("g")];
   const tip = h("div", { class: "tip", hidden: true });
-  const whole = button("Show all", () => zoom(0, all.length), { class: "quiet small" });
-  let all, points, drawn, dragStart;
+  const whole = button("Show all", () => showBranch(state.branch), { class: "quiet small" });
+  let all, points, drawn, dragStart, isBehind;
 
   function showBranch(branch) {
     state.branch = branch;
+    isBehind = false;
     all = pointsOf(table, branch);
     fill(frame, all.length ? [canvas, tip] : empty("No snapshot of this branch records its number of rows."));
     zoom(0, all.length);
+  }
+
+  // It keeps still while it is pointed at or zoomed, and catches up afterwards.
+  function refresh() {
+    isBehind = canvas.matches(":hover") || !whole.hidden;
+    if (!isBehind) showBranch(state.branch);
   }
 
   function zoom(first, end) {
@@ -80,7 +87,7 @@ export function chart({ table, state }, selection, signal) {
   function onpointerup(event) {
     if (dragStart === undefined) return;
     const range = dragged(xOf(event));
-    onpointerleave();
+    release();
     if (!range) {
       (event.shiftKey ? selection.extend : selection.choose)(points[drawn.pointAt(xOf(event))].snapshot);
       return;
@@ -91,6 +98,11 @@ export function chart({ table, state }, selection, signal) {
   }
 
   function onpointerleave() {
+    release();
+    if (isBehind) refresh();
+  }
+
+  function release() {
     dragStart = undefined;
     tip.hidden = true;
     fill(cursor);
@@ -121,5 +133,5 @@ export function chart({ table, state }, selection, signal) {
   showBranch(state.branch);
   onResize(frame, signal, draw);
   bindKeys(signal, { "+": () => zoomBy(1 / 3), "=": () => zoomBy(1 / 3), "-": () => zoomBy(3) });
-  return { element: h("div", { class: "card chart" }, header, frame), update };
+  return { element: h("div", { class: "card chart" }, header, frame), update, refresh };
 }

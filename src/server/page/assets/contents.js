@@ -3,19 +3,21 @@
 import { fill, h } from "./dom.js";
 import { counted, number, size } from "./format.js";
 import { button, choice, empty, grid, later, numeric, value } from "./parts.js";
+import { showRowHistory } from "./row.js";
 
 const PAGE = 100; // as the server has it
 
-export function rowsTab({ snapshot, ask, signal }) {
+export function rowsTab(subject) {
+  const { snapshot, ask, signal } = subject;
   const load = async () => {
     const { columns, rows, is_all } = await ask("rows", { snapshot: snapshot.id });
     if (rows.length === 0) return empty("This snapshot has no rows.");
     const count = counted(rows.length, "row");
     return [
-      h("p", { class: "muted" }, is_all ? `${count}, which is all.` : `${count} from the newest files.`),
+      h("p", { class: "muted" }, is_all ? `${count}, which is all.` : `${count} from the newest files.`, " Choose one to see its history."),
       grid(
         columns,
-        rows.map((row) => row.map(value)),
+        rows.map((row) => ({ cells: row.map(value), open: () => showRowHistory(subject, columns, row) })),
         "data",
       ),
     ];

@@ -32,13 +32,14 @@ export function detail(context, selection, signal) {
   function subject(snapshot) {
     const until = nextContent();
     const ask = (route, query) => pause(SETTLE_MILLIS, until).then(() => context.get(route, query, until));
-    return { table, state, snapshot, ask, signal: until, choose: selection.only };
+    const { only: choose, noteInAddress } = selection;
+    return { table, state, query: context.query, snapshot, ask, signal: until, choose, noteInAddress };
   }
 
   function showOne(snapshot) {
     const id = h("h2", { class: "id" }, snapshot.id);
     const actionButton = (action) =>
-      button(`${action.label}…`, () => showAction(context, action), { title: `${action.purpose} (${action.key})` });
+      button(`${action.label}…`, () => act(action), { title: `${action.purpose} (${action.key})` });
     fill(
       header,
       h("div", { class: "row" }, id, copyButton(id, "the id"), h("span", { class: "marks" }, chips(snapshot))),
@@ -46,7 +47,7 @@ export function detail(context, selection, signal) {
       h(
         "div",
         { class: "row actions" },
-        actionsFor(table, snapshot).map(actionButton),
+        actionsFor(context, snapshot).map(actionButton),
         h("span", { class: "spacer" }),
         button("Compare…", selection.toggleComparing, { title: "Or hold shift and choose another snapshot (c)" }),
       ),
@@ -81,8 +82,9 @@ export function detail(context, selection, signal) {
     content.scrollTop = 0;
   }
 
+  // By its key, since the table may have changed after the button was made.
   function act({ key }) {
-    const action = !selection.base && actionsFor(table, selection.chosen).find((action) => action.key === key);
+    const action = !selection.base && actionsFor(context, selection.chosen).find((action) => action.key === key);
     if (action) showAction(context, action);
   }
 

@@ -1,19 +1,16 @@
 // Putting into words what an action would do, or has done.
 
 import { h } from "./dom.js";
-import { counted, dateTime, instant, number, rowCount, signed } from "./format.js";
-import { netChange } from "./model.js";
-import { change, figure, figures, grid, notice, numeric, warnings } from "./parts.js";
+import { capitalized, counted, dateTime, instant, number, rowCount, signed } from "./format.js";
+import { figure, figures, grid, notice, numeric, warnings } from "./parts.js";
+import { linkTo, tableQuery } from "./place.js";
 
 const id = (text) => h("span", { class: "id" }, text);
 const strong = (text) => h("strong", {}, text);
 
 function tagged({ tag, snapshot }, { expires }) {
   const life = expires === undefined ? "and is kept until it is dropped." : `and may expire after ${instant(expires)}.`;
-  return [
-    h("p", {}, "The tag ", strong(tag), " names ", id(snapshot), `, ${life}`),
-    expires < Date.now() && notice("warning", "That has passed: the days count from the commit, and not from now."),
-  ];
+  return h("p", {}, "The tag ", strong(tag), " names ", id(snapshot), `, ${life}`);
 }
 
 function sentence({ action }, { branch, current, added, removed, method }) {
@@ -21,7 +18,7 @@ function sentence({ action }, { branch, current, added, removed, method }) {
   if (action === "revert") return ["A new commit on ", strong(branch), " ", rows("restores"), ". Later commits stay."];
   if (action !== "publish") return [strong(branch), " moves to ", id(current), ". No file is deleted."];
   const how = method === "rows" ? "a merge of rows" : method;
-  return ["The changes come to ", strong(branch), ` by ${how}`, added !== undefined && [", which ", rows("adds")], "."];
+  return ["The changes come to ", strong(branch), ` by ${how}, which `, rows("adds"), "."];
 }
 
 function totals({ before, after, estimated }) {
@@ -33,27 +30,47 @@ function totals({ before, after, estimated }) {
   );
 }
 
-function abandonedCommits(table, { abandoned, abandoned_count: count }) {
-  const line = (text) => {
-    const snapshot = table.byId.get(text);
-    if (!snapshot) return [id(text), "new", "", ""];
-    return [id(text), snapshot.operation, change(netChange(snapshot), -netChange(snapshot)), dateTime(snapshot.time)];
-  };
+function abandonedCommits({ abandoned, abandoned_count: count }) {
+  const line = (commit) => [id(commit.id), commit.operation, dateTime(commit.time)];
   return [
     h("p", {}, "It abandons ", strong(counted(count, "commit")), ", which can be read until expiry:"),
-    grid(["Snapshot", "Operation", numeric("Rows"), numeric("Committed")], abandoned.map(line)),
+    grid(["Snapshot", "Operation", numeric("Committed")], abandoned.map(line)),
     count > abandoned.length && h("p", { class: "muted" }, `and ${number(count - abandoned.length)} more`),
   ];
 }
 
-export function effectOf(table, order, report) {
-  if (order.action === "tag") return tagged(order, report);
-  if (!report.changes) return notice("info", "There is nothing to do: this would change no row.");
-  return [
-    h("p", {}, sentence(order, report)),
-    report.rows && totals(report.rows),
-    report.columns && h("p", {}, `The table's columns become ${report.columns.join(", ")}.`),
-    report.abandoned_count > 0 && abandonedCommits(table, report),
-    warnings(report.warnings),
-  ];
+const moved = (order, report) => [
+  h("p", {}, sentence(order, report)),
+  report.rows && totals(report.rows),
+  report.columns && h("p", {}, `The table's columns become ${report.columns.join(", ")}.`),
+  report.abandoned_count > 0 && abandonedCommits(report),
+];
+
+// The steps of a publication start with a table and a method.
+function published(_, { review, steps }) {
+  if (!review) return grid(["Table", "Published by"], steps.map((step) => step.slice(0, 2)));
+  const line = (entry) => {
+    const place = entry.head && { ...tableQuery(entry), snapshot: entry.head, base: entry.base };
+    const counts = [entry.inserted, entry.deleted, entry.updated, entry.on_main];
+    return [
+      place ? h("a", { href: linkTo(place), title: "See the rows" }, entry.text) : entry.text,
+      entry.change,
+      ...counts.map((count) => (count === undefined ? "" : number(count))),
+    ];
+  };
+  const columns = ["Inserted", "Deleted", "Updated", "Commits on main since"].map(numeric);
+  return grid(["Table or view", "Change", ...columns], review.map(line));
 }
+
+const stepped = (_, { steps }) => grid(["Table", "What happens"], steps, "prose");
+const silenced = (_, { steps }) => steps.map(([, text]) => h("p", {}, "It silences: ", strong(capitalized(text))));
+
+const KINDS = { tag: tagged, "publish-branch": published, acknowledge: silenced };
+
+export const effectOf = (order, report) => [
+  report.changes
+    ? (KINDS[order.action] ?? (report.steps ? stepped : moved))(order, report)
+    : notice("info", "There is nothing to do: this would change nothing."),
+  warnings(report.warnings),
+  report.footnote && h("p", { class: "muted" }, capitalized(report.footnote)),
+];

@@ -46,11 +46,21 @@ export function dateTime(time) {
 
 export const instant = (time) => `${dateTime(time)} ${zoneName(time)}`;
 
+/** "3 hours". */
+export function duration(span) {
+  const units = [
+    [2 * DAY, DAY, "day"],
+    [2 * HOUR, HOUR, "hour"],
+    [MINUTE, MINUTE, "minute"],
+    [0, SECOND, "second"],
+  ];
+  const [, unit, noun] = units.find(([least]) => span >= least);
+  return counted(Math.round(span / unit), noun);
+}
+
 /** "3 hours ago", or "in 4 days". */
 export function relative(time) {
   const span = Math.abs(Date.now() - time);
   if (span < MINUTE) return "just now";
-  const [unit, noun] = span < 2 * HOUR ? [MINUTE, "minute"] : span < 2 * DAY ? [HOUR, "hour"] : [DAY, "day"];
-  const text = counted(Math.round(span / unit), noun);
-  return time < Date.now() ? `${text} ago` : `in ${text}`;
+  return time < Date.now() ? `${duration(span)} ago` : `in ${duration(span)}`;
 }

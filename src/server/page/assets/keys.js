@@ -1,14 +1,14 @@
 // Keyboard shortcuts, and the dialog that lists them.
 
 import { h } from "./dom.js";
-import { button, facts, section, showDialog } from "./parts.js";
+import { facts, section, showSheet } from "./parts.js";
 
 const HELP = {
   "In a list": [
     ["j k", "Down and up; also the arrows"],
     ["Home End", "The first and the last"],
     ["/", "Filter"],
-    ["d D", "The next sharp drop, older or newer"],
+    ["d D", "The next loss, older or newer"],
     ["+ -", "Zoom the chart"],
   ],
   "On a snapshot": [
@@ -21,9 +21,9 @@ const HELP = {
     ["p", "Publish"],
   ],
   Anywhere: [
-    ["g", "Go to the tables"],
+    ["g", "Go to the lake"],
     ["l h a", "A table's history, health, or facts about it"],
-    ["r", "Load the table again"],
+    ["r", "Look for news now"],
     ["?", "This list"],
   ],
 };
@@ -41,13 +41,5 @@ export function bindKeys(signal, actions) {
 
 export function showKeys() {
   const line = ([keys, meaning]) => [keys.split(" ").map((key) => h("kbd", {}, key)), meaning];
-  const dialog = showDialog(
-    "Keys",
-    Object.entries(HELP).map(([title, lines]) => section(title, facts(lines.map(line), "keys"))),
-    h(
-      "footer",
-      {},
-      button("Close", () => dialog.close()),
-    ),
-  );
+  showSheet("Keys", () => Object.entries(HELP).map(([title, lines]) => section(title, facts(lines.map(line), "keys"))));
 }

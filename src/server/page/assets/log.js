@@ -5,7 +5,7 @@ import { counted, dateTime, number, zoneName } from "./format.js";
 import { bindKeys } from "./keys.js";
 import { layOut } from "./lanes.js";
 import { matches, netChange } from "./model.js";
-import { change, chips, empty } from "./parts.js";
+import { button, change, chips, empty } from "./parts.js";
 
 const LINE = 32; // pixels; history.css says the same
 const SPARE_LINES = 8;
@@ -29,8 +29,8 @@ function graph(layout, shown, filtered, first, end) {
   };
   const dot = (snapshot, i) => {
     const lane = layout.lanes[snapshot.place];
-    const kind = [colour(snapshot, lane), snapshot.sharp_drop && "drop", snapshot.refs.length > 0 && "named"];
-    return svg("circle", { class: kind, cx: laneX(lane), cy: y(first + i), r: snapshot.sharp_drop ? 5 : 4 });
+    const kind = [colour(snapshot, lane), snapshot.loss && "drop", snapshot.refs.length > 0 && "named"];
+    return svg("circle", { class: kind, cx: laneX(lane), cy: y(first + i), r: snapshot.loss ? 5 : 4 });
   };
   return svg(
     "svg",
@@ -42,19 +42,37 @@ function graph(layout, shown, filtered, first, end) {
 
 // The summary's own counts include the rows that copy-on-write only carried over, so the list shows the balance.
 function balance(snapshot) {
-  const net = snapshot.operation === "replace" ? 0 : (netChange(snapshot) ?? snapshot.added - snapshot.removed);
+  const net = netChange(snapshot) ?? snapshot.added - snapshot.removed;
   return net === 0 ? h("span", { class: "muted" }, "0") : change(net, -net);
 }
 
 export function log({ table, state }, selection, signal) {
-  const layout = layOut(table.snapshots, table.byId);
-  const indent = { paddingLeft: `${laneX(layout.width - 1) + LANE + 2}px` };
   const [sight, extent, count] = [h("div", { class: "sight" }), h("div"), h("span", { class: "muted" })];
-  let shown, drawn;
+  const newer = button("", () => (list.scrollTop = 0), { class: "primary small", hidden: true });
+  let layout, indent, shown, drawn;
+  let unseen = 0; // lines that have come in above the top
+
+  function arrange() {
+    layout = layOut(table.snapshots, table.byId);
+    indent = { paddingLeft: `${laneX(layout.width - 1) + LANE + 2}px` };
+    applyFilter();
+  }
+
+  // New lines come in above the top, so those in sight stay where they are.
+  function refresh() {
+    const [top, old] = [list.scrollTop, shown];
+    arrange();
+    const anchor = old.findIndex((snapshot, at) => at >= Math.floor(top / LINE) && table.byId.has(snapshot.id));
+    const shift = anchor < 0 ? 0 : Math.max(0, shown.indexOf(old[anchor])) - anchor;
+    extent.style.height = `${Math.max(shown.length * LINE, top + shift * LINE + list.clientHeight)}px`;
+    list.scrollTop = top + shift * LINE;
+    unseen += shift;
+    draw();
+  }
 
   function line(snapshot, at) {
     const attributes = {
-      class: ["line", snapshot === selection.base && "base", snapshot.sharp_drop && "drop", snapshot.status && "aside"],
+      class: ["line", snapshot === selection.base && "base", snapshot.loss && "drop", snapshot.status && "aside"],
       id: `snapshot-${snapshot.id}`,
       style: indent,
       role: "option",
@@ -79,6 +97,8 @@ export function log({ table, state }, selection, signal) {
     const first = Math.max(0, top - SPARE_LINES);
     const end = Math.min(shown.length, top + Math.ceil(list.clientHeight / LINE) + SPARE_LINES);
     drawn = top;
+    unseen = Math.max(0, Math.min(unseen, Math.round(list.scrollTop / LINE)));
+    fill(newer, `${number(unseen)} newer`).hidden = unseen === 0;
     sight.style.top = `${first * LINE}px`;
     fill(
       sight,
@@ -152,7 +172,7 @@ export function log({ table, state }, selection, signal) {
       else update();
     },
   });
-  applyFilter();
+  arrange();
   onResize(list, signal, draw);
   bindKeys(signal, {
     j: down,
@@ -167,6 +187,6 @@ export function log({ table, state }, selection, signal) {
   });
 
   const zone = h("span", { class: "muted" }, `times in ${zoneName()}`);
-  const header = h("header", {}, filter, count, h("span", { class: "spacer" }), zone);
-  return { element: h("div", { class: "card log" }, header, list), update, focus: () => list.focus() };
+  const header = h("header", {}, filter, count, h("span", { class: "spacer" }), newer, zone);
+  return { element: h("div", { class: "card log" }, header, list), update, refresh, focus: () => list.focus() };
 }

@@ -4,10 +4,10 @@ import { forgetToken, get, hasToken, setToken } from "./api.js";
 import { fill, h, succession } from "./dom.js";
 import { useLocalTime, usesLocalTime } from "./format.js";
 import { bindKeys, showKeys } from "./keys.js";
-import { button, choice, notice, problem, waiting } from "./parts.js";
+import { lakeView } from "./lake.js";
+import { button, choice, notice, problem, setProgram, waiting } from "./parts.js";
 import { currentPlace } from "./place.js";
 import { tableView } from "./table.js";
-import { tablesView } from "./tables.js";
 
 const view = document.getElementById("view");
 const forever = new AbortController().signal;
@@ -34,7 +34,7 @@ function drawBar(server) {
   fill(
     document.getElementById("bar"),
     h("a", { class: "brand", href: "#" }, h("img", { src: "page/icon.svg", alt: "" }), "bergy"),
-    server && h("a", { class: "catalog", href: "#", title: "The tables of this catalog (g)" }, server.catalog),
+    server && h("a", { class: "catalog", href: "#", title: "The lake (g)" }, server.catalog),
     server?.read_only && h("span", { class: "chip read-only", title: readOnly }, "read-only"),
     h("span", { class: "spacer" }),
     choice("Time zone", { utc: "UTC", local: "Local" }, usesLocalTime() ? "local" : "utc", setZone),
@@ -76,7 +76,8 @@ async function show() {
   try {
     const server = await get("server", {}, signal);
     drawBar(server);
-    await (place.table ? tableView(view, server, place, signal) : tablesView(view, server, signal));
+    setProgram(server.program);
+    await (place.table ? tableView : lakeView)(view, server, place, signal);
   } catch (error) {
     if (signal.aborted) return;
     const ways = h("div", { class: "row" }, button("Try again", show), h("a", { href: "#" }, "All tables"));

@@ -1,7 +1,7 @@
 // Small pieces that several views use.
 
 import { fill, h } from "./dom.js";
-import { capitalized, instant, number, relative } from "./format.js";
+import { capitalized, instant, number, relative, zoneOffset } from "./format.js";
 
 export const button = (label, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, label);
 
@@ -13,13 +13,23 @@ export const section = (title, ...children) => h("section", {}, h("h3", {}, titl
 export const notice = (tone, ...children) =>
   h("div", { class: ["notice", tone], role: tone === "bad" ? "alert" : "status" }, children);
 
-export const warnings = (texts) => texts.map((text) => notice("warning", capitalized(text)));
+export const warnings = (texts) => texts.map((text) => notice("warning", h("p", {}, capitalized(text))));
+
+let program = "bergy";
+/** The start of a command for the server's catalog. */
+export const setProgram = (text) => (program = text);
+
+// The library sets a command off by two spaces, and leaves out the options that it would not need in its own folder.
+const withCommands = (hint) =>
+  hint
+    .split(/ {2}(bergy .+?)(?: {2}|$)/)
+    .map((part, i) => (i % 2 ? [" ", h("code", {}, part.replace(/^bergy(?! --)/, () => program)), " "] : part));
 
 export const problem = (error, ...more) =>
   notice(
     "bad",
     h("p", { class: "message" }, error.message),
-    error.hint ? h("p", { class: "hint" }, error.hint) : null,
+    error.hint ? h("p", { class: "hint" }, withCommands(error.hint)) : null,
     more,
   );
 
@@ -93,12 +103,41 @@ export const change = (added, removed) => [
   removed > 0 && h("span", { class: "removed" }, `−${number(removed)}`),
 ];
 
-/** A column is a name, or `{name, numeric, type}`. A row is its cells, or `{cells, kind}`. */
+export const qualified = ({ namespace, name }) => [h("span", { class: "muted" }, `${namespace.join(".")}.`), name];
+
+/** The first few, with commas. */
+export function listed(items, most = 4) {
+  const shown = items.slice(0, most).map((item, i) => [i > 0 && ", ", item]);
+  return [shown, items.length > most && ` and ${number(items.length - most)} more`];
+}
+
+export const option = (input, ...label) => h("label", { class: "option" }, input, h("span", {}, label));
+export const field = (label, input) => h("label", { class: "field" }, label, input);
+
+/** In the chosen zone. Its `time()` is undefined while it is not filled in. `step` is in seconds. */
+export function timeInput(time, step = "60") {
+  const input = h("input", { type: "datetime-local", step });
+  if (time !== undefined) input.valueAsNumber = time + zoneOffset(time);
+  input.time = () => (input.value ? input.valueAsNumber - zoneOffset(input.valueAsNumber) : undefined);
+  return input;
+}
+
+function openable(open) {
+  const onclick = () => getSelection().isCollapsed && open(); // or someone is copying a cell
+  const onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault(); // or it would press the dialog's first button
+    open();
+  };
+  return { tabindex: 0, onclick, onkeydown };
+}
+
+/** A column is a name, or `{name, numeric, type}`. A row is its cells, or `{cells, kind, open}`. */
 export function grid(columns, rows, kind) {
   const heading = (column) =>
     h("th", { class: column.numeric && "numeric", title: column.type, scope: "col" }, column.name ?? column);
   const cell = (content, i) => h("td", { class: columns[i].numeric && "numeric" }, content);
-  const line = (row) => h("tr", { class: row.kind }, (row.cells ?? row).map(cell));
+  const line = (row) => h("tr", { class: row.kind, ...(row.open && openable(row.open)) }, (row.cells ?? row).map(cell));
   const table = h("table", {}, h("thead", {}, h("tr", {}, columns.map(heading))), h("tbody", {}, rows.map(line)));
   return h("div", { class: ["grid", kind] }, table);
 }
@@ -126,10 +165,25 @@ export function choice(label, choices, chosen, onchoose, kind = "segments") {
   );
 }
 
-/** Shows a modal dialog, which removes itself when it closes. */
+/** Shows a modal dialog. It closes when the view changes, and removes itself when it closes. */
 export function showDialog(title, ...children) {
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", {}, title), children);
+  const open = new AbortController();
+  const onclose = () => {
+    open.abort();
+    dialog.remove();
+  };
+  const dialog = h("dialog", { "aria-label": title, onclose }, h("h2", {}, title), children);
+  for (const event of ["hashchange", "tokenrefused"]) addEventListener(event, () => dialog.close(), { signal: open.signal });
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
+}
+
+/** A dialog that is only read and closed. `make` gives its content, and is given a signal that ends with it. */
+export function showSheet(title, make) {
+  const open = new AbortController();
+  const close = button("Close", () => dialog.close());
+  const dialog = showDialog(title, make(open.signal), h("footer", {}, close));
+  dialog.addEventListener("close", () => open.abort());
   return dialog;
 }

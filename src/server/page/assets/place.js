@@ -4,7 +4,8 @@ const LEVEL = "\x1f";
 
 /** A table as the server's queries, and the fragment, name it. */
 export const tableQuery = ({ namespace, name }) => ({ namespace: namespace.join(LEVEL), table: name });
-export const namespaceText = (query) => query.namespace.replaceAll(LEVEL, ".");
+export const tableText = (query) => `${query.namespace.replaceAll(LEVEL, ".")}.${query.table}`;
+export const fullName = ({ namespace, name }) => [...namespace, name].join(".");
 
 export const currentPlace = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 

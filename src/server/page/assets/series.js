@@ -3,6 +3,9 @@
 import { DAY, HOUR, MINUTE, SECOND, dateTime, zoneOffset } from "./format.js";
 import { ancestry } from "./model.js";
 
+// Spark clears main's log when it replaces a table.
+const replacedSteps = (first) => [...ancestry(first?.replaced)].reverse().map((snapshot) => [snapshot.time, snapshot]);
+
 /**
  * What readers of a branch saw, oldest first. Main has a log of that, in which a rollback is a step like any other.
  * `moved` marks the steps that were no commit, and `gain` is the change in rows from the point before.
@@ -13,13 +16,17 @@ export function pointsOf(table, branch) {
     const head = table.byId.get(table.refs.find((ref) => ref.name === branch)?.id);
     steps = [...ancestry(head)].reverse().map((snapshot) => [snapshot.time, snapshot]);
   }
+  if (branch === "main") steps = [...replacedSteps(steps[0]?.[1]), ...steps];
+  const losses = new Set(table.losses.map(({ previous, id }) => `${previous} ${id}`));
   const points = [];
   for (const [time, snapshot] of steps) {
     if (snapshot?.rows === undefined) continue;
     const last = points.at(-1) ?? { time, rows: snapshot.rows, snapshot: snapshot.before };
-    const gain = snapshot.rows - last.rows;
     const moved = snapshot.before !== last.snapshot;
-    const sharp = moved ? -gain >= last.rows / 10 && gain < 0 : Boolean(snapshot.sharp_drop) && gain < 0;
+    const sharp = branch === "main" && losses.has(`${last.snapshot?.id} ${snapshot.id}`);
+    // The step from an estimate to a count is no change that a reader saw.
+    const isUnsure = Boolean(snapshot.estimated) !== Boolean(last.snapshot?.estimated) || (!moved && snapshot.operation === "replace");
+    const gain = isUnsure && !sharp ? 0 : snapshot.rows - last.rows;
     // Writers' clocks disagree, but the order is known.
     points.push({ time: Math.max(time, last.time), snapshot, rows: snapshot.rows, gain, moved, sharp });
   }

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { capitalized, percent, rowCount, signed } from "./format.js";
-import { netChange } from "./model.js";
+import { netChange, predecessor } from "./model.js";
 import { button, facts, figure, figures, later, notice, section, when } from "./parts.js";
 
 function retention({ kept_because: reasons, expires }) {
@@ -17,7 +17,8 @@ function retention({ kept_because: reasons, expires }) {
 function changeFigure(snapshot) {
   const net = netChange(snapshot);
   if (net === undefined) return null;
-  const share = net !== 0 && snapshot.before?.rows ? ` (${percent(Math.abs(net) / snapshot.before.rows)})` : "";
+  const before = snapshot.rows - net;
+  const share = net !== 0 && before > 0 ? ` (${percent(Math.abs(net) / before)})` : "";
   return figure("Change", net === 0 ? "0" : signed(net) + share, net < 0 ? "removed" : net > 0 && "added");
 }
 
@@ -28,6 +29,7 @@ export function summaryTab({ table, snapshot, ask, signal, choose }) {
       : [h("span", { class: "id" }, id), h("span", { class: "muted" }, " · expired")];
   const relations = [
     ["Parent", snapshot.parent],
+    ["Replaces", snapshot.replaced?.id],
     ["Reverts", snapshot.reverts],
     ["Reverted by", snapshot.revertedBy?.id],
     ["Merges", snapshot.merges],
@@ -43,12 +45,12 @@ export function summaryTab({ table, snapshot, ask, signal, choose }) {
   };
   return [
     figures(
-      snapshot.before && figure("Rows before", rowCount(snapshot.before)),
+      predecessor(snapshot) && figure("Rows before", rowCount(predecessor(snapshot))),
       changeFigure(snapshot),
       figure("Rows after", rowCount(snapshot)),
     ),
     snapshot.estimated &&
-      h("p", { class: "muted" }, "With delete files, totals are estimates. Changes counts exactly."),
+      h("p", { class: "muted" }, "This total is an estimate, because of delete files. Changes counts exactly."),
     facts([
       snapshot.writer && ["Written by", snapshot.writer],
       ...relations.map(([name, id]) => id && [name, link(id)]),

@@ -1,24 +1,24 @@
-// One table: its heading, its three views, and noticing that it has changed.
+// One table: its heading, its three views, and keeping them fresh.
 
 import { aboutView } from "./about.js";
 import { get } from "./api.js";
-import { fill, h, pause, succession } from "./dom.js";
-import { counted, instant, relative, rowCount, size } from "./format.js";
+import { fill, h, succession } from "./dom.js";
+import { MINUTE, counted, instant, relative, rowCount, size } from "./format.js";
+import { poll } from "./fresh.js";
 import { healthView } from "./health.js";
 import { historyView } from "./history.js";
 import { bindKeys } from "./keys.js";
 import { linked } from "./model.js";
-import { button, choice } from "./parts.js";
-import { amendPlace, namespaceText } from "./place.js";
+import { button, choice, qualified } from "./parts.js";
+import { amendPlace, tableText } from "./place.js";
 
 const VIEWS = { history: historyView, health: healthView, about: aboutView };
-const POLL_MILLIS = 10_000;
 
 function headline(table) {
   const parts = [
     `${rowCount(table)} ${table.rows === 1 ? "row" : "rows"}`,
-    table.bytes !== undefined && size(table.bytes),
-    counted(table.snapshot_count, "snapshot"),
+    table.storage.length > 0 && size(table.storage[0].bytes),
+    counted(table.snapshots.length, "snapshot"),
     `changed ${relative(table.updated)}`,
   ];
   return h("span", { title: instant(table.updated) }, parts.filter(Boolean).join(" · "));
@@ -30,14 +30,22 @@ export async function tableView(view, server, place, signal) {
   const body = h("div", { class: "body" });
   const nextBody = succession(signal);
   let shown = Object.hasOwn(VIEWS, place.view) ? place.view : "history";
+  let refreshView, loaded;
+
+  async function load(table) {
+    const answer = await get("history", query, signal);
+    loaded = Date.now();
+    return linked(answer, table);
+  }
 
   // What the views share. `state` outlasts a change of view, and a reload of `table`.
   const context = {
     server,
     query,
-    name: `${namespaceText(query)}.${query.table}`,
-    table: linked(await get("history", query, signal)),
-    state: { snapshot: place.snapshot, base: place.base, tab: place.tab, filter: "", axis: "time", branch: "main" },
+    name: tableText(query),
+    table: await load(),
+    news,
+    state: { ...place, filter: "", axis: "time", branch: "main" },
     get: (route, more, until) => get(route, { ...query, ...more }, until),
     open(name, changes) {
       Object.assign(context.state, changes);
@@ -48,44 +56,46 @@ export async function tableView(view, server, place, signal) {
     },
     async reload(changes) {
       try {
-        context.table = linked(await get("history", query, signal));
+        await load(context.table);
       } catch (error) {
         return report(error);
       }
       Object.assign(context.state, changes);
-      fill(news);
       draw();
+    },
+    done(report, order) {
+      const snapshot = report.current ?? order.snapshot;
+      return context.reload(snapshot && { snapshot, base: undefined, filter: "" });
     },
   };
 
   function draw() {
     fill(figures, headline(context.table));
-    VIEWS[shown](body, context, nextBody());
+    fill(news);
+    refreshView = VIEWS[shown](body, context, nextBody());
   }
 
   function report(error) {
-    if (!signal.aborted) fill(news, h("span", { class: "chip alarm", title: error.message }, error.message));
+    if (!signal.aborted) news.append(fill(failure, error.message));
   }
 
-  // Nothing moves under the person's hands: a change is only announced.
-  async function watch() {
-    while (!signal.aborted) {
-      try {
-        await pause(POLL_MILLIS, signal);
-        if (document.hidden) continue;
-        const changed = (await get("version", query, signal)).version !== context.table.version;
-        fill(figures, headline(context.table));
-        if (!changed) fill(news);
-        else if (!news.contains(refresh)) fill(news, refresh);
-      } catch (error) {
-        report(error);
-      }
+  // A view that cannot take a change in without moving only announces it. Time alone can raise an alert.
+  async function check() {
+    try {
+      const changed = (await get("version", query, signal)).version !== context.table.version;
+      if (refreshView && (changed || Date.now() - loaded > MINUTE)) await load(context.table).then(() => refreshView?.());
+      else if (changed && !again.isConnected) news.append(again);
+      fill(figures, headline(context.table));
+      failure.remove();
+    } catch (error) {
+      report(error);
     }
   }
 
-  const refresh = button("The table has changed. Load it again", () => context.reload(), { class: "primary" });
+  const failure = h("span", { class: "chip alarm" });
+  const again = button("The table has changed. Load it again", () => context.reload(), { class: "primary small" });
   const tabs = choice("View", { history: "History", health: "Health", about: "About" }, shown, context.open);
-  const title = h("h1", {}, h("span", { class: "muted" }, `${namespaceText(query)}.`), query.table);
+  const title = h("h1", {}, qualified(context.table));
   document.title = `${context.name} · bergy`;
   fill(view, h("div", { class: "title" }, title, figures, h("span", { class: "spacer" }), news, tabs), body);
   draw();
@@ -95,5 +105,5 @@ export async function tableView(view, server, place, signal) {
     h: () => context.open("health"),
     a: () => context.open("about"),
   });
-  watch();
+  poll(signal, check);
 }
