@@ -1,4 +1,4 @@
-#include "sql/syntax/redirection.h"
+#include "sql/workspace/redirection.h"
 
 #include <algorithm>
 
