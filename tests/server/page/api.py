@@ -27,7 +27,17 @@ class Api:
 
     def act(self, **order):
         """Previews the order, and commits it."""
-        return self.ask("commit", order | {"version": self.ask("preview", order)["version"]})
+        return self.confirm(order, self.ask("preview", order))
+
+    def confirm(self, order, preview, status=200, **query):
+        return self.ask("commit", order | {"effect": preview["effect"]}, status, **query)
+
+    def operation(self, words):
+        """The newest whose description has them."""
+        return next(one for one in self.ask("operations")["operations"] if words in one["description"])
+
+    def alerts(self):
+        return self.ask("history")["alerts"]
 
 
 def paste(bergy, command, status=0):

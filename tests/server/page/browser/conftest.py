@@ -4,12 +4,9 @@ from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect
 
-from server.page.chromium import chromium
+from server.page.chromium import chromium, watched_page
 from server.running import Server
-
-expect.set_options(timeout=30_000)  # only a failing test waits this long
 
 
 @pytest.fixture(scope="session")
@@ -20,28 +17,18 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Fails the test if a script throws, the policy is violated, a dialog pops up, or a request leaves the server."""
-    context = browser.new_context(viewport={"width": 1360, "height": 800}, timezone_id="Asia/Kolkata")
-    context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page, faults = context.new_page(), []
-    expected = "Failed to load resource"  # Chromium's remark on every refusal
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: line.type == "error" and expected not in line.text and faults.append(line.text))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
-    yield page
-    context.close()
-    assert faults == []
+    with watched_page(browser) as opened:
+        yield opened
 
 
 @pytest.fixture
 def visit(bergy, page):
-    """Starts a server, and opens the page at a table, or with `table=None` at the list."""
+    """Starts a server, and opens the page at a table, or with `table=None` at the lake."""
     with ExitStack() as servers:
 
         def start(*flags, token=None, table="orders", **place):
             server = servers.enter_context(Server(bergy, *flags, token=token))
-            page.goto(f"{server.url}/#{urlencode({'namespace': 'shop', 'table': table} | place) if table else ''}")
+            page.goto(f"{server.url}/#{urlencode(({'namespace': 'shop', 'table': table} if table else {}) | place)}")
             return servers
 
         yield start

@@ -32,7 +32,9 @@ def test_names_properties_and_cells_are_text(bergy, page, visit):
     )
     edit_metadata(bergy, table, lambda m: m["snapshots"][-1]["summary"].update({MARKUP: MARKUP, "user": MARKUP}))
     visit(table=None)
-    page.get_by_role("link", name=AWKWARD).click()
+    expect(page.get_by_role("article").first).to_contain_text(MARKUP)
+    expect(page.locator("main img")).to_have_count(0)
+    page.get_by_role("navigation").get_by_role("link", name=AWKWARD).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(f"{MARKUP}.{AWKWARD}")
     for key, place, shown in [
         ("1", ".facts.raw", MARKUP * 2),

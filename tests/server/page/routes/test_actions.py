@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from server.page.api import paste
-from server.page.stories import AWKWARD, accident, quoted, ref
+from server.page.stories import AWKWARD, accident, keyed, quoted, ref, values
 from support.inspection import ids
 
 AFTER_THE_ACCIDENT = [2, 3, 4, 7, 8, 9, 10]
@@ -59,9 +59,8 @@ def test_the_commit_does_what_its_dry_run_said_and_can_be_undone(bergy, serve, n
     assert stored
     preview = api.ask("preview", case.order)
     assert files(bergy) == stored
-    assert api.ask("version")["version"] == preview["version"]
 
-    done = api.ask("commit", case.order | {"version": preview["version"]})
+    done = api.confirm(case.order, preview)
     assert state(bergy) == (case.rows, case.tag)
     assert {key: done[key] for key in preview} == preview
     if name != "tag":
@@ -71,17 +70,57 @@ def test_the_commit_does_what_its_dry_run_said_and_can_be_undone(bergy, serve, n
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_moved_table_is_refused_and_the_command_does_the_same(bergy, serve, name):
+def test_the_command_does_the_same(bergy, serve, name):
+    case = prepare(bergy, name)
+    paste(bergy, serve().ask("preview", case.order)["command"])
+    assert state(bergy) == (case.rows, case.tag)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_append_meanwhile_refuses_only_what_would_abandon_it(bergy, serve, name):
     case, api = prepare(bergy, name), serve()
     preview = api.ask("preview", case.order)
-    bergy.sql("ALTER TABLE shop.orders ADD COLUMN note STRING")  # which moves no branch
+    bergy.sql("INSERT INTO shop.orders VALUES (50, 'east', 1)")
+    if name not in ("rollback", "set-current"):
+        api.confirm(case.order, preview)
+        assert state(bergy) == ([*case.rows, 50], case.tag)
+        return
     version = api.ask("version")
-    error = api.ask("commit", case.order | {"version": preview["version"]}, status=409)
-    assert error["message"] == "shop.orders has changed since the preview"
+    assert api.confirm(case.order, preview, 409)["type"] == "EffectChanged"
     assert api.ask("version") == version
 
-    paste(bergy, preview["command"])
-    assert state(bergy) == (case.rows, case.tag)
+    order = case.order | {"also_later": True}
+    preview = api.ask("preview", order)
+    assert "--expected-snapshot-id" not in preview["command"]
+    bergy.sql("INSERT INTO shop.orders VALUES (51, 'east', 1)")
+    assert api.confirm(order, preview)["abandoned_count"] == preview["abandoned_count"] + 1 == 4
+    assert state(bergy) == (case.rows, None)
+
+
+def test_a_rollback_does_not_mind_what_leaves_main_alone(bergy, serve):
+    case, api = prepare(bergy, "rollback"), serve()
+    preview = api.ask("preview", case.order)
+    bergy.sql("ALTER TABLE shop.orders SET TBLPROPERTIES ('a' = 'b'); ALTER TABLE shop.orders CREATE BRANCH other")
+    api.confirm(case.order, preview)
+    assert state(bergy) == (case.rows, None)
+
+
+def test_a_revert_is_refused_once_it_would_restore_other_rows(bergy, serve):
+    case, api = prepare(bergy, "revert"), serve()
+    preview = api.ask("preview", case.order)
+    bergy.run("revert", "shop.orders", case.order["snapshot"], "--where", "id = 0")
+    assert api.confirm(case.order, preview, 409)["type"] == "EffectChanged"
+    assert api.act(**case.order)["added"] == 3
+
+
+@pytest.mark.parametrize(("choice", "second"), [("skip", "later"), ("overwrite", "good")])
+def test_a_conflict_has_a_way_on_that_lists_its_rows(bergy, serve, choice, second):
+    order, api = {"action": "revert", "snapshot": keyed(bergy)}, serve()
+    assert "--on-conflict" in api.ask("preview", order, 409)["hint"]
+    done = api.act(**order, on_conflict=choice)
+    assert "id=1" in done["warnings"][0]
+    assert done["command"].endswith(f"--on-conflict {choice}")
+    assert values(bergy) == ["good", second, "good", "good"]
 
 
 def test_the_command_too_is_refused_once_main_has_moved(bergy, serve):
@@ -90,22 +129,21 @@ def test_the_command_too_is_refused_once_main_has_moved(bergy, serve):
     paste(bergy, preview["command"], status=3)
 
 
-def test_of_commits_that_race_from_one_version_only_one_lands(bergy, serve):
-    story, api = accident(bergy), serve()
-    for lap in range(5):
-        version = api.ask("version")
-        orders = [{"action": "tag", "snapshot": story.good, "tag": f"t{lap}_{i}"} for i in range(5)]
-        orders.append({"action": "set-current", "snapshot": story.good if ref(bergy) != story.good else story.later})
-        with ThreadPoolExecutor(len(orders)) as pool:
-            answers = list(pool.map(api.send, ["commit"] * len(orders), [order | version for order in orders]))
-        assert sorted(answer.status for answer in answers) == [200, 409, 409, 409, 409, 409]
+def test_of_reverts_that_race_only_one_restores_the_rows(bergy, serve):
+    case, api = prepare(bergy, "revert"), serve()
+    order = case.order | {"effect": api.ask("preview", case.order)["effect"]}
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(api.send, ["commit"] * 4, [order] * 4))
+    assert sum(answer.json["added"] for answer in answers if answer.status == 200) == 4
+    assert {answer.status for answer in answers} <= {200, 409}
+    assert state(bergy) == (case.rows, None)
 
 
 def test_a_rollback_names_what_it_abandons_and_can_restore_columns(bergy, serve):
     story, api = accident(bergy), serve()
     bergy.sql("ALTER TABLE shop.orders DROP COLUMN amount")
     done = api.act(action="rollback", snapshot=story.good, restore_schema=True)
-    assert (done["abandoned"], done["abandoned_count"]) == ([story.later, story.bad], 2)
+    assert ([commit["id"] for commit in done["abandoned"]], done["abandoned_count"]) == ([story.later, story.bad], 2)
     assert done["columns"] == list(bergy.sql("FROM shop.orders")[0]) == ["id", "region", "amount"]
     paste(bergy, done["undo"])
     assert list(bergy.sql("FROM shop.orders")[0]) == ["id", "region"]

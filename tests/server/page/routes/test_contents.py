@@ -1,7 +1,7 @@
-"""Files, rows, diffs and health."""
+"""Files, rows, diffs, a row's history, and health."""
 
 from server.page.api import paste
-from server.page.stories import accident, edit_metadata, ref
+from server.page.stories import AWKWARD, accident, edit_metadata, keyed, literal, quoted, ref
 
 
 def changes(diff):
@@ -112,13 +112,52 @@ def test_health_agrees_with_the_metadata_tables(bergy, serve):
 
     edit_metadata(bergy, "shop.orders", replace_the_first_long_ago)
     api = serve()
-    health = api.ask("health")
+    health = api.ask("file-sizes")
     totals = "SELECT count(*) AS files, sum(record_count) AS records, sum(file_size_in_bytes) AS bytes FROM "
-    assert [health["data"]] == [health["small"]] == bergy.sql(totals + "shop.orders.data_files")
+    assert [health["data"]] == bergy.sql(totals + "shop.orders.data_files")
     assert [health["position_deletes"]] == bergy.sql(totals + "shop.orders.delete_files")
     assert health["by_size"] == [3, 0, 0, 0, 0, 0, 0]
-    assert (health["compaction"]["files"], health["expirable_snapshots"]) == (3, 1)
     assert api.snapshots()[story.first]["kept_because"] == []
-    assert "rewrite_data_files" in paste(bergy, health["maintain_command"])
+    status = api.ask("status")
+    assert "expire_snapshots" in [due["step"] for due in status["due"]]
+    planned = bergy.rows("maintain", "shop.orders", "--dry-run")
+    assert status["due"] == [{"step": row["step"], "reason": row["reason"]} for row in planned]
+    assert "expire_snapshots" in paste(bergy, status["maintain_command"])
     assert ref(bergy) == story.later
-    assert api.ask("storage")["uses"] == bergy.rows("why", "shop.orders", "--storage")
+    assert status["storage"] == bergy.rows("why", "shop.orders", "--storage")
+
+
+def test_orphans_are_an_alert_with_their_command(bergy, serve):
+    bergy.sql("CREATE NAMESPACE shop; CREATE TABLE shop.orders AS SELECT 1 AS id")
+    (bergy.warehouse / "shop/orders/data/stray.parquet").write_bytes(bytes(5_000_000))
+    [alert] = serve().ask("status")["alerts"]
+    assert alert["kind"] == "orphans"
+    assert f"bergy --warehouse {bergy.warehouse} remove-orphan-files shop.orders" in alert["command"]
+
+
+def test_a_row_leads_to_its_history(bergy, serve):
+    bad = keyed(bergy)
+    history = serve().ask("row-history", {"key": {"id": "1"}})
+    assert [(row[1], row[-1]) for row in history["rows"]] == [
+        ("good", "INSERT"),
+        ("good", "UPDATE_BEFORE"),
+        ("bad", "UPDATE_AFTER"),
+        ("bad", "UPDATE_BEFORE"),
+        ("later", "UPDATE_AFTER"),
+    ]
+    assert (history["rows"][2][2], history["rows"][4][-3]) == (bad, "by-hand")
+
+
+def test_a_rows_key_is_never_sql(bergy, serve):
+    name = 'a "$1" ? b'
+    bergy.sql(
+        f"""CREATE NAMESPACE shop; CREATE TABLE shop.orders ({quoted(name)} STRING, day DATE);
+        INSERT INTO shop.orders VALUES ({literal(AWKWARD)}, '2026-01-02'), (NULL, '2026-01-03'), ('x', NULL)"""
+    )
+    api = serve()
+    for key, found in [
+        ({name: AWKWARD, "day": "2026-01-02"}, [[AWKWARD, "2026-01-02"]]),
+        ({name: None}, [[None, "2026-01-03"]]),
+        ({name: "x' OR true --"}, []),
+    ]:
+        assert [row[:2] for row in api.ask("row-history", {"key": key})["rows"]] == found

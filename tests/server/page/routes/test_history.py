@@ -1,24 +1,21 @@
-"""The tables, a table's history, and the counts that the chart draws."""
+"""A table's history, its losses, and the counts that the chart draws."""
 
 import re
 from pathlib import Path
 
 import pytest
 
-from server.page.stories import accident, edit_metadata, long_history, ref
+from server.page.stories import accident, edit_metadata, long_history, ref, upserted
 
 MERGE_ON_READ = "TBLPROPERTIES ('write.delete.mode' = 'merge-on-read', 'format-version' = '{}')"
 
 
-def test_tables_of_every_depth_are_listed_and_views_are_not(bergy, serve):
-    bergy.sql(
-        """CREATE NAMESPACE a; CREATE NAMESPACE a.b; CREATE TABLE a.b.deep (id INT); CREATE TABLE a.t (id INT);
-        CREATE VIEW a.v AS SELECT 1 AS one"""
-    )
-    api = serve()
-    assert api.ask("tables") == [{"namespace": ["a"], "name": "t"}, {"namespace": ["a", "b"], "name": "deep"}]
-    history = api.ask("history", namespace="a\x1fb", table="deep")
-    assert (history["snapshots"], history["refs"], history["rows"]) == ([], [], 0)
+def marks(api):
+    return [(loss["before"], loss["after"], loss["missing"]) for loss in api.ask("history")["losses"]]
+
+
+def counts(api):
+    return [snapshot["rows"] for snapshot in reversed(api.snapshots().values())]
 
 
 @pytest.mark.parametrize("clauses", ["", MERGE_ON_READ.format(2), MERGE_ON_READ.format(3)])
@@ -28,11 +25,58 @@ def test_a_bad_delete_stands_out_however_it_was_written(bergy, serve, clauses):
     snapshots = api.snapshots()
     assert list(snapshots) == list(reversed(story))
     assert [snapshots[name]["rows"] for name in story] == [5, 10, 6, 7]
-    assert [name for name in story if snapshots[name].get("sharp_drop")] == [story.bad]
-    assert snapshots[story.later].get("estimated", False) == bool(clauses)
-    overview = api.ask("overview")
-    assert overview["trend"] == [5, 10, 6, 7]
-    assert overview["drop"] == {"id": story.bad, "time": snapshots[story.bad]["time"], "before": 10, "after": 6}
+    assert not snapshots[story.later]["estimated"]
+    loss = {"id": story.bad, "previous": story.good, "time": snapshots[story.bad]["time"]}
+    assert api.ask("history")["losses"] == [loss | {"before": 10, "after": 6, "missing": 4}]
+
+
+def test_a_replace_is_a_loss(bergy, serve):
+    bergy.sql(
+        """CREATE NAMESPACE shop; CREATE TABLE shop.orders AS FROM range(500);
+        CREATE OR REPLACE TABLE shop.orders AS FROM range(100)"""
+    )
+    assert marks(serve()) == [(500, 100, 400)]
+
+
+def test_upserts_and_their_maintenance_are_no_loss_but_a_delete_after_them_is(bergy, serve):
+    upserted(bergy)
+    api = serve()
+    bergy.run("convert-equality-deletes", "shop.orders")
+    bergy.run("compact", "shop.orders", "--options", "rewrite-all=true")
+    assert (marks(api), set(counts(api))) == ([], {100})
+    bergy.sql("DELETE FROM shop.orders WHERE id >= 10")
+    assert marks(api) == [(100, 10, 90)]
+
+
+def test_a_reload_in_one_transaction_is_no_loss(bergy, serve):
+    bergy.sql(
+        """CREATE NAMESPACE shop; CREATE TABLE shop.orders AS FROM range(100);
+        BEGIN; DELETE FROM shop.orders; INSERT INTO shop.orders FROM range(100); COMMIT"""
+    )
+    assert marks(serve()) == []
+
+
+def test_a_loss_stays_and_says_how_many_rows_are_missing(bergy, serve):
+    bergy.sql("CREATE NAMESPACE shop; CREATE TABLE shop.orders AS FROM range(1000) AS r(id)")
+    parent = ref(bergy)
+    bergy.sql("DELETE FROM shop.orders WHERE id >= 100")
+    bad, api = ref(bergy), serve()
+    bergy.run("revert", "shop.orders", bad, "--where", "id = 100")
+    bergy.sql("DELETE FROM shop.orders WHERE id < 11")
+    assert marks(api) == [(101, 90, 11), (1000, 100, 899)]
+    bergy.run("expire", "shop.orders", "--snapshot-ids", parent)
+    [alert] = [alert for alert in api.alerts() if alert["snapshot"] == bad]
+    assert "899 still missing" in alert["text"]
+
+
+def test_a_damaged_table_shows_its_history_and_the_command_that_checks_it(bergy, serve):
+    story = accident(bergy, clauses=MERGE_ON_READ.format(2))
+    for manifest in (bergy.warehouse / "shop/orders/metadata").glob("*.avro"):
+        manifest.unlink()
+    api = serve()
+    assert list(api.snapshots()) == list(reversed(story))
+    for alerts in (api.alerts(), api.ask("status")["alerts"]):
+        assert (alerts[0]["kind"], alerts[0]["words"]) == ("unreadable", ["check", "shop.orders"])
 
 
 def test_deletes_that_outlive_a_compaction_are_no_loss(bergy, serve):
@@ -43,23 +87,22 @@ def test_deletes_that_outlive_a_compaction_are_no_loss(bergy, serve):
         metadata["snapshots"][-1]["summary"] |= {"total-position-deletes": "4", "total-delete-files": "2"}
 
     edit_metadata(bergy, "shop.orders", leave_deletes_behind)
-    compaction = serve().ask("history")["snapshots"][0]
-    assert (compaction["operation"], compaction["rows"], compaction.get("sharp_drop")) == ("replace", 7, None)
+    api = serve()
+    assert (counts(api)[-1], marks(api)) == (7, [(10, 6, 4)])
 
 
-def test_a_drop_is_reported_only_while_it_stands(bergy, serve):
+def test_a_loss_is_an_alert_only_while_it_stands(bergy, serve):
     story = accident(bergy)
     api = serve()
     bergy.run("revert", "shop.orders", story.bad)
     revert = ref(bergy)
-    assert "drop" not in api.ask("overview")
+    assert api.alerts() == []
     assert api.snapshots()[revert]["reverts"] == story.bad
     bergy.run("revert", "shop.orders", revert)
-    assert api.ask("overview")["drop"]["id"] == story.bad
+    assert [alert["snapshot"] for alert in api.alerts()] == [story.bad]
     bergy.run("rollback", "shop.orders", story.good)
-    assert "drop" not in api.ask("overview")
+    assert api.alerts() == []
     assert api.snapshots()[story.bad]["status"] == "abandoned"
-    assert api.ask("overview")["trend"] == [5, 10, 6, 7, 11, 7, 10]
 
 
 def test_a_snapshot_without_a_summary_has_no_count(bergy, serve):
@@ -98,7 +141,7 @@ def test_ten_thousand_snapshots_come_with_exact_ids(bergy, serve):
     history = serve().ask("history")
     assert [snapshot["id"] for snapshot in history["snapshots"]] == ids[::-1]
     assert history["snapshots"][0]["parent"] == "9223372036854775806"
-    assert history["drop"]["id"] == ids[7000]
+    assert [loss["id"] for loss in history["losses"]] == [ids[7000]]
 
 
 def test_the_history_and_a_rollback_load_neither_arrow_nor_duckdb(bergy, serve):
