@@ -12,16 +12,12 @@ std::vector<TableStatus> Board::tables() {
   // Before the tables are read, so that a commit in between is seen the next time.
   const auto pointers = lake_.catalog()->pointers();
   Files files = pointers ? Files(pointers->begin(), pointers->end()) : Files();
+  if (is_expired_.exchange(false) && !pointers) good_until_ = 0;
   if (lake_.runtime()->clock->now() >= good_until_ || (pointers && !examine_changed(files)))
     examine_all(pointers.has_value());
   files_ = std::move(files);
   const auto all = std::views::values(tables_);
   return {all.begin(), all.end()};
-}
-
-void Board::expire() {
-  const std::scoped_lock lock(mutex_);
-  if (files_.empty()) good_until_ = 0;
 }
 
 void Board::examine_all(bool tells_changes) {
@@ -42,7 +38,11 @@ bool Board::examine_changed(const Files& files) try {
   std::vector<Files::value_type> changed;
   std::ranges::set_difference(files, files_, std::back_inserter(changed));
   if (changed.size() > std::max(kFew, files.size() / 4)) return false;
-  for (const auto& [name, file] : changed) tables_.insert_or_assign(name, status(lake_.catalog()->load(name)));
+  Catalog& catalog = *lake_.catalog();
+  for (const auto& [name, file] : changed) {
+    // The files are also those of other catalogs that share the database.
+    if (catalog.type_of(name) == EntryType::Table) tables_.insert_or_assign(name, status(catalog.load(name)));
+  }
   std::erase_if(tables_, [&](const auto& entry) { return !files.contains(entry.first); });
   return true;
 } catch (const Error& error) {

@@ -1,6 +1,7 @@
 // The status of every table, kept between requests, so that scrapes and open pages cost a large lake little.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <string>
@@ -19,8 +20,8 @@ class Board {
   // By name. Where one request tells which tables have changed, this is up to date but for alerts that time alone
   // raises. Elsewhere it is some seconds old, and more if the lake takes long to examine.
   std::vector<TableStatus> tables();
-  // Has the next call see a change that was just made.
-  void expire();
+  // Has the next call see a change that was just made. It never waits.
+  void expire() { is_expired_ = true; }
 
  private:
   using Files = std::map<Name, std::string>;  // each table's metadata file
@@ -33,6 +34,7 @@ class Board {
   std::map<Name, TableStatus> tables_;
   Files files_;
   Millis good_until_ = 0;
+  std::atomic<bool> is_expired_ = false;
 };
 
 }  // namespace bergy::server

@@ -24,6 +24,7 @@ Json view_definition(const Site& site, const Request& request);
 Json list_branches(const Site& site, const Request& request);
 Json list_dropped(const Site& site, const Request& request);
 Json list_operations(const Site& site, const Request& request);
+Json operation_json(const Operation& operation);
 
 // history.cc
 Json table_version(const Site& site, const Request& request);

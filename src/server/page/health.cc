@@ -58,6 +58,7 @@ Json table_status(const Site& site, const Request& request) {
   const Commands commands(site.lake, table.name);
   Json json = status_json(status(table, {.measure_storage = true}), program_of(site.lake));
   json.add("maintain_command", commands.procedure("maintain", {"--dry-run"}));
+  json.add("orphans_command", commands.procedure("remove-orphan-files", {"--dry-run"}));
   return json.add("check_command", commands.procedure("check")).add("warnings", warnings.take());
 }
 

@@ -5,7 +5,6 @@
 #include "server/page/api.h"
 
 namespace bergy::server::page {
-namespace {
 
 Json operation_json(const Operation& operation) {
   return Json::Object{{"id", operation.id},
@@ -19,8 +18,6 @@ Json operation_json(const Operation& operation) {
                       {"lost", operation.rows_lost},
                       {"undone_by", operation.undone_by}};
 }
-
-}  // namespace
 
 Json list_tables(const Site& site, const Request& /*request*/) {
   std::vector<TableStatus> tables = site.board.tables();

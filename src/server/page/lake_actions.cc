@@ -40,6 +40,7 @@ void undo_operation(Action& action) {
 }
 
 void rewind_scope(Action& action) {
+  constexpr size_t kMostShown = 5;
   constexpr Millis kLatest = INT64_MAX / 1000;
   const Order& order = action.order;
   const std::vector<std::string> parts = requested_parts(action.request);
@@ -47,7 +48,10 @@ void rewind_scope(Action& action) {
   Call call{"rewind", {}, {{"time", time * 1000}}};
   call.arguments.insert({{"accept_data_loss", order.accept_data_loss}, {"table_by_table", order.table_by_table}});
   if (!parts.empty()) call.table = Name{{parts.begin(), parts.end() - 1}, parts.back()};
-  const auto newest = history(scope_of(action.lake, parts), {.limit = 1});
+  auto newest = history(scope_of(action.lake, parts), {.since = time + 1, .limit = kMostShown + 1});
+  action.report.add("has_earlier", newest.size() > kMostShown);
+  newest.resize(std::min(newest.size(), kMostShown));
+  action.report.add("operations", json_array(newest, operation_json));
   const Json steps = run_steps(action, call);
   if (!order.also_later) return action.depends_on(Json::Array{newest.empty() ? "" : newest[0].id, steps});
   // The order accepts later commits to the tables that it showed, and to no other.

@@ -126,7 +126,7 @@ class SnapshotAction {
   // The method is no part of the effect: a fast-forward and a cherry-pick bring the same rows.
   void report_published(const std::string& method, SnapshotId current) {
     const Snapshot* head = table_.metadata->head();
-    report_.add("method", method).add("changes", !head || head->id != current);
+    report_.add("method", method).add("changes", method != "nothing new" && (!head || head->id != current));
     if (!is_real_ || !head) return;
     const Arguments back = {{"snapshot_id", head->id}, {"expected_snapshot_id", current}};
     // Going back is the undoing only if no other commit came in between.

@@ -60,6 +60,8 @@ def main(docs):
             page = browser.new_page(viewport={"width": 1360, "height": 800})
             page.goto(server.url)
             page.get_by_role("article").get_by_role("link").first.wait_for()
+            rename = "(code, folder) => { code.textContent = code.textContent.replace(folder, '/data') }"
+            page.locator(".command code").evaluate(rename, folder)
             page.screenshot(path=docs / "page-lake.png", clip={"x": 0, "y": 0, "width": 1360, "height": 620})
             page.get_by_role("link", name="See what it removed").click()
             page.locator(".grid.data").wait_for()

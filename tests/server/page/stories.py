@@ -149,6 +149,7 @@ def long_history(bergy, table, count, bad):
                 "operation": "append" if gain > 0 else "delete",
                 "added-records" if gain > 0 else "deleted-records": str(abs(gain)),
                 "total-records": str(total),
+                "total-delete-files": "0",
             }
             own = {"snapshot-id": snapshot_id, "timestamp-ms": real["timestamp-ms"] - (count - i) * 60_000}
             parent = {"parent-snapshot-id": ids[i - 1]} if i else {}

@@ -132,8 +132,20 @@ export function showAction(host, action) {
   const readOnly = host.server.read_only && h("span", { class: "muted" }, "This server is read-only. Use the command.");
   const dialog = showDialog(
     title,
-    h("p", { class: "muted" }, action.snapshot && [h("span", { class: "id" }, action.snapshot.id), " · "], `${action.purpose}.`),
-    h("form", { class: "stack", onsubmit, novalidate: true }, inputs, outcome, waysOn, h("footer", {}, readOnly, close, confirm)),
+    h(
+      "p",
+      { class: "muted" },
+      action.snapshot && [h("span", { class: "id" }, action.snapshot.id), " · "],
+      `${action.purpose}.`,
+    ),
+    h(
+      "form",
+      { class: "stack", onsubmit, novalidate: true },
+      inputs,
+      outcome,
+      waysOn,
+      h("footer", {}, readOnly, close, confirm),
+    ),
   );
   dialog.addEventListener("close", () => {
     open.abort();

@@ -113,14 +113,14 @@ export function actionsFor(context, snapshot) {
 /** The action that does what the alert's command does, if the page has one. */
 export function remedyFor(context, { words, text, snapshot: lossId }) {
   const { table, name, server } = context;
-  const on = (label) => {
-    const snapshot = table.byId.get(words.at(-1));
+  const on = (label, id) => {
+    const snapshot = table.byId.get(id);
     return snapshot && actionsFor(context, snapshot).find((action) => action.label === label);
   };
-  if (words[0] === "revert") return on("Revert");
-  if (words[0] === "set-current-snapshot") return on("Make current");
+  if (words[0] === "revert") return on("Revert", words[2]);
+  if (words[0] === "set-current-snapshot") return on("Make current", words[3]);
   if (words[0] !== "undo") return undefined;
   const lake = { server, tables: [table] };
-  const { time } = table.losses.find(({ id }) => id === lossId);
-  return undoOperation(lake, { id: words[1], description: text, time, tables: [name] });
+  const loss = table.losses.find(({ id }) => id === lossId);
+  return loss && undoOperation(lake, { id: words[1], description: text, time: loss.time, tables: [name] });
 }

@@ -36,7 +36,12 @@ async function send(route, query, { headers, ...options }) {
   if (response.ok) return JSON.parse(text);
   if (response.status === 401) dispatchEvent(new Event("tokenrefused"));
   const { error } = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : {};
-  throw new Refusal(response.status, error?.message ?? `the server answered ${response.status}`, error?.hint, error?.type);
+  throw new Refusal(
+    response.status,
+    error?.message ?? `the server answered ${response.status}`,
+    error?.hint,
+    error?.type,
+  );
 }
 
 export const get = (route, query, signal) => send(route, query, { signal });

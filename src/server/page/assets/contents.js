@@ -14,7 +14,12 @@ export function rowsTab(subject) {
     if (rows.length === 0) return empty("This snapshot has no rows.");
     const count = counted(rows.length, "row");
     return [
-      h("p", { class: "muted" }, is_all ? `${count}, which is all.` : `${count} from the newest files.`, " Choose one to see its history."),
+      h(
+        "p",
+        { class: "muted" },
+        is_all ? `${count}, which is all.` : `${count} from the newest files.`,
+        " Choose one to see its history.",
+      ),
       grid(
         columns,
         rows.map((row) => ({ cells: row.map(value), open: () => showRowHistory(subject, columns, row) })),

@@ -48,7 +48,11 @@ const moved = (order, report) => [
 
 // The steps of a publication start with a table and a method.
 function published(_, { review, steps }) {
-  if (!review) return grid(["Table", "Published by"], steps.map((step) => step.slice(0, 2)));
+  if (!review)
+    return grid(
+      ["Table", "Published by"],
+      steps.map((step) => step.slice(0, 2)),
+    );
   const line = (entry) => {
     const place = entry.head && { ...tableQuery(entry), snapshot: entry.head, base: entry.base };
     const counts = [entry.inserted, entry.deleted, entry.updated, entry.on_main];
@@ -63,9 +67,19 @@ function published(_, { review, steps }) {
 }
 
 const stepped = (_, { steps }) => grid(["Table", "What happens"], steps, "prose");
+
+function rewound(order, report) {
+  const line = ({ time, who, description }) => [dateTime(time), who, description];
+  return [
+    stepped(order, report),
+    h("p", {}, `It takes back what these operations did there${report.has_earlier ? ", and earlier ones" : ""}:`),
+    grid(["Time", "Who", "Operation"], report.operations.map(line), "prose"),
+  ];
+}
+
 const silenced = (_, { steps }) => steps.map(([, text]) => h("p", {}, "It silences: ", strong(capitalized(text))));
 
-const KINDS = { tag: tagged, "publish-branch": published, acknowledge: silenced };
+const KINDS = { tag: tagged, rewind: rewound, "publish-branch": published, acknowledge: silenced };
 
 export const effectOf = (order, report) => [
   report.changes

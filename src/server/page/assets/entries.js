@@ -34,7 +34,12 @@ export const viewList = {
   none: "There is no view.",
   textOf: fullName,
   keyOf,
-  line: (view) => item(qualified(view), null, button("Definition", () => showView(view), { class: "small" })),
+  line: (view) =>
+    item(
+      qualified(view),
+      null,
+      button("Definition", () => showView(view), { class: "small" }),
+    ),
 };
 
 export const branchList = {

@@ -9,7 +9,7 @@ const REST_PER_WORK = 5;
 
 /** Runs `check` again and again while the tab is in sight, and less often if it is slow. It must not throw. */
 export async function poll(signal, check) {
-  for (let took = 0; ; ) {
+  for (let took = 0; ;) {
     await pause(Math.max(POLL_MILLIS, REST_PER_WORK * took), signal).catch(() => {});
     if (signal.aborted) return;
     const start = performance.now();

@@ -75,12 +75,16 @@ const upkeepCard = ({ due, maintain_command }) =>
   card(
     "What maintain would do",
     due.length
-      ? grid(["Step", "Reason"], due.map(({ step, reason }) => [step, reason]), "prose")
+      ? grid(
+          ["Step", "Reason"],
+          due.map(({ step, reason }) => [step, reason]),
+          "prose",
+        )
       : h("p", {}, "Nothing is due."),
     command(maintain_command),
   );
 
-function storage({ storage: uses, warnings: texts }) {
+function storage({ storage: uses, warnings: texts, orphans_command }) {
   const total = uses.reduce((sum, use) => sum + use.bytes, 0);
   const line = ({ use, files, bytes }) => ({
     label: [use, h("small", {}, MEANINGS[use] ?? "needed by it, and by nothing above")],
@@ -92,6 +96,8 @@ function storage({ storage: uses, warnings: texts }) {
   return [
     figures(figure("In all", size(total)), figure("Live data", percent(uses[0].bytes / total))),
     barChart(uses.map(line)),
+    uses.at(-1).use === "orphans" &&
+      uses.at(-1).files > 0 && [muted("To see the orphans that are old enough to go:"), command(orphans_command)],
     warnings(texts),
   ];
 }

@@ -45,7 +45,8 @@ export function historyView(body, context, signal) {
     toggleComparing: () => update(selection.chosen, selection.base ? undefined : selection.chosen),
     only: (snapshot) => update(snapshot, undefined),
     noteInAddress() {
-      const note = () => amendPlace({ snapshot: state.snapshot, base: state.base, tab: state.tab, key: state.key, loss: undefined });
+      const note = () =>
+        amendPlace({ snapshot: state.snapshot, base: state.base, tab: state.tab, key: state.key, loss: undefined });
       pause(200, nextNote()).then(note, () => {}); // browsers refuse to change it at the pace of a held key
     },
   };
@@ -80,7 +81,10 @@ export function historyView(body, context, signal) {
 
   function drawAlerts(atOnce) {
     const keys = standing(table).map((alert) => `${alert.key} ${alert.command}`);
-    showAlerts(firstAlerts(table, alertOf).map((line, i) => [keys[i], line]), atOnce);
+    showAlerts(
+      firstAlerts(table, alertOf).map((line, i) => [keys[i], line]),
+      atOnce,
+    );
   }
 
   function nextLoss(step) {

@@ -38,7 +38,8 @@ export function lakeView(view, server, place, signal) {
       const wanted = filter.value.trim().toLowerCase();
       const found = items.filter((item) => textOf(item).toLowerCase().includes(wanted));
       const lines = found.slice(0, MOST_LINES).map((item) => [keyOf(item), line(item, lake)]);
-      if (found.length > lines.length) lines.push(remark(`${number(found.length - MOST_LINES)} more; filter to find them.`));
+      if (found.length > lines.length)
+        lines.push(remark(`${number(found.length - MOST_LINES)} more; filter to find them.`));
       return found.length > 0 ? lines : [remark(items.length > 0 ? "None has that in its name." : none)];
     };
     const element = h("nav", { "aria-label": LABELS[name] });
@@ -55,7 +56,9 @@ export function lakeView(view, server, place, signal) {
   }
 
   const focusAt = (choose) => () => {
-    const lines = [...body.querySelectorAll(".entry:not(.heading)")].map((line) => line.querySelector("button") ?? line);
+    const lines = [...body.querySelectorAll(".entry:not(.heading)")].map(
+      (line) => line.querySelector("button") ?? line,
+    );
     lines[Math.max(0, choose(lines.indexOf(document.activeElement), lines.length))]?.focus();
   };
   const [down, up] = [focusAt((at) => at + 1), focusAt((at) => at - 1)];

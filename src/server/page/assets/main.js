@@ -7,7 +7,7 @@ import { bindKeys, showKeys } from "./keys.js";
 import { lakeView } from "./lake.js";
 import { button, choice, notice, problem, setProgram, waiting } from "./parts.js";
 import { currentPlace } from "./place.js";
-import { tableView } from "./table.js";
+import { tableView, wayToCheck } from "./table.js";
 
 const view = document.getElementById("view");
 const forever = new AbortController().signal;
@@ -81,7 +81,8 @@ async function show() {
   } catch (error) {
     if (signal.aborted) return;
     const ways = h("div", { class: "row" }, button("Try again", show), h("a", { href: "#" }, "All tables"));
-    fill(view, h("div", { class: "sheet" }, problem(error, ways)));
+    const isDamaged = place.table && error.status === 500;
+    fill(view, h("div", { class: "sheet stack" }, problem(error, ways), isDamaged && wayToCheck(place, signal)));
   }
 }
 

@@ -13,7 +13,8 @@ function emptied(object = {}) {
 // A commit that replaced the table has no parent. `replaced` is then what readers saw before it.
 function linkLosses(table) {
   const replace = (snapshot, old) => {
-    if (snapshot && old && !snapshot.parent && old.place > snapshot.place) [snapshot.replaced, old.replacedBy] = [old, snapshot];
+    if (snapshot && old && !snapshot.parent && old.place > snapshot.place)
+      [snapshot.replaced, old.replacedBy] = [old, snapshot];
   };
   table.main_log.forEach(([, id], i) => replace(table.byId.get(id), table.byId.get(table.main_log[i - 1]?.[1])));
   for (const loss of table.losses) {

@@ -21,9 +21,19 @@ export const setProgram = (text) => (program = text);
 
 // The library sets a command off by two spaces, and leaves out the options that it would not need in its own folder.
 const withCommands = (hint) =>
-  hint
-    .split(/ {2}(bergy .+?)(?: {2}|$)/)
-    .map((part, i) => (i % 2 ? [" ", h("code", {}, part.replace(/^bergy(?! --)/, () => program)), " "] : part));
+  hint.split(/ {2}(bergy .+?)(?: {2}|$)/).map((part, i) =>
+    i % 2
+      ? [
+          " ",
+          h(
+            "code",
+            {},
+            part.replace(/^bergy(?! --)/, () => program),
+          ),
+          " ",
+        ]
+      : part,
+  );
 
 export const problem = (error, ...more) =>
   notice(
@@ -173,7 +183,8 @@ export function showDialog(title, ...children) {
     dialog.remove();
   };
   const dialog = h("dialog", { "aria-label": title, onclose }, h("h2", {}, title), children);
-  for (const event of ["hashchange", "tokenrefused"]) addEventListener(event, () => dialog.close(), { signal: open.signal });
+  for (const event of ["hashchange", "tokenrefused"])
+    addEventListener(event, () => dialog.close(), { signal: open.signal });
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

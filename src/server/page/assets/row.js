@@ -31,12 +31,17 @@ function story(query, { total, columns, rows }) {
     const [snapshot, time, who, label] = rows[at].slice(-COMMIT_COLUMNS);
     const { kind, cells } = changeLine(change, at, changes);
     const when = snapshot
-      ? h("a", { href: linkTo({ ...query, snapshot, tab: "changes" }), title: snapshot }, time.slice(0, 19).replace("T", " "))
+      ? h(
+          "a",
+          { href: linkTo({ ...query, snapshot, tab: "changes" }), title: snapshot },
+          time.slice(0, 19).replace("T", " "),
+        )
       : "expired";
     const [first, ...rest] = kind === "after" ? ["", "", ""] : [when, who, label];
     return { kind, cells: [cells[0], first, ...cells.slice(1), ...rest] };
   };
-  const share = total > rows.length ? `The newest ${number(rows.length)} of ${counted(total, "line")}, oldest` : "Oldest";
+  const share =
+    total > rows.length ? `The newest ${number(rows.length)} of ${counted(total, "line")}, oldest` : "Oldest";
   return [
     h("p", { class: "muted" }, `${share} first.`),
     grid(["", "Committed, in UTC", ...columns.slice(0, -COMMIT_COLUMNS), "Who", "Label"], changes.map(line), "data"),

@@ -25,7 +25,8 @@ export function pointsOf(table, branch) {
     const moved = snapshot.before !== last.snapshot;
     const sharp = branch === "main" && losses.has(`${last.snapshot?.id} ${snapshot.id}`);
     // The step from an estimate to a count is no change that a reader saw.
-    const isUnsure = Boolean(snapshot.estimated) !== Boolean(last.snapshot?.estimated) || (!moved && snapshot.operation === "replace");
+    const isUnsure =
+      Boolean(snapshot.estimated) !== Boolean(last.snapshot?.estimated) || (!moved && snapshot.operation === "replace");
     const gain = isUnsure && !sharp ? 0 : snapshot.rows - last.rows;
     // Writers' clocks disagree, but the order is known.
     points.push({ time: Math.max(time, last.time), snapshot, rows: snapshot.rows, gain, moved, sharp });

@@ -9,8 +9,8 @@ import { healthView } from "./health.js";
 import { historyView } from "./history.js";
 import { bindKeys } from "./keys.js";
 import { linked } from "./model.js";
-import { button, choice, qualified } from "./parts.js";
-import { amendPlace, tableText } from "./place.js";
+import { button, choice, command, later, qualified } from "./parts.js";
+import { amendPlace, fullName, tableText } from "./place.js";
 
 const VIEWS = { history: historyView, health: healthView, about: aboutView };
 
@@ -23,6 +23,13 @@ function headline(table) {
   ];
   return h("span", { title: instant(table.updated) }, parts.filter(Boolean).join(" · "));
 }
+
+/** For a table that cannot be loaded: the commands of its alerts. */
+export const wayToCheck = (place, signal) =>
+  later(signal, async () => {
+    const table = (await get("tables", {}, signal)).find((one) => fullName(one) === tableText(place));
+    return table?.alerts.map((alert) => command(alert.command));
+  });
 
 export async function tableView(view, server, place, signal) {
   const query = { namespace: place.namespace ?? "", table: place.table };
@@ -83,7 +90,8 @@ export async function tableView(view, server, place, signal) {
   async function check() {
     try {
       const changed = (await get("version", query, signal)).version !== context.table.version;
-      if (refreshView && (changed || Date.now() - loaded > MINUTE)) await load(context.table).then(() => refreshView?.());
+      if (refreshView && (changed || Date.now() - loaded > MINUTE))
+        await load(context.table).then(() => refreshView?.());
       else if (changed && !again.isConnected) news.append(again);
       fill(figures, headline(context.table));
       failure.remove();

@@ -21,7 +21,12 @@ function line(table, lake) {
     h(
       "a",
       { class: "entry", href: linkTo(query) },
-      h("span", { class: "name" }, qualified(table), acknowledged > 0 && h("span", { class: "chip status" }, "acknowledged")),
+      h(
+        "span",
+        { class: "name" },
+        qualified(table),
+        acknowledged > 0 && h("span", { class: "chip status" }, "acknowledged"),
+      ),
       cell(rows === undefined ? "?" : number(rows)),
       cell(storage.length > 0 && size(storage[0].bytes)),
       last_write === undefined ? cell() : cell([relative(last_write), rhythm], instant(last_write)),
@@ -31,7 +36,13 @@ function line(table, lake) {
 }
 
 export const tableList = {
-  heading: () => h("div", { class: "entry heading" }, h("span", {}, "Table"), ["Rows", "Size", "Last write"].map((text) => cell(text))),
+  heading: () =>
+    h(
+      "div",
+      { class: "entry heading" },
+      h("span", {}, "Table"),
+      ["Rows", "Size", "Last write"].map((text) => cell(text)),
+    ),
   none: "There is no table yet. Create one with bergy load, or from another engine.",
   textOf: fullName,
   keyOf: (table) => JSON.stringify([table.namespace, table.name, standing(table).map((alert) => alert.key)]),

@@ -78,7 +78,9 @@ export function timeline(lake, place, signal) {
           "span",
           { class: "ways" },
           undone_by === "" && actionButton(lake, undoOperation(lake, operation), "Undo…", "quiet small"),
-          undone_by === "" && operation.label !== "" && actionButton(lake, undoJob(operation.label), "Undo job…", "quiet small"),
+          undone_by === "" &&
+            operation.label !== "" &&
+            actionButton(lake, undoJob(operation.label), "Undo job…", "quiet small"),
           actionButton(lake, rewind(lake, operation), "Rewind…", "quiet small"),
         ),
       ),

@@ -32,13 +32,16 @@ function key(_, { columns }) {
     h("option", { value: "" }, "nothing"),
     columns.map((name) => h("option", { value: name }, name)),
   );
-  return { element: field("The column that identifies a row", select), read: () => ({ key: select.value || undefined }) };
+  return {
+    element: field("The column that identifies a row", select),
+    read: () => ({ key: select.value || undefined }),
+  };
 }
 
 /** What a hint must mention, and what makes the way from the order and the action. That may give none. */
 export const WAYS = [
   [/on.conflict/, conflict],
-  [/identifier.columns/, key],
+  [/identifier/i, key],
   [/accept.data.loss/, () => flag("accept_data_loss", "Go on, although the result cannot be exact")],
   [/table.by.table/, () => flag("table_by_table", "Change one table at a time")],
   [/allow.rolled.back/, () => flag("allow_rolled_back", "Also bring back the commits that main was rolled back from")],

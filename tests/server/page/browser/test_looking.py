@@ -221,6 +221,14 @@ def test_the_health_of_a_damaged_table_has_the_command_that_checks_it(bergy, pag
     expect(page.locator(".alarm code").first).to_have_text(f"bergy --warehouse {bergy.warehouse} check shop.orders")
 
 
+def test_a_table_that_cannot_be_loaded_has_that_command_too(bergy, page, visit):
+    accident(bergy)
+    for file in (bergy.warehouse / "shop/orders/metadata").glob("*.json"):
+        file.write_text("{")
+    visit(view="health")
+    expect(page.locator(".command code")).to_have_text(f"bergy --warehouse {bergy.warehouse} check shop.orders")
+
+
 def test_a_link_to_what_is_gone_says_so(bergy, page, visit):
     story = accident(bergy)
     visit(snapshot="42")

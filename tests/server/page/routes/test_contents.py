@@ -1,5 +1,7 @@
 """Files, rows, diffs, a row's history, and health."""
 
+import os
+
 from server.page.api import paste
 from server.page.stories import AWKWARD, accident, edit_metadata, keyed, literal, quoted, ref
 
@@ -129,7 +131,9 @@ def test_health_agrees_with_the_metadata_tables(bergy, serve):
 
 def test_orphans_are_an_alert_with_their_command(bergy, serve):
     bergy.sql("CREATE NAMESPACE shop; CREATE TABLE shop.orders AS SELECT 1 AS id")
-    (bergy.warehouse / "shop/orders/data/stray.parquet").write_bytes(bytes(5_000_000))
+    stray = bergy.warehouse / "shop/orders/data/stray.parquet"
+    stray.write_bytes(bytes(5_000_000))
+    os.utime(stray, (0, 0))
     [alert] = serve().ask("status")["alerts"]
     assert alert["kind"] == "orphans"
     assert f"bergy --warehouse {bergy.warehouse} remove-orphan-files shop.orders" in alert["command"]

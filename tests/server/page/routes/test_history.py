@@ -105,11 +105,11 @@ def test_a_loss_is_an_alert_only_while_it_stands(bergy, serve):
     assert api.snapshots()[story.bad]["status"] == "abandoned"
 
 
-def test_a_snapshot_without_a_summary_has_no_count(bergy, serve):
+def test_a_snapshot_without_a_summary_is_counted(bergy, serve):
     story = accident(bergy, clauses="TBLPROPERTIES ('format-version' = '1')")
     edit_metadata(bergy, "shop.orders", lambda metadata: metadata["snapshots"][1].pop("summary"))
     snapshots = serve().snapshots()
-    assert [snapshots[name].get("rows") for name in story] == [5, None, 6, 7]
+    assert [snapshots[name].get("rows") for name in story] == [5, 10, 6, 7]
 
 
 def test_what_keeps_each_snapshot_is_what_the_command_says(bergy, serve):
@@ -144,12 +144,14 @@ def test_ten_thousand_snapshots_come_with_exact_ids(bergy, serve):
     assert [loss["id"] for loss in history["losses"]] == [ids[7000]]
 
 
-def test_the_history_and_a_rollback_load_neither_arrow_nor_duckdb(bergy, serve):
-    story = accident(bergy)
+def test_a_quiet_history_and_a_rollback_load_neither_arrow_nor_duckdb(bergy, serve):
+    bergy.sql("CREATE NAMESPACE shop; CREATE TABLE shop.orders AS SELECT 1 AS id")
+    good = ref(bergy)
+    bergy.sql("INSERT INTO shop.orders VALUES (2)")
     api = serve()
     loaded = Path(f"/proc/{api.server.process.pid}/maps")
     api.ask("history")
-    api.act(action="rollback", snapshot=story.good)
+    api.act(action="rollback", snapshot=good)
     assert not re.findall("libarrow|libduckdb", loaded.read_text())
-    api.ask("rows", snapshot=story.good)
+    api.ask("rows", snapshot=good)
     assert "libarrow" in loaded.read_text()

@@ -109,6 +109,7 @@ def test_a_rewind_takes_later_commits_back_only_if_it_is_told_to(bergy, lake, sc
     api.table = scope
     order = {"action": "rewind", "time": api.operation("DELETE")["time"] - 1}
     previews = [api.ask("preview", order | {"also_later": later}) for later in (False, True)]
+    assert [one["description"].split()[0] for one in previews[0]["operations"]] == ["INSERT", "DELETE"]
     bergy.sql("UPDATE shop.orders SET amount = 0")
     assert api.confirm(order, previews[0], 409)["type"] == "EffectChanged"
     api.confirm(order | {"also_later": True}, previews[1])
