@@ -2,6 +2,8 @@
 
 import importlib
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,11 +18,11 @@ MERGE = """MERGE INTO lake.db.t USING (SELECT id FROM range({})) s ON t.id = s.i
 @pytest.fixture(scope="module")
 def driver():
     """The module that drives Chromium, which can be imported only once Playwright has been found."""
+    ask = "import browser; print(browser.playwright()); print(browser.chromium())"
+    playwright, chromium = subprocess.check_output([sys.executable, "-c", ask], cwd=TOOLS, text=True).splitlines()
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(TOOLS)
-        tool = importlib.import_module("browser")
-        patch.syspath_prepend(tool.playwright())
-        patch.setenv("CHROMIUM", tool.chromium())
+        patch.syspath_prepend(playwright)
+        patch.setenv("CHROMIUM", chromium)
         yield importlib.import_module("server.page.chromium")
 
 

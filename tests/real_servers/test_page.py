@@ -8,7 +8,7 @@ from support.inspection import ids
 
 
 @kinds("postgres", "rest")
-def test_a_loss_is_found_and_undone_while_spark_writes(lake):
+def test_a_loss_is_found_and_undone_while_another_writes(lake):
     story = accident(lake, f"{lake.db}.orders")
     with Server(lake, "--allow-root", lake.location("orders")) as server:
         api = Api(server)
@@ -26,6 +26,7 @@ def test_a_loss_is_found_and_undone_while_spark_writes(lake):
         order = {"action": "undo", "operation": api.operation(story.bad)["id"]}
         preview = api.ask("preview", order)
         assert [secret for secret in SECRETS if secret in f"{preview}{alert}{api.ask('server')}"] == []
-        lake.spark().sql("INSERT INTO orders VALUES (11, 'west', 1)")
+        writer = lake.spark() if lake.kind == "rest" else lake  # these tests have no Spark on PostgreSQL
+        writer.sql("INSERT INTO orders VALUES (11, 'west', 1)")
         api.confirm(order, preview)
         assert (ids(lake, "orders"), alerts()) == (list(range(12)), [[]])

@@ -24,9 +24,6 @@ class SnapshotAction {
     const std::string& tag = action_.need(order_.tag, "tag");
     if (trim(tag).empty()) throw Error(InvalidInput, "the tag needs a name");
     if (tag == kMainBranch) throw Error(InvalidInput, "main is the name of a branch, and cannot be that of a tag");
-    if (const auto id = parse_integer(tag); id && table_.metadata->snapshots.find(*id))
-      throw Error(InvalidInput, tag + " is the id of a snapshot, which a tag of that name would hide",
-                  "choose another");
     RefEdit edit{.type = RefType::Tag, .name = tag, .snapshot_id = snapshot_.id};
     std::string clauses = fmt::format("CREATE TAG {} AS OF VERSION {}", quote(tag, '"'), snapshot_.id);
     if (const auto days = order_.retain_days) {
