@@ -40,14 +40,15 @@ export function rewind(lake, operation) {
     const scope = h(
       "select",
       {},
+      h("option", { value: "" }, "Choose"), // the whole lake is never chosen for someone
       scopes.map(([text]) => h("option", { selected: text === only }, text)),
     );
     const time = timeInput(operation ? operation.time - 1 : Date.now() - HOUR, "0.001");
     const later = alsoLater("Also take back what is committed to these tables before I confirm");
     return {
       fields: [h("div", { class: "fields" }, field("What", scope), field(`To, in ${zoneName()}`, time)), later.element],
-      query: () => scopes[scope.selectedIndex][1],
-      order: () => time.time() !== undefined && { action: "rewind", time: time.time(), ...later.read() },
+      query: () => scopes[scope.selectedIndex - 1][1],
+      order: () => scope.value && time.time() !== undefined && { action: "rewind", time: time.time(), ...later.read() },
     };
   };
   const purpose = "Put it back as it was at a time, whoever has changed it since";

@@ -97,6 +97,18 @@ def test_a_refused_undo_leads_on_to_a_rewind(bergy, page, visit):
     assert values(bergy) == ["good"] * 4
 
 
+def test_the_whole_lake_is_rewound_only_once_it_is_chosen(bergy, page, visit):
+    accident(bergy)
+    bergy.sql("DROP TABLE shop.orders; CREATE TABLE shop.extra (id INT)")
+    visit(table=None)
+    operation(page, "DROP").get_by_role("button", name="Rewind").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("Fill this in")
+    dialog.get_by_label("What").first.select_option("The whole lake")
+    confirm(page, "Rewind")
+    expect(names(page)).to_have_text(["shop.orders"])
+
+
 def test_views_are_listed_and_a_dropped_table_comes_back(bergy, page, visit):
     accident(bergy)
     bergy.sql("DROP TABLE shop.orders; CREATE VIEW shop.orders AS SELECT 42 AS answer")
