@@ -23,7 +23,7 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
-.PHONY: aarch64 servers-test wheel wheel-test git-install-test python-package interop-ray ray-costs history-costs publish-costs copy-costs serve-speed browser screenshot
+.PHONY: aarch64 servers-test wheel wheel-test git-install-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
 all: configure-release
@@ -118,6 +118,9 @@ publish-costs: all
 
 copy-costs: all
 	$(RUN) python bench/copies.py
+
+on-call-costs: all
+	$(RUN) python bench/on_call.py
 
 serve-speed: all
 	$(INTEROP) --script bench/serve.py

@@ -1,0 +1,407 @@
+"""`status`: its figures, each alert, the command that the alert offers, and acknowledging."""
+
+import re
+import shlex
+
+import pytest
+
+from lake.alerts import CHECK_FAILED, COUNT, kinds, losses, losses_in, run_offered, status, status_rows
+from lake.branching import changing_nothing, on_branch
+from support.tables import (
+    COMPACT,
+    EXPIRE,
+    MERGE_ON_READ,
+    age,
+    appends,
+    create,
+    files_in,
+    in_each_mode,
+    let_days_pass,
+    local,
+    metadata,
+    metadata_file,
+    pairs,
+    snapshots,
+    table_folder,
+    upsert,
+)
+
+KEYED = "id BIGINT PRIMARY KEY, v BIGINT"
+DELETE_MOST = "DELETE FROM db.t WHERE id < 900;"
+REPLACE = "CREATE OR REPLACE TABLE db.t AS SELECT range AS id, 1::BIGINT AS v FROM range(100);"
+
+
+def fill(first, end, name="db.t"):
+    return f"INSERT INTO {name} SELECT range, 0 FROM range({first}, {end});"
+
+
+def thousand(properties=None, **options):
+    return create(properties, KEYED, **options) + fill(0, 1000, options.get("name", "db.t"))
+
+
+def upsert_ten_times(bergy):
+    for n in range(10):
+        upsert(bergy, *((key, n) for key in range(n * 40, n * 40 + 600)))
+
+
+def changes_in_log(bergy):
+    """Newest first, the net change that each line states, or 0."""
+    lines = [line for line in bergy.run("log", "db.t").stdout.splitlines() if " UTC" in line and "*" in line]
+    found = [re.search(r"  ([+-][\d,]+) rows?\b", line) for line in lines]
+    return [int(match[1].replace(",", "")) if match else 0 for match in found]
+
+
+@in_each_mode
+def test_the_figures_of_a_sound_table(bergy, mode):
+    bergy.sql(thousand(mode) + fill(1000, 1100) + "DELETE FROM db.t WHERE id < 5;")
+    with changing_nothing(bergy):
+        row = status(bergy)
+    [files] = bergy.sql("""SELECT count(*) FILTER (content = 0) AS data_files, count(*) FILTER (content > 0) AS
+        delete_files FROM db.t.files""")
+    [times] = bergy.sql("""SELECT min(made_current_at) AS recoverable_since, max(made_current_at) AS last_write
+        FROM db.t.history""")
+    assert row.items() >= {"rows": 1095, "alerts": None, "commands": None, "orphan_bytes": 0, **files, **times}.items()
+    uses = sum(row[f"{use}_bytes"] or 0 for use in ("live", "history", "metadata"))
+    assert uses == sum(files_in(table_folder(bergy)).values())
+
+
+def test_a_table_with_no_snapshot(bergy):
+    bergy.sql(create())
+    assert status(bergy).items() >= {"rows": 0, "alerts": None, "last_write": None, "data_files": 0}.items()
+
+
+def test_tables_with_alerts_come_first_and_a_namespace_narrows_the_list(bergy):
+    others = create(name="db.a") + "CREATE VIEW db.view AS FROM db.a; CREATE NAMESPACE x; CREATE TABLE x.b (id INT);"
+    bergy.sql(thousand() + DELETE_MOST + others)
+    assert [row["table"] for row in status_rows(bergy)] == ["db.t", "db.a", "x.b"]
+    assert [row["table"] for row in status_rows(bergy, "x")] == ["x.b"]
+    assert "db.absent" in bergy.run("status", "db.absent", status=None).stderr
+
+
+def test_the_command_names_a_warehouse_that_is_not_the_default(bergy):
+    bergy.warehouse = bergy.folder / "other place"
+    bergy.sql(thousand() + DELETE_MOST)
+    expected = ["bergy", "--warehouse", str(bergy.warehouse), "revert", "db.t", str(snapshots(bergy)[1])]
+    assert shlex.split(status(bergy)["commands"]) == expected
+
+
+def test_a_session_on_a_branch_gets_the_status_of_main(bergy):
+    bergy.sql(thousand())
+    on_branch(bergy).sql(DELETE_MOST)
+    assert status(on_branch(bergy)).items() >= {"rows": 1000, "alerts": None}.items()
+
+
+@in_each_mode
+def test_a_loss_is_a_tenth_or_more(bergy, mode):
+    bergy.sql(thousand(mode) + fill(1000, 1111) + "DELETE FROM db.t WHERE id >= 1000;")
+    assert losses(bergy) == []
+    bergy.sql("DELETE FROM db.t WHERE id < 100")
+    assert losses(bergy) == [(100, 1000)]
+
+
+LOSSES = {
+    "delete": DELETE_MOST,
+    "overwrite": "INSERT OVERWRITE db.t SELECT range, 1 FROM range(100);",
+    "replace": REPLACE,
+    "replace-with-other-columns": "CREATE OR REPLACE TABLE db.t AS SELECT range AS id, 'x' AS s FROM range(100);",
+    "transaction": "BEGIN; DELETE FROM db.t WHERE id < 450; DELETE FROM db.t WHERE id < 900; COMMIT;",
+    "fast-forward": """ALTER TABLE db.t CREATE BRANCH side; DELETE FROM db.t.branch_side WHERE id < 450;
+        DELETE FROM db.t.branch_side WHERE id < 900; CALL system.fast_forward('db.t', 'main', 'side');""",
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_offered_command_brings_the_rows_back(bergy, loss):
+    bergy.sql(thousand(MERGE_ON_READ) + LOSSES[loss])
+    assert losses(bergy) == [(900, 1000)]
+    run_offered(bergy)
+    assert pairs(bergy) == [(key, 0) for key in range(1000)]
+    assert status(bergy)["alerts"] is None
+
+
+@pytest.mark.parametrize("loss", ["delete", "overwrite", "replace", "transaction", "fast-forward"])
+def test_the_offered_command_keeps_what_came_later(bergy, loss):
+    bergy.sql(thousand() + LOSSES[loss] + appends([5000]) + COMPACT)
+    assert losses(bergy) == [(900, 1000)]
+    run_offered(bergy)
+    assert pairs(bergy) == [(key, 0) for key in [*range(1000), 5000]]
+    assert status(bergy)["alerts"] is None
+
+
+@pytest.mark.parametrize("emptying", ["TRUNCATE TABLE db.t", "CREATE OR REPLACE TABLE db.t (id BIGINT, v BIGINT)"])
+def test_a_table_that_was_emptied(bergy, emptying):
+    bergy.sql(thousand() + emptying)
+    assert losses(bergy) == [(1000, 1000)]
+    run_offered(bergy)
+    assert (bergy.value(COUNT), losses(bergy)) == (1000, [])
+
+
+def test_a_rollback_over_several_writes_is_a_loss(bergy):
+    bergy.sql(create() + fill(0, 100) + fill(100, 500) + fill(500, 1000))
+    bergy.run("rollback", "db.t", snapshots(bergy)[0])
+    assert losses(bergy) == [(900, 1000)]
+    run_offered(bergy)
+    assert (bergy.value(COUNT), losses(bergy)) == (1000, [])
+
+
+@pytest.mark.parametrize(("command", "which"), [("rollback", 0), ("revert", 1)])
+def test_taking_back_the_last_write_is_no_loss(bergy, command, which):
+    bergy.sql(create() + fill(0, 100) + fill(100, 1000))
+    bergy.run(command, "db.t", snapshots(bergy)[which])
+    assert losses(bergy) == []
+
+
+@pytest.mark.parametrize("way", ["undo", "rollback"])
+def test_a_loss_goes_however_it_is_taken_back(bergy, way):
+    bergy.sql(thousand() + DELETE_MOST)
+    bergy.run(*(["undo"] if way == "undo" else ["rollback", "db.t", snapshots(bergy)[0]]))
+    assert status(bergy).items() >= {"rows": 1000, "alerts": None}.items()
+
+
+def test_a_replace_that_shrinks_the_table_is_a_loss_in_the_log_too(bergy):
+    bergy.sql(create() + fill(0, 500) + REPLACE)
+    assert losses(bergy) == [(400, 500)]
+    assert re.search(r"(-|lost )400\b", bergy.run("log", "db.t").stdout)
+
+
+@in_each_mode
+def test_a_delete_after_upserts_is_counted(bergy, mode):
+    bergy.sql(thousand(mode))
+    upsert_ten_times(bergy)
+    assert losses(bergy) == []
+    bergy.sql(DELETE_MOST)
+    assert losses(bergy) == [(900, 1000)]
+    assert changes_in_log(bergy)[0] == -900
+
+
+def test_an_upsert_that_replaces_many_copies_of_each_key_is_a_loss(bergy):
+    bergy.sql(create(columns=KEYED) + fill(0, 100) * 4)
+    upsert(bergy, *((key, 1) for key in range(100)))
+    assert (bergy.value(COUNT), losses(bergy)) == (100, [(300, 400)])
+
+
+@pytest.mark.parametrize("command", ["convert-equality-deletes", "maintain"])
+@in_each_mode
+def test_maintenance_of_upserts_is_no_loss(bergy, mode, command):
+    bergy.sql(thousand(mode))
+    upsert_ten_times(bergy)
+    written = status(bergy)["last_write"]
+    bergy.run(command, "db.t")
+    new = len(snapshots(bergy)) - 11
+    assert new > 0
+    assert status(bergy).items() >= {"rows": 1000, "alerts": None, "last_write": written}.items()
+    assert changes_in_log(bergy)[:new] == [0] * new
+
+
+def test_a_reload_in_one_transaction_is_no_loss(bergy):
+    bergy.sql(thousand() + f"BEGIN; {DELETE_MOST} {fill(0, 900)} COMMIT;")
+    assert status(bergy).items() >= {"rows": 1000, "alerts": None}.items()
+
+
+def test_a_reload_in_two_commits_is_a_loss_only_between_them(bergy):
+    bergy.sql(thousand() + DELETE_MOST)
+    assert losses(bergy) == [(900, 1000)]
+    bergy.sql(fill(0, 900))
+    assert losses(bergy) == []
+
+
+@in_each_mode
+def test_a_loss_that_is_partly_reverted_says_how_many_are_missing(bergy, mode):
+    bergy.sql(thousand(mode) + DELETE_MOST)
+    bergy.run("revert", "db.t", snapshots(bergy)[1], "--where", "id = 7")
+    row = status(bergy)
+    assert losses_in(row) == [(900, 1000)]
+    assert "899 still missing" in row["alerts"]
+    run_offered(bergy)
+    assert status(bergy).items() >= {"rows": 1000, "alerts": None}.items()
+
+
+@in_each_mode
+def test_a_second_loss_does_not_hide_the_first(bergy, mode):
+    bergy.sql(thousand(mode) + DELETE_MOST + "DELETE FROM db.t WHERE id < 911;")
+    assert losses(bergy) == [(11, 100), (900, 1000)]
+    run_offered(bergy)
+    assert losses(bergy) == [(900, 1000)]
+    run_offered(bergy)
+    assert status(bergy).items() >= {"rows": 1000, "alerts": None}.items()
+
+
+@in_each_mode
+def test_a_loss_outlives_its_parent(bergy, mode):
+    bergy.sql(thousand(mode) + DELETE_MOST + EXPIRE)
+    assert len(snapshots(bergy)) == 1
+    assert losses(bergy) == [(900, 1000)]
+    run_offered(bergy)
+
+
+def test_a_loss_outlives_a_replace_that_does_not_bring_the_rows_back(bergy):
+    bergy.sql(thousand() + DELETE_MOST + REPLACE)
+    assert losses(bergy) == [(900, 1000)]
+
+
+def write_daily(bergy, days, each_day=1):
+    bergy.sql(create())
+    for day in range(days):
+        let_days_pass(bergy, 1)
+        bergy.sql(appends(*[[day]] * each_day))
+
+
+@pytest.mark.parametrize("each_day", [1, 4])
+def test_a_table_is_stale_when_it_misses_its_rhythm(bergy, each_day):
+    write_daily(bergy, 6, each_day)
+    let_days_pass(bergy, 1.2)
+    row = status(bergy)
+    assert row["alerts"] is None
+    assert re.match(r"1 ?d|24 ?h", row["usual_interval"])
+    let_days_pass(bergy, 2)
+    bergy.sql(COMPACT)
+    assert kinds(status(bergy)) == ["stale"]
+    assert "INSERT INTO db.t" in run_offered(bergy).stdout
+    bergy.sql(appends([9]))
+    assert status(bergy)["alerts"] is None
+
+
+def test_a_table_that_was_filled_once_is_never_stale(bergy):
+    bergy.sql(create() + appends(*([n] for n in range(8))))
+    let_days_pass(bergy, 100)
+    assert status(bergy).items() >= {"alerts": None, "usual_interval": None}.items()
+
+
+def test_an_acknowledged_silence_does_not_cover_the_next(bergy):
+    write_daily(bergy, 6)
+    let_days_pass(bergy, 3)
+    bergy.run("acknowledge", "db.t", "--alert", "stale")
+    assert status(bergy)["alerts"] is None
+    bergy.sql(appends([9]))
+    let_days_pass(bergy, 3)
+    assert kinds(status(bergy)) == ["stale"]
+
+
+def in_small_files(count):
+    """One file for each row. Without the partition field, they can be compacted into one."""
+    return f"""ALTER TABLE db.t ADD PARTITION FIELD id; {fill(0, count)} ALTER TABLE db.t DROP PARTITION FIELD id;"""
+
+
+def steps_due(row):
+    return [tuple(due.split(": ", 1)) for due in re.split(r"; (?=\w+_\w+: )", row["maintenance"] or "") if due]
+
+
+def test_small_files(bergy):
+    bergy.sql(create() + in_small_files(100))
+    row = status(bergy)
+    assert (kinds(row), row["small_files"]) == (["small-files"], 100)
+    run_offered(bergy)
+    assert status(bergy).items() >= {"alerts": None, "rows": 100, "small_files": 0, "data_files": 1}.items()
+
+
+def test_small_files_that_cannot_be_merged_raise_no_alert(bergy):
+    bergy.sql(create(by="id") + fill(0, 100))
+    assert status(bergy).items() >= {"alerts": None, "small_files": 0, "maintenance": None}.items()
+
+
+def test_acknowledged_small_files_come_again_when_they_have_doubled(bergy):
+    bergy.sql(create() + in_small_files(100))
+    bergy.run("acknowledge", "db.t")
+    bergy.sql(appends([1], [2]))
+    assert status(bergy)["alerts"] is None
+    bergy.sql(in_small_files(100))
+    assert kinds(status(bergy)) == ["small-files"]
+
+
+@pytest.mark.parametrize("kind", ["position", "equality"])
+def test_many_delete_files(bergy, kind):
+    by_partition = MERGE_ON_READ | {"write.delete.granularity": "partition"}
+    if kind == "position":
+        bergy.sql(thousand(by_partition) + "".join(f"DELETE FROM db.t WHERE id = {key};" for key in range(100)))
+    else:
+        bergy.sql(thousand(by="truncate(10, id)"))
+        upsert(bergy, *((key, 1) for key in range(0, 1000, 10)))
+    rows, row = pairs(bergy), status(bergy)
+    assert row["delete_files"] == 100
+    assert "deletes" in kinds(row)
+    run_offered(bergy)
+    assert (status(bergy)["alerts"], pairs(bergy)) == (None, rows)
+
+
+@pytest.mark.parametrize("days", [10, 0])
+def test_orphans(bergy, days):
+    """Young files may be those of a running job, so no command can deal with them, and they are no alert."""
+    bergy.sql(thousand())
+    (table_folder(bergy) / "data/stray.parquet").write_bytes(bytes(2_000_000))
+    age(table_folder(bergy), days)
+    assert status_rows(bergy, "db")[0]["orphan_bytes"] is None
+    if days:
+        [row] = status_rows(bergy, "db", "--storage")
+        assert (kinds(row), row["orphan_bytes"]) == (["orphans"], 2_000_000)
+        run_offered(bergy)
+    assert status(bergy).items() >= {"alerts": None, "rows": 1000}.items()
+
+
+UNTIDY = {
+    "nothing": create() + appends([1], [2]),
+    "small-files": create() + appends(*([n] for n in range(6))),
+    "deleted-rows": thousand(MERGE_ON_READ) + "DELETE FROM db.t WHERE id % 2 = 0;",
+    "manifests": create(by="id") + appends(*([n] for n in range(21))),
+}
+
+
+@pytest.mark.parametrize("days", [0, 30])
+@pytest.mark.parametrize("untidy", UNTIDY)
+def test_what_is_due_is_what_maintain_would_do(bergy, untidy, days):
+    bergy.sql(UNTIDY[untidy])
+    let_days_pass(bergy, days)
+    steps = bergy.rows("maintain", "db.t", "--dry-run")
+    planned = [(step["step"], step["reason"]) for step in steps if step["step"] != "trim_history"]  # the catalog's own
+    assert planned or untidy == "nothing"
+    assert steps_due(status(bergy)) == steps_due(status_rows(bergy)[0]) == planned
+
+
+def test_one_can_recover_as_far_back_as_it_says(bergy):
+    bergy.sql(create() + appends([1], [2], [3]) + EXPIRE.replace("grace", "retain_last => 2, grace"))
+    since = status(bergy)["recoverable_since"]
+    assert bergy.value(f"SELECT count(*) FROM db.t TIMESTAMP AS OF '{since}'") == 2
+
+
+def test_acknowledging_silences_one_loss_and_not_the_next(bergy):
+    bergy.sql(thousand() + DELETE_MOST)
+    key = re.search(r"acknowledge db\.t --alert (\S+)", bergy.run("status", status=CHECK_FAILED).stderr)[1]
+    assert [row["alert"] for row in bergy.rows("acknowledge", "db.t", "--alert", key)] == [key]
+    assert status(bergy).items() >= {"alerts": None, "acknowledged": 1, "rows": 100}.items()
+    bergy.sql("DELETE FROM db.t WHERE id < 950")
+    assert losses(bergy) == [(50, 100)]
+    bergy.run("acknowledge", "db.t", "--alert", "loss")
+    assert status(bergy).items() >= {"alerts": None, "acknowledged": 2}.items()
+
+
+def test_acknowledging_one_kind_leaves_the_others(bergy):
+    bergy.sql(create() + in_small_files(150) + "DELETE FROM db.t WHERE id < 30;")
+    assert kinds(status(bergy)) == ["loss", "small-files"]
+    bergy.run("acknowledge", "db.t", "--alert", "small-files")
+    assert kinds(status(bergy)) == ["loss"]
+
+
+@pytest.mark.parametrize("which", [[], ["--alert", "loss"], ["--alert", "nonsense"]])
+def test_there_must_be_an_alert_to_acknowledge(bergy, which):
+    bergy.sql(thousand())
+    with changing_nothing(bergy):
+        done = bergy.run("acknowledge", "db.t", *which, status=1)
+    assert "no alert" in done.stderr
+
+
+DAMAGE = {
+    "metadata-gone": lambda bergy: metadata_file(bergy).unlink(),
+    "metadata-cut": lambda bergy: metadata_file(bergy).write_text("{"),
+    "manifest-list-gone": lambda bergy: local(metadata(bergy)["snapshots"][-1]["manifest-list"]).unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_an_unreadable_table_is_an_alert_and_the_others_are_still_shown(bergy, damage):
+    bergy.sql(thousand(MERGE_ON_READ) + "DELETE FROM db.t WHERE id = 1;" + thousand(name="db.sound"))
+    DAMAGE[damage](bergy)
+    found = [(row["table"], kinds(row), row["rows"]) for row in status_rows(bergy)]
+    assert found == [("db.t", ["unreadable"], None), ("db.sound", [], 1000)]
+    row = status(bergy)
+    assert kinds(row) == ["unreadable"]
+    assert row["commands"].endswith(" check db.t")
+    assert bergy.run("acknowledge", "db.t", status=None).returncode != 0
