@@ -20,7 +20,8 @@ def test_a_table_that_spark_replaced_merged_into_and_compacted(bergy, spark):
     created = commit(f"CREATE {table} 0 AS v FROM range(500)")
     replaced = commit(f"CREATE OR REPLACE {table} IF(id IN (1, 2), 1, 0) AS v FROM range(100)")
     assert losses(bergy) == [(400, 500)]
-    merged = commit("""MERGE INTO lake.db.t t USING (VALUES (2, 2), (3, NULL), (1000, 2)) s(id, v) ON t.id = s.id
+    merged = commit("""MERGE INTO lake.db.t t
+        USING (SELECT * FROM VALUES (2, 2), (3, NULL), (1000, 2) AS new(id, v)) s ON t.id = s.id
         WHEN MATCHED AND s.v IS NULL THEN DELETE WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *""")
     assert commit(f"CALL lake.system.rewrite_data_files('db.t', {REWRITE_ALL})") != merged
     spark.sql("ALTER TABLE lake.db.t RENAME COLUMN v TO w")
