@@ -123,3 +123,10 @@ def test_diff_keeps_both_halves_of_an_update_and_counts_what_it_shows(bergy):
     assert sorted(found) == sorted([*updated(2, 0, 2), ("INSERT", 4, 0)])
     [counts] = bergy.rows(*diff, "--summary")
     assert (counts["inserted_rows"], counts["updated_rows"], counts["deleted_rows"]) == (1, 1, 0)
+
+
+def test_a_rollback_is_in_the_history_of_a_row_and_is_not_blamed(bergy):
+    bergy.sql(create(columns=KEYED) + appends([1]) + "UPDATE db.t SET v = 1")
+    bergy.run("rollback", "db.t", snapshots(bergy)[0])
+    assert story(bergy, "id = 1") == [("INSERT", 1, 0), *updated(1, 0, 1), *updated(1, 1, 0)]
+    assert blamed(bergy) == [(1, 0, 0)]

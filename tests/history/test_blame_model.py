@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from itertools import groupby, pairwise
 
 import pytest
 
@@ -26,7 +27,7 @@ class Writer:
         self.bergy, self.key, self.chance = bergy, key, chance
         self.columns, self.numbers = {0: "id", 1: "p", 2: "a", 3: "b"}, 4
         self.script = create(mode, f"id INT {'PRIMARY KEY' if key == 'id' else ''}, p INT, a INT, b INT", by="p")
-        self.unread, self.states, self.head = [], {}, None
+        self.unread, self.states, self.heads = [], {}, []
         self.insert()
         self.read()
 
@@ -39,9 +40,9 @@ class Writer:
         results = [json.loads(line) for line in output]
         heads = [place for place, rows in enumerate(results) if rows and list(rows[0]) == ["snapshot_id"]]
         for place, numbers in zip(heads, self.unread, strict=True):
-            self.head = results[place][0]["snapshot_id"]
+            self.heads.append(results[place][0]["snapshot_id"])
             rows = [{numbers[name]: cell for name, cell in row.items()} for row in results[place + 1]]
-            self.states.setdefault(self.head, rows)
+            self.states.setdefault(self.heads[-1], rows)
         self.script, self.unread = "", []
 
     def cell(self):
@@ -119,31 +120,28 @@ class Writer:
 
 
 class Reader:
-    """Works out the answers from the rows of each ancestor of main. A row is (cells in today's columns, its key)."""
+    """Works out the answers from the rows of each state of main. A row is (cells in today's columns, its key)."""
 
     def __init__(self, writer):
         self.names, self.key = list(writer.columns.values()), writer.key
         snapshots = writer.bergy.sql("SELECT snapshot_id, parent_id FROM db.t.snapshots")
         parents = {row["snapshot_id"]: row["parent_id"] for row in snapshots}
-        self.line = [writer.head]
+        self.seen, self.line = [None, *writer.heads], writer.heads[-1:]
         while self.line[0] is not None:
             self.line.insert(0, parents[self.line[0]])
         self.states = {None: []}
-        for commit in self.line[1:]:
+        for commit in writer.states:
             self.states[commit] = [
                 (tuple(map(row.get, writer.columns)), row.get({"id": 0}.get(self.key, self.key)))
                 for row in writer.states[commit]
             ]
-
-    def steps(self):
-        return zip(self.line, self.line[1:], strict=False)
 
     def blame(self, matches):
         def cells(commit):
             return Counter(cells for cells, _ in self.states[commit] if matches(cells))
 
         left, found = cells(self.line[-1]), Counter()
-        for parent, commit in reversed(list(self.steps())):
+        for parent, commit in reversed(list(pairwise(self.line))):
             came = (cells(commit) - cells(parent)) & left
             found.update((*row, commit) for row in came.elements())
             left -= came
@@ -163,16 +161,17 @@ class Reader:
                 yield from [(cells, "UPDATE_BEFORE", None), (new[key], "UPDATE_AFTER", ", ".join(differing))]
 
     def history(self, matches):
+        """Oldest first, as readers saw it: a rollback is a step too."""
         keys = {key for rows in self.states.values() for cells, key in rows if matches(cells)}
 
         def is_wanted(cells, key):
             return key in keys if self.key else matches(cells)
 
-        return Counter(
-            (*cells, commit, kind, differing)
-            for parent, commit in self.steps()
-            for cells, kind, differing in self.changes(parent, commit, is_wanted)
-        )
+        return [
+            (*cells, kind, differing, commit)
+            for before, commit in pairwise(self.seen)
+            for cells, kind, differing in self.changes(before, commit, is_wanted)
+        ]
 
 
 def conditions(chance, names):
@@ -206,11 +205,10 @@ def test_the_answers_are_those_of_reading_every_snapshot(bergy, layout, seed):
             CALL system.diff('db.t', {start}, where => '{where}')"""
         blamed, history, diff = map(json.loads, bergy.run("--format", "json", "sql", "-c", script).stdout.splitlines())
         assert tally(blamed, "_commit_snapshot_id") == reader.blame(matches), where
-        assert tally(history, "_commit_snapshot_id", "_change_type", "_changed_columns") == reader.history(matches), (
-            where
-        )
-        places = [reader.line.index(row["_commit_snapshot_id"]) for row in history]
-        assert places == sorted(places)
+        expected = reader.history(matches)
+        assert tally(history, "_change_type", "_changed_columns", "_commit_snapshot_id") == Counter(expected), where
+        commits = [commit for commit, _ in groupby(row["_commit_snapshot_id"] for row in history)]
+        assert commits == [commit for commit, _ in groupby(row[-1] for row in expected)], where
         if reader.key != "_row_id":
             changes = reader.changes(start, reader.line[-1], lambda cells, _, matches=matches: matches(cells))
             assert tally(diff, "_change_type") == Counter((*cells, kind) for cells, kind, _ in changes), where

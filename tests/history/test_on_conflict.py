@@ -75,12 +75,12 @@ def test_conflicts_are_settled_as_in_a_three_way_merge(bergy, command, choice, m
     message = bergy.run(*words, "--on-conflict", choice).stderr
     assert pairs(bergy) == sorted(expected.items())
 
-    loser = main if overwrites else incoming
+    loser, disputed = main if overwrites else incoming, clashes & changed(main, incoming)
     for text in (preview, message):
         counts = re.findall(rf"{'overwriting' if overwrites else 'skipping'} (\d+) rows? of db\.t", text)
-        assert counts == ([str(len(clashes))] if clashes else [])
+        assert counts == ([str(len(disputed))] if disputed else [])
         rows = listed(text)
-        assert rows.keys() == clashes
+        assert rows.keys() == disputed
         assert all(loser.get(key, value) == value for key, value in rows.items()), "it lists the row that is given up"
 
 
@@ -131,7 +131,7 @@ def test_an_update_can_be_settled_only_by_identifiers(bergy, choice, value):
     bergy.sql(create() + appends([1, 2]) + update("id", 1) + update(1, 2))
     revert = ["revert", "db.t", snapshots(bergy)[1], "--on-conflict", choice]
     with changing_nothing(bergy):
-        assert "--identifier-columns" in bergy.run(*revert, status=CONFLICT).stderr
+        assert "IDENTIFIER FIELDS" in bergy.run(*revert, status=CONFLICT).stderr
     bergy.run(*revert, "--identifier-columns", "id")
     assert pairs(bergy) == [(1, value), (2, 0)]
 
@@ -156,3 +156,41 @@ def test_a_choice_of_the_other_commands_is_refused(bergy):
             wrong = "source" if "skip" in CHOICES[words[0]] else "skip"
             refusal = bergy.run(*words, "--on-conflict", wrong, status=1).stderr
             assert all(choice in refusal for choice in CHOICES[words[0]])
+
+
+@pytest.mark.parametrize("choice", ["skip", "overwrite"])
+def test_what_another_wrote_before_the_job_touched_a_row_is_no_conflict(bergy, choice):
+    bergy.sql(create(columns=KEYED) + appends([1]))
+    for script in (
+        f"SET label = 'job'; {update(1, 1)}",
+        appends([2]),
+        f"SET label = 'job'; {update(2, 1)}",
+        appends([3]),
+    ):
+        bergy.sql(script)
+    assert listed(bergy.run("undo", "--label", "job", "--on-conflict", choice).stderr) == {}
+    assert pairs(bergy) == [(1, 0), (2, 0), (3, 0)]
+
+
+def test_the_condition_of_a_revert_does_not_choose_by_later_values(bergy):
+    bergy.sql(create(columns=KEYED) + appends([1, 2]) + "DELETE FROM db.t; INSERT INTO db.t VALUES (1, 7)")
+    bergy.run("revert", "db.t", snapshots(bergy)[1], "--where", "v = 7", "--on-conflict", "overwrite")
+    assert pairs(bergy) == [(1, 7)]
+
+
+def test_a_key_that_several_rows_have_is_not_overwritten(bergy):
+    bergy.sql(create(columns=KEYED) + appends([1]))
+    on_branch(bergy).sql("INSERT INTO db.t VALUES (2, 1), (2, 2)")
+    bergy.sql("INSERT INTO db.t VALUES (2, 3), (2, 4), (2, 5)")
+    with changing_nothing(bergy):
+        assert "3 rows" in bergy.run("publish", "fix", "--on-conflict", "source", status=CONFLICT).stderr
+    assert "skipping 2 rows" in bergy.run("publish", "fix", "--on-conflict", "target").stderr
+    assert pairs(bergy) == [(1, 0), (2, 3), (2, 4), (2, 5)]
+
+
+def test_without_identifiers_a_delete_is_published_as_far_as_its_rows_are_left(bergy):
+    bergy.sql(create() + appends([1, 2, 3]))
+    on_branch(bergy).sql("DELETE FROM db.t WHERE id < 3")
+    bergy.sql(update(1, 7))
+    bergy.run("publish", "fix", "--on-conflict", "target")
+    assert pairs(bergy) == [(1, 7), (3, 0)]

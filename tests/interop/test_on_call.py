@@ -42,11 +42,12 @@ def test_a_table_that_spark_replaced_merged_into_and_compacted(bergy, spark):
 
 
 def rows_of(keys, value=0):
-    return pa.table({"id": pa.array(keys, pa.int64()), "v": pa.array([value] * len(keys), pa.int64())})
+    schema = pa.schema([pa.field("id", pa.int64(), nullable=False), pa.field("v", pa.int64())])
+    return pa.table({"id": list(keys), "v": [value] * len(keys)}, schema)
 
 
 def filled_by_pyiceberg(bergy):
-    bergy.sql(create({"format-version": 2}))
+    bergy.sql(create({"format-version": 2}, "id BIGINT PRIMARY KEY, v BIGINT"))
     table = PyIceberg(bergy.warehouse).catalog().load_table("db.t")
     table.append(rows_of(range(200)))
     return table
@@ -63,8 +64,8 @@ def test_an_overwrite_by_pyiceberg_is_one_loss_that_its_command_takes_back(bergy
 @for_each_seed
 def test_the_losses_of_pyiceberg_are_those_that_a_reader_counted(bergy, seed):
     chance, watch, table = random.Random(seed), Watch(bergy), filled_by_pyiceberg(bergy)
-    watch.look("append", 200)
-    for step in range(30):
+    watch.look("append", range(200))
+    for _ in range(30):
         size = chance.choice([2, 15, 20, 25, 60, 170])
         keys = range(first := chance.randrange(200 - size), first + size)
         where = f"id >= {keys.start} AND id < {keys.stop}"
@@ -76,10 +77,10 @@ def test_the_losses_of_pyiceberg_are_those_that_a_reader_counted(bergy, seed):
         elif kind == "reload":
             table.overwrite(rows_of(keys), where)
         elif kind == "upsert":
-            table.upsert(rows_of(keys[:25], step), ["id"])
+            table.upsert(rows_of(keys[:25], 1), ["id"])
         else:
             with table.transaction() as both:
                 both.delete(where)
                 both.append(rows_of(keys[::2]))
-        watch.look(f"{kind} {keys}", table.scan().to_arrow().num_rows)
+        watch.look(f"{kind} {keys}", table.scan().to_arrow()["id"].to_pylist())
     assert any(watch.losses())

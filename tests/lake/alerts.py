@@ -43,22 +43,26 @@ def run_offered(bergy):
 
 
 class Watch:
-    """Counts main after each step, as a reader would, and holds `status` to those counts."""
+    """Is shown the ids of main after each step, as a reader saw them, and holds `status` to those."""
 
     def __init__(self, bergy):
-        self.bergy, self.counts, self.steps = bergy, [0], []
+        self.bergy, self.states, self.steps = bergy, [set()], []
 
-    def look(self, step, count):
-        self.steps.append(f"{step} -> {count}")
-        self.counts.append(count)
+    def look(self, step, ids):
+        self.steps.append(f"{step} -> {len(ids)}")
+        self.states.append(set(ids))
         row, story = status(self.bergy), "\n".join(self.steps)
-        assert row["rows"] == count, story
-        reported = losses_in(row)
-        assert set(reported) <= {loss for loss, _ in self.losses()}, f"a false loss after\n{story}"
-        assert {loss for loss, stands in self.losses() if stands} <= set(reported), f"a missed loss after\n{story}"
+        assert row["rows"] == len(ids), story
+        reported, losses = set(losses_in(row)), list(self.losses())
+        false = reported - {loss for loss, _, is_over in losses if not is_over}
+        missed = {loss for loss, stands, _ in losses if stands} - reported
+        assert not false and not missed, f"false {false}, missed {missed}, after\n{story}"
 
     def losses(self):
-        """Each true loss, and whether it must stand. It may go once main has had about as many rows again."""
-        for place, (before, after) in enumerate(pairwise(self.counts), 1):
-            if after < before and 10 * (before - after) >= before:
-                yield (before - after, before), 10 * (before - max(self.counts[place:])) >= before - after
+        """Each true loss, whether it must stand, and whether it must have gone. Once main has had about as many rows
+        again, or most of the same, either is right: a job may have loaded what it meant to."""
+        for place, (before, after) in enumerate(pairwise(self.states), 1):
+            lost, later = len(before) - len(after), self.states[place:]
+            if lost > 0 and 10 * lost >= len(before):
+                least_missing = min(len(before) - max(map(len, later)), len(before.difference(*later)))
+                yield (lost, len(before)), 10 * least_missing >= lost, before <= later[-1]

@@ -4,11 +4,12 @@ import random
 
 import pytest
 
-from lake.alerts import COUNT, Watch
+from lake.alerts import Watch
 from support.seeds import for_each_seed
-from support.tables import COMPACT, MODES, create, upsert
+from support.tables import COMPACT, MODES, column, create, upsert
 
 KEYS, COLUMNS = 200, "id BIGINT PRIMARY KEY, v BIGINT"
+IDS = "SELECT id FROM db.t"
 
 
 def some_keys(chance):
@@ -51,13 +52,13 @@ def scripts(keys):
 def test_the_losses_are_those_that_a_reader_counted(bergy, mode, seed):
     chance, watch = random.Random(f"{mode} {seed}"), Watch(bergy)
     script = create(MODES[mode], COLUMNS) + f"INSERT INTO db.t SELECT *, 0 FROM range({KEYS});"
-    watch.look(script, bergy.value(script + COUNT))
+    watch.look(script, column(bergy, script + IDS))
     for _ in range(30):
         keys = some_keys(chance)
         if chance.random() < 0.2:
             upsert(bergy, *((key, 4) for key in keys))
-            watch.look(f"upsert {keys}", bergy.value(COUNT))
+            watch.look(f"upsert {keys}", column(bergy, IDS))
         else:
             script = chance.choice(scripts(keys))
-            watch.look(script, bergy.value(script + COUNT))
+            watch.look(script, column(bergy, script + IDS))
     assert any(watch.losses())

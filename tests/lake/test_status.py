@@ -14,6 +14,7 @@ from support.tables import (
     age,
     appends,
     create,
+    data_files,
     files_in,
     in_each_mode,
     let_days_pass,
@@ -239,6 +240,61 @@ def test_a_loss_outlives_a_replace_that_does_not_bring_the_rows_back(bergy):
     assert losses(bergy) == [(900, 1000)]
 
 
+def test_other_rows_do_not_make_a_loss_good(bergy):
+    bergy.sql(thousand() + DELETE_MOST + fill(1000, 1900))
+    assert losses(bergy) == [(900, 1000)]
+    run_offered(bergy)
+    assert (bergy.value(COUNT), losses(bergy)) == (1900, [])
+
+
+def test_the_offered_command_never_doubles_rows_that_were_loaded_again(bergy):
+    bergy.sql(create() + fill(0, 1000) + DELETE_MOST + appends([5000]) + fill(0, 450))
+    assert "450 still missing" in status(bergy)["alerts"]
+    run_offered(bergy)
+    assert len(pairs(bergy)) == len(set(pairs(bergy)))
+    bergy.sql(fill(450, 900))
+    assert losses(bergy) == []
+
+
+@pytest.mark.parametrize("choice", ["skip", "overwrite"])
+def test_a_revert_that_settles_conflicts_ends_the_loss(bergy, choice):
+    bergy.sql(thousand() + DELETE_MOST + "INSERT INTO db.t VALUES (1, 7)")
+    bergy.run("revert", "db.t", snapshots(bergy)[1], "--on-conflict", choice)
+    assert status(bergy).items() >= {"rows": 1000, "alerts": None}.items()
+
+
+def test_a_revert_on_a_branch_does_not_excuse_the_loss_that_it_publishes(bergy):
+    bergy.sql(thousand())
+    on_branch(bergy).sql(appends([2000]))
+    on_branch(bergy).run("revert", "db.t", snapshots(bergy)[1])
+    on_branch(bergy).sql(DELETE_MOST)
+    bergy.sql(appends([3000]))
+    bergy.run("publish", "fix")
+    assert losses(bergy) == [(900, 1001)]
+
+
+def test_going_back_to_a_bad_replace_is_a_loss_again(bergy):
+    bergy.sql(thousand() + REPLACE)
+    for snapshot, expected in zip(snapshots(bergy), [set(), {(900, 1000)}], strict=True):
+        bergy.run("set-current-snapshot", "db.t", "--snapshot-id", snapshot)
+        assert set(losses(bergy)) == expected
+
+
+def test_the_offered_command_keeps_a_write_that_came_after_the_offer(bergy):
+    bergy.sql(thousand() + REPLACE)
+    _, *words = shlex.split(status(bergy)["commands"])
+    bergy.sql(appends([5000]))
+    bergy.run(*words, status=None)
+    assert (5000, 0) in pairs(bergy)
+
+
+def test_the_offered_command_leaves_the_other_tables_of_a_transaction_alone(bergy):
+    both = f"BEGIN; {DELETE_MOST} {appends([5000])} {appends([1], name='db.u')} COMMIT;"
+    bergy.sql(thousand() + create(name="db.u") + both)
+    run_offered(bergy)
+    assert pairs(bergy, "db.u") == [(1, 0)]
+
+
 def write_daily(bergy, days, each_day=1):
     bergy.sql(create())
     for day in range(days):
@@ -373,6 +429,16 @@ def test_acknowledging_silences_one_loss_and_not_the_next(bergy):
     assert status(bergy).items() >= {"alerts": None, "acknowledged": 2}.items()
 
 
+def test_an_acknowledged_rollback_does_not_cover_the_next_to_the_same_snapshot(bergy):
+    bergy.sql(create() + fill(0, 100) + fill(100, 200) + fill(200, 300))
+    rollback = ["rollback", "db.t", snapshots(bergy)[0]]
+    bergy.run(*rollback)
+    bergy.run("acknowledge", "db.t")
+    bergy.sql(fill(1000, 1200) + fill(1200, 1400))
+    bergy.run(*rollback)
+    assert losses(bergy) == [(400, 500)]
+
+
 def test_acknowledging_one_kind_leaves_the_others(bergy):
     bergy.sql(create() + in_small_files(150) + "DELETE FROM db.t WHERE id < 30;")
     assert kinds(status(bergy)) == ["loss", "small-files"]
@@ -405,3 +471,9 @@ def test_an_unreadable_table_is_an_alert_and_the_others_are_still_shown(bergy, d
     assert kinds(row) == ["unreadable"]
     assert row["commands"].endswith(" check db.t")
     assert bergy.run("acknowledge", "db.t", status=None).returncode != 0
+
+
+def test_a_missing_data_file_is_found_when_storage_is_measured(bergy):
+    bergy.sql(thousand())
+    data_files(bergy).pop().unlink()
+    assert kinds(status(bergy)) == ["unreadable"]
