@@ -120,7 +120,7 @@ copy-costs: all
 	$(RUN) python bench/copies.py
 
 on-call-costs: all
-	$(RUN) python bench/on_call.py
+	$(RUN) python -m bench.on_call
 
 serve-speed: all
 	$(INTEROP) --script bench/serve.py

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from copies import CREATE, ROWS, SNAPSHOTS, Cost, bergy, insert, report
+from bench.copies import CREATE, ROWS, SNAPSHOTS, Cost, bergy, insert, report
 
 TABLES, RUNS = 1000, 5
 UPDATES = 10

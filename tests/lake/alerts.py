@@ -56,7 +56,7 @@ class Watch:
         reported, losses = set(losses_in(row)), list(self.losses())
         false = reported - {loss for loss, _, is_over in losses if not is_over}
         missed = {loss for loss, stands, _ in losses if stands} - reported
-        assert not false and not missed, f"false {false}, missed {missed}, after\n{story}"
+        assert not false | missed, f"false {false}, missed {missed}, after\n{story}"
 
     def losses(self):
         """Each true loss, whether it must stand, and whether it must have gone. Once main has had about as many rows
