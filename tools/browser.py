@@ -4,12 +4,13 @@ Installs them first. Arguments that it does not know go to pytest or to the scri
 """
 
 import argparse
+import fcntl
 import os
 import shutil
 import sys
 from pathlib import Path
 
-from environment import ROOT, cached, run
+from environment import CACHE, ROOT, cached, run
 from interop import enter_namespace
 
 PLAYWRIGHT = "playwright==1.66.1"
@@ -26,13 +27,16 @@ def find_chromium() -> str | None:
 
 def chromium() -> str:
     """conda-forge has none, so this one program comes from the system's packages."""
-    if not find_chromium() and os.geteuid() == 0 and shutil.which("apt-get"):
-        print("Installing Debian's chromium.", flush=True)
-        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
-        run(*apt, "update")
-        run(
-            *apt, "install", "--no-install-recommends", "chromium", "fonts-liberation", DEBIAN_FRONTEND="noninteractive"
-        )
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "chromium.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two suites may ask at once
+        if not find_chromium() and os.geteuid() == 0 and shutil.which("apt-get"):
+            print("Installing Debian's chromium.", flush=True)
+            apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
+            run(*apt, "update")
+            run(
+                *apt, "install", "--no-install-recommends", "chromium", "fonts-liberation", DEBIAN_FRONTEND="noninteractive"
+            )
     return find_chromium() or sys.exit(NO_BROWSER)
 
 

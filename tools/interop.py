@@ -13,6 +13,7 @@ import struct
 import sys
 from pathlib import Path
 
+import browser
 import programs
 from environment import ROOT
 
@@ -57,6 +58,8 @@ def install(servers: list[str]) -> dict[str, str]:
         "PYTHONPATH": str(ROOT / "tests"),
         "ICEBERG_JARS": str(programs.spark_jars()),
         "OLD_ICEBERG_JARS": str(programs.old_iceberg_jars()),
+        "PLAYWRIGHT": str(browser.playwright()),
+        "CHROMIUM": browser.chromium(),
         "SHELL_PROGRAMS": str(programs.conda("shells") / "bin"),
         "SERVER_PROGRAMS": json.dumps({name: list(map(str, programs.SERVERS[name]())) for name in servers}),
     }

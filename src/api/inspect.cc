@@ -55,10 +55,6 @@ int64_t visit_files(const Table& table, const Snapshot& snapshot, const std::fun
   return std::ssize(manifests);
 }
 
-MaintenancePlan plan_maintenance(const Table& table) {
-  return at_edge([&] { return due_maintenance(table); });
-}
-
 Sample sample_rows(const Table& table, const Snapshot& snapshot, int64_t limit) {
   return at_edge([&] { return api_calls().sample_rows(table, snapshot, limit); });
 }

@@ -154,14 +154,4 @@ std::string Commands::alter_table(std::string_view clauses) const {
   return program_ + " sql -c " + shell_word(fmt::format("ALTER TABLE {} {}", exact_name(table_), clauses));
 }
 
-Table alter_if(const std::function<void(const Table&)>& check, const Table& table,
-               const std::vector<TableEdit>& edits) {
-  std::vector<Step> steps = checked_steps(edits);
-  steps.emplace(steps.begin(), [&](const Table& state, Attempt&) {
-    check(state);
-    return std::vector<Update>();
-  });
-  return commit(table, steps);
-}
-
 }  // namespace bergy::server

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/errors.h"
+#include "bergy/status.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "format/properties.h"
@@ -22,7 +23,8 @@ namespace {
 struct Entry {
   const Snapshot* snapshot;
   std::vector<std::string> refs, notes;
-  std::string status;  // empty if a ref has it
+  std::string status;             // empty if a ref has it
+  std::optional<int64_t> lost{};  // rows, where that is known better than the summary tells
 };
 
 // Newest first, but never a parent before its child, whatever the writers' clocks said.
@@ -111,8 +113,11 @@ std::vector<Entry> annotated(const TableMetadata& metadata) {
 }
 
 std::string headline(const Entry& entry) {
-  std::string line = describe(*entry.snapshot);
-  if (const auto [added, removed] = rows_added_and_removed(*entry.snapshot); added > 0 && removed > 0)
+  const Snapshot& snapshot = *entry.snapshot;
+  std::string line = !entry.lost ? describe(snapshot)
+                                 : fmt::format("{}  {}  {}  -{}", snapshot.id, snapshot.operation(),
+                                               format_instant(snapshot.timestamp), counted(*entry.lost, "row"));
+  if (const auto [added, removed] = rows_added_and_removed(snapshot); added > 0 && removed > 0 && !entry.lost)
     line += fmt::format("  (+{} -{})", with_commas(added), with_commas(removed));
   if (!entry.refs.empty()) line += "  (" + join(entry.refs, ", ") + ")";
   if (!entry.status.empty()) line += "  [" + entry.status + "]";
@@ -178,6 +183,18 @@ class Graph {
   std::vector<std::optional<SnapshotId>> lanes_ = decltype(lanes_)(1);
 };
 
+// A summary counts rows that had been deleted by key already, and that of a replace none of those that went.
+void note_losses(const Table& table, std::vector<Entry>& entries) {
+  for (const Loss& loss : losses(table)) {
+    const auto entry = std::ranges::find(entries, loss.snapshot_id, [](const Entry& one) { return one.snapshot->id; });
+    if (entry == entries.end() || !loss.is_exact || loss.at != entry->snapshot->timestamp) continue;
+    const auto [added, removed] = rows_added_and_removed(*entry->snapshot);
+    const bool is_own = !entry->snapshot->parent_id || entry->snapshot->parent_id == loss.previous_id;
+    if (is_own && removed - added != loss.rows_before - loss.rows_after)
+      entry->lost = loss.rows_before - loss.rows_after;
+  }
+}
+
 Result log_of(const Table& table, const LogRequest& request, std::optional<Millis> since) {
   std::vector<Entry> entries = annotated(*table.metadata);
   if (entries.empty()) table.runtime->note(to_string(table.name) + " has no snapshots");
@@ -185,6 +202,7 @@ Result log_of(const Table& table, const LogRequest& request, std::optional<Milli
   if (entries.size() > request.limit)
     entries.erase(entries.begin() + static_cast<ptrdiff_t>(request.limit), entries.end());
   if (request.as_graph) {
+    note_losses(table, entries);
     Graph graph(*table.metadata);
     for (const Entry& entry : entries) graph.add(entry);
     Result result = Result::of({optional_field(0, "log", Kind::String)}, std::move(graph.lines));
@@ -192,7 +210,7 @@ Result log_of(const Table& table, const LogRequest& request, std::optional<Milli
     return result;
   }
   std::vector<Row> rows;
-  for (const auto& [snapshot, refs, notes, status] : entries) {
+  for (const auto& [snapshot, refs, notes, status, lost] : entries) {
     const auto [added, removed] = rows_added_and_removed(*snapshot);
     rows.push_back({snapshot->id, snapshot->parent_id, snapshot->timestamp * 1000, snapshot->operation(),
                     Value::List(refs.begin(), refs.end()), added, removed, writer_of(*snapshot),

@@ -1,16 +1,13 @@
-"""The page, in Chromium, on tables that Spark writes. `make interop` installs the browser beside these tests."""
+"""The page, in Chromium, on tables that Spark writes."""
 
 import importlib
+import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from server.running import Server
 
-TOOLS = Path(__file__).resolve().parents[2] / "tools"
 MERGE = """MERGE INTO lake.db.t USING (SELECT id FROM range({})) s ON t.id = s.id
     WHEN MATCHED THEN UPDATE SET v = v + 1 WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, 0)"""
 
@@ -18,11 +15,8 @@ MERGE = """MERGE INTO lake.db.t USING (SELECT id FROM range({})) s ON t.id = s.i
 @pytest.fixture(scope="module")
 def driver():
     """The module that drives Chromium, which can be imported only once Playwright has been found."""
-    ask = "import browser; print(browser.playwright()); print(browser.chromium())"
-    playwright, chromium = subprocess.check_output([sys.executable, "-c", ask], cwd=TOOLS, text=True).splitlines()
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(playwright)
-        patch.setenv("CHROMIUM", chromium)
+        patch.syspath_prepend(os.environ["PLAYWRIGHT"])
         yield importlib.import_module("server.page.chromium")
 
 

@@ -18,14 +18,11 @@ namespace bergy {
 // How many rows a snapshot has, as far as the summaries tell.
 struct RowCount {
   int64_t rows = 0;
-  bool exact = false;       // it is not while there are delete files: they may overlap, or match nothing
-  bool sharp_drop = false;  // the commit took a tenth or more of its parent's rows
+  bool exact = false;  // it is not while there are delete files: they may overlap, or match nothing
 };
 using RowCounts = std::unordered_map<SnapshotId, RowCount>;
 // Lacks the snapshots whose writers kept no totals.
 RowCounts count_rows(const TableMetadata& metadata);
-// The newest sharp drop on main that is no revert and has not been reverted, or null.
-const Snapshot* standing_drop(const TableMetadata& metadata, const RowCounts& counts);
 
 struct Kept {
   std::vector<std::string> reasons;  // none if the next expiry takes it
@@ -73,7 +70,6 @@ struct MaintenancePlan {
   int64_t rewritable_deletes = 0;
   std::vector<DueStep> due;
 };
-MaintenancePlan plan_maintenance(const Table& table);
 
 struct Sample {
   std::vector<Field> columns;

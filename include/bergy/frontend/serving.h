@@ -71,9 +71,6 @@ class Commands {
   Name table_;
 };
 
-// As alter(), but each attempt first shows the table to `check`, which throws to refuse.
-Table alter_if(const std::function<void(const Table&)>& check, const Table& table, const std::vector<TableEdit>& edits);
-
 struct RestRequest {
   Name name;  // as much of one as the path has
   Properties queries;

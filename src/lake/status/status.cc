@@ -126,7 +126,9 @@ class Examiner {
   void look_at_writes(const std::vector<MainState>& states) {
     std::vector<Millis> writes;
     for (const auto& [since, snapshot] : states) {
-      if (snapshot->operation() != "replace") writes.push_back(since);
+      const bool converts = snapshot->count("removed-equality-deletes") && !snapshot->count("added-records") &&
+                            !snapshot->count("deleted-records");
+      if (snapshot->operation() != "replace" && !converts) writes.push_back(since);
     }
     if (writes.empty()) return;
     status_.last_write = writes.back();

@@ -1,10 +1,7 @@
 // Each snapshot's rows, from summaries alone, since 10,000 snapshots leave no time to open a file for each.
 #include <algorithm>
-#include <unordered_set>
 
 #include "bergy/frontend/inspect.h"
-#include "scan/history.h"
-#include "scan/lineage.h"
 
 namespace bergy {
 namespace {
@@ -36,25 +33,11 @@ RowCounts count_rows(const TableMetadata& metadata) {
     RowCount count{by_position, least == most};
     if (const auto parent = snapshot->parent_id ? counts.find(*snapshot->parent_id) : counts.end();
         parent != counts.end()) {
-      const int64_t before = parent->second.rows, change = net_change(*snapshot);
-      count.rows = std::clamp(before + change, least, most);
-      count.sharp_drop = change < 0 && count.rows < before && before - count.rows >= (before + 9) / 10;
+      count.rows = std::clamp(parent->second.rows + net_change(*snapshot), least, most);
     }
     counts[snapshot->id] = count;
   }
   return counts;
-}
-
-const Snapshot* standing_drop(const TableMetadata& metadata, const RowCounts& counts) {
-  std::unordered_set<SnapshotId> reverted;
-  for (const Snapshot* snapshot : ancestors(metadata, metadata.head())) {
-    if (reverted.contains(snapshot->id)) continue;
-    const std::vector<SnapshotId> undone = reverted_by(*snapshot);
-    reverted.insert(undone.begin(), undone.end());
-    const auto count = counts.find(snapshot->id);
-    if (undone.empty() && count != counts.end() && count->second.sharp_drop) return snapshot;
-  }
-  return nullptr;
 }
 
 }  // namespace bergy
