@@ -35,7 +35,12 @@ def chromium() -> str:
             apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
             run(*apt, "update")
             run(
-                *apt, "install", "--no-install-recommends", "chromium", "fonts-liberation", DEBIAN_FRONTEND="noninteractive"
+                *apt,
+                "install",
+                "--no-install-recommends",
+                "chromium",
+                "fonts-liberation",
+                DEBIAN_FRONTEND="noninteractive",
             )
     return find_chromium() or sys.exit(NO_BROWSER)
 

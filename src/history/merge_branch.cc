@@ -229,6 +229,7 @@ Merged merge_branch(const Table& table, SnapshotId source, const MergeRequest& o
     try {
       refuse_rolled_back(state, options.branch, snapshot, options.guard);
     } catch (const Error& error) {
+      if (error.kind != Conflict) throw;
       throw RowConflict(error.message, error.hint);  // running it again would not help
     }
     NewFiles files(state.storage);

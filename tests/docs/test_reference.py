@@ -44,6 +44,8 @@ def test_example_runs_and_returns_the_columns_that_are_listed(bergy, name):
         example = re.sub(r"\d{19}", str(staged), example)
     if name in ("undrop", "dropped_tables"):
         bergy.sql("CREATE TABLE shop.returns (order_id BIGINT); DROP TABLE shop.returns")
+    if name == "acknowledge":
+        bergy.sql("DELETE FROM shop.orders")
     if name == "detach_clone":
         bergy.sql("CREATE TABLE shop.trial CLONE shop.orders")
     if name.startswith("backup_") and name != "backup_create":

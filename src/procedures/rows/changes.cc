@@ -6,6 +6,7 @@
 #include "base/shell.h"
 #include "bergy/util/text.h"
 #include "columnar/row_keys.h"
+#include "commit/change.h"
 #include "format/partition.h"
 #include "format/properties.h"
 #include "history/blame.h"
@@ -142,7 +143,7 @@ Row changes_on_branch(const Table& table, const std::string& branch) {
           inserted,
           deleted,
           updated,
-          fork ? Value(fork->id) : Value(),
+          fork && !is_placeholder(fork) ? Value(fork->id) : Value(),
           on_main};
 }
 
