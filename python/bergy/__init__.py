@@ -1,6 +1,6 @@
 """Apache Iceberg without a JVM. Start with `bergy.connect()`."""
 
-from . import _native
+from . import _native, dbapi
 from ._lake import Lake, connect
 from ._metadata import Column, Ref, Snapshot
 from ._result import Result
@@ -45,4 +45,5 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "connect",
+    "dbapi",
 ]

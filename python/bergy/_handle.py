@@ -15,6 +15,10 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def quoted_if_needed(name: str) -> str:
+    return name if name.isascii() and name.isidentifier() else quoted(name)
+
+
 class Loaded(NamedTuple):
     location: str
     metadata: dict[str, Any]

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _native
 from ._arguments import Options, option_text
-from ._handle import TableHandle, quoted
+from ._handle import TableHandle, quoted, quoted_if_needed
 from ._parameters import Params
 from ._procedures import LakeProcedures
 from ._result import Result
@@ -82,6 +82,21 @@ class Lake(LakeProcedures):
         with self._session.using() as connection:
             return Table(TableHandle(self._session, connection.find_table(name)))
 
+    def namespaces(self, parent: str | None = None) -> list[str]:
+        """The names of the namespaces right under a namespace or a catalog, or at the top of the default catalog."""
+        return self._names("NAMESPACES", parent)
+
+    def tables(self, namespace: str | None = None) -> list[str]:
+        """The names of the tables in a namespace or a whole catalog, as `table` and SQL take them.
+
+        By default, those of the namespace that USE chose, or else of the whole default catalog.
+        """
+        return self._names("TABLES", namespace)
+
+    def views(self, namespace: str | None = None) -> list[str]:
+        """As `tables`. Temporary views are left out."""
+        return self._names("VIEWS", namespace)
+
     def create_table(
         self, name: str, data: Data, *, partition_by: str | None = None, properties: Options | None = None
     ) -> Table:
@@ -140,6 +155,17 @@ class Lake(LakeProcedures):
             if self._options[key]
         )
         return f"<bergy.Lake{''.join(chosen)}>"  # the properties may hold secrets
+
+    def _names(self, kind: str, place: str | None) -> list[str]:
+        parts = [] if place is None else _native.name_parts(place)
+        names = []
+        for space, *name in self.sql(f"SHOW {kind}" + (f" IN {'.'.join(map(quoted, parts))}" if parts else "")).rows():
+            levels = space.split(".")
+            # SHOW leaves out the catalog, without which the name would mean a table of the default one.
+            searched = levels if name else levels[:-1]
+            catalog = [] if ".".join(searched).lower() == ".".join(parts).lower() else parts[:1]
+            names.append(".".join(map(quoted_if_needed, [*catalog, *levels, *name])))
+        return sorted(names)
 
     def _call(self, procedure: str, arguments: Mapping[str, object], params: Params = None) -> Result:
         return self._session.call(procedure, arguments, params)
