@@ -83,6 +83,8 @@ def package_files(folder: Path) -> Iterator[Path]:
 def contents(version: str, tag: str) -> Iterator[tuple[str, bytes]]:
     for path in package_files(PACKAGE):
         yield f"bergy/{path.relative_to(PACKAGE)}", path.read_bytes()
+    for path in package_files(ROOT / "python/dbt"):
+        yield str(path.relative_to(ROOT / "python")), path.read_bytes()
     yield "_bergy_command.py", (PACKAGE / "__main__.py").read_bytes()
     info = f"bergy-{version}.dist-info"
     yield f"{info}/entry_points.txt", b"[console_scripts]\nbergy = _bergy_command:main\n"

@@ -15,7 +15,9 @@ SOURCES = {
 # A module imports only those before it.
 VALUES = ["_native", "errors", "_display", "_metadata", "_parameters", "_arguments", "_values", "_result"]
 TABLES = ["_procedures", "_cluster", "_session", "_handle", "_rows", "_publishing", "_run", "_table", "_lake"]
-ORDER = [*VALUES, *TABLES, "__init__", "__main__", "ray._tasks", "ray._data", "ray.__init__", "ray.__main__"]
+RAY = ["ray._tasks", "ray._data", "ray.__init__", "ray.__main__"]
+DBT = ["dbt._columns", "dbt._connections", "dbt._adapter", "dbt.__init__"]
+ORDER = [*VALUES, *TABLES, "dbapi", "__init__", "__main__", *RAY, *DBT]
 # A result raises errors, and Error.result is annotated with its type.
 EXEMPT = {("errors", "_result")}
 

@@ -62,6 +62,18 @@ def test_the_main_job(venvs, version, tmp_path):
     assert (done.returncode, done.stdout.strip()) == (0, MODULES[version]), done.stderr
 
 
+def test_the_adapter_for_dbt_is_whole(venvs):
+    [packages] = venvs["310"].glob("lib/python3.10/site-packages")
+    for folder in ("dbt", "bergy/dbt"):
+        sources, installed = (
+            {path.relative_to(root) for path in (root / folder).rglob("*.*") if path.suffix != ".pyc"}
+            for root in (ROOT / "python", packages)
+        )
+        assert installed == sources != set()
+    assert not (packages / "dbt/__init__.py").exists()  # it would overwrite dbt's own
+    assert "Provides-Extra: dbt" in next(packages.glob("bergy-*.dist-info/METADATA")).read_text(encoding="utf-8")
+
+
 def test_no_library_names_the_build_environment(venvs):
     libraries = list(venvs["310"].glob("lib/*/site-packages/bergy/lib/*"))
     assert libraries

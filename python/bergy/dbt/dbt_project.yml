@@ -1,0 +1,3 @@
+name: dbt_bergy
+config-version: 2
+macro-paths: [macros]

@@ -1,0 +1,5 @@
+"""Where dbt looks for an adapter's version."""
+
+import bergy
+
+version = bergy.__version__
