@@ -23,7 +23,7 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency clean configure-release configure-debug
-.PHONY: aarch64 servers-test wheel wheel-test git-install-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
+.PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
 all: configure-release
@@ -90,6 +90,9 @@ screenshot: all
 
 interop-ray: python-package
 	$(INTEROP) --ray tests/on_ray
+
+dbt-test: python-package
+	"$(BIN)/python" tools/with_dbt.py --numprocesses auto tests/with_dbt
 
 python-package: configure-release
 	$(RUN) cmake --build --preset release --target python
