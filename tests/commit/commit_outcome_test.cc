@@ -260,7 +260,7 @@ TEST_F(CommitOutcomes, ACommitOnAnotherBranchTakesTheSequenceNumberAndTheRowIds)
   before_next_swap([&] { append_ids({1, 2}, {"other", true}); });
   append_ids({3});
   EXPECT_EQ(ids(), Ids{3});
-  EXPECT_EQ(head().sequence_number, 2);
+  EXPECT_EQ(head().sequence_number, 3);  // after main's placeholder, and the other branch's commit
   EXPECT_EQ(head().first_row_id, 2);
 }
 
