@@ -21,6 +21,8 @@ dependencies:
   - croaring
   - libdeflate
   - libiconv
+  - icu
+  - xxhash
   - zstd
   - snappy
   # Servers
