@@ -178,7 +178,9 @@ class Blamer {
     for (const RowSource& source : sources) {
       for (const BatchReader next = source.open(); const Batch batch = next();) {
         for (const auto& [row, number] : numbers_.matches(batch)) {
-          if (waiting_[number] >= 0 && (gains[number] += source.sign) == 0) gains.erase(number);
+          if (waiting_[number] < 0) continue;
+          gains[number] += source.sign;
+          if (gains[number] == 0) gains.erase(number);
         }
       }
     }

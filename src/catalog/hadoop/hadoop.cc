@@ -322,7 +322,7 @@ class HadoopCatalog final : public FolderTree, public std::enable_shared_from_th
 
   // A free name for the next version is not enough: that version may have been deleted, or have another suffix, and the
   // folder may hold another table by now.
-  bool is_current(const Table& base) {
+  bool is_current(const Table& base) override {
     const auto files = list_version_files(*storage_, folder_of(base.name));
     if (files.empty() || base.metadata_location.empty()) return files.empty() && base.metadata_location.empty();
     const auto& [version, file] = *files.rbegin();

@@ -205,8 +205,10 @@ void Archive::add(const std::string& key, Stored stored) {
 
 void Archive::flush() {
   const std::lock_guard turn(flushing_);
-  Json::Array entries;
-  if (const std::lock_guard lock(mutex_); (entries = unflushed_).empty()) return;
+  std::unique_lock copying(mutex_);
+  Json::Array entries = unflushed_;
+  copying.unlock();
+  if (entries.empty()) return;
   const auto count = std::ssize(entries);
   place_.storage->sync();
   place_.write(fmt::format("index/{}.jsonl", place_.new_id()),

@@ -314,7 +314,8 @@ Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
       (text.starts_with("set ") && !text.starts_with("set variable ")))
     state.definitions.emplace_back(sql.text(), state.bridge.parameters);
   if (result->properties.return_type == duckdb::StatementReturnType::NOTHING) return {{}, [] { return Batch(); }};
-  if (state.bridge.statement.is_translated && std::ranges::count(result->types, duckdb::LogicalType::INTERVAL) > 0)
+  if (state.bridge.statement.is_translated &&
+      std::ranges::count(result->types, duckdb::LogicalTypeId::INTERVAL, &duckdb::LogicalType::id) > 0)
     fail(Unsupported, "an interval as a result is supported only in DuckDB's dialect");
   std::vector<Field> fields = natural_fields(result->names, result->types);
   for (Field& field : fields) {
