@@ -252,10 +252,10 @@ bool TableErasure::try_swap() {
     return true;
   }
   try {
-    const auto swapped = keeps_history_ ? swap_history(table_, std::move(next), files_) : std::nullopt;
+    if (!keeps_history_) return keep_only_refs(next), true;
+    const auto swapped = swap_history(table_, std::move(next), files_);
     if (swapped) table_ = *swapped;
-    if (!keeps_history_) keep_only_refs(next);
-    return swapped || !keeps_history_;
+    return swapped.has_value();
   } catch (const Error& error) {
     if (error.kind != Conflict) throw;
     return false;
