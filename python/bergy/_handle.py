@@ -12,8 +12,7 @@ from .errors import InvalidInput
 
 
 def quoted(name: str) -> str:
-    """In backticks, which mean a name in every dialect."""
-    return "`" + name.replace("`", "``") + "`"
+    return '"' + name.replace('"', '""') + '"'
 
 
 def quoted_if_needed(name: str) -> str:

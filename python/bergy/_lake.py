@@ -118,7 +118,7 @@ class Lake(LakeProcedures):
         sql = "CREATE TABLE " + ".".join(map(quoted, _native.name_parts(name)))
         sql += f" PARTITIONED BY ({partition_by})" if partition_by else ""
         sql += f" TBLPROPERTIES ({', '.join(pairs)})" if pairs else ""
-        self.sql(f"{sql} AS {source.sql}", params)
+        self._session.own_sql(f"{sql} AS {source.sql}", params)
         return self.table(name)
 
     def transaction(self) -> AbstractContextManager[None]:
@@ -164,7 +164,8 @@ class Lake(LakeProcedures):
     def _names(self, kind: str, place: str | None) -> list[str]:
         parts = [] if place is None else _native.name_parts(place)
         names = []
-        for space, *name in self.sql(f"SHOW {kind}" + (f" IN {'.'.join(map(quoted, parts))}" if parts else "")).rows():
+        where = f" IN {'.'.join(map(quoted, parts))}" if parts else ""
+        for space, *name in self._session.own_sql(f"SHOW {kind}{where}").rows():
             levels = space.split(".")
             # SHOW leaves out the catalog, without which the name would mean a table of the default one.
             searched = levels if name else levels[:-1]

@@ -120,7 +120,7 @@ class RowOperations:
         sql += f" AS {alias}"
         sql += "" if where is None else f" WHERE {condition(where)}"
         sql += "" if limit is None else " LIMIT $bergy_limit"
-        return self._target.session.sql(
+        return self._target.session.own_sql(
             sql, by_name(params) | {"bergy_version": version, "bergy_time": as_of, "bergy_limit": limit}
         )
 
@@ -176,4 +176,4 @@ class RowOperations:
         return self._write(f"INSERT INTO {self.sql_name} BY NAME {source.sql}", source.params) if source else 0
 
     def _write(self, sql: str, params: Params) -> int:
-        return self._target.session.sql(sql, params).changed_rows or 0
+        return self._target.session.own_sql(sql, params).changed_rows or 0

@@ -30,6 +30,18 @@ class Session:
         with self.using(rolls_back=text.strip(" \n;").upper() == "ROLLBACK") as connection:
             return self.result(connection.sql(text, bound))
 
+    def own_sql(self, text: str, params: Params = None) -> Result:
+        """For what this package writes, which is in DuckDB's dialect whichever the user has chosen."""
+        with self.using() as connection:
+            chosen = connection.dialect
+            if chosen == "duckdb":
+                return self.sql(text, params)
+            self.sql("SET dialect = duckdb")
+            try:
+                return self.sql(text, params)
+            finally:
+                connection.sql(f"SET dialect = {chosen}", bind(None))
+
     def call(self, procedure: str, arguments: Mapping[str, object], params: Params) -> Result:
         converted, bound = convert(procedure, arguments), bind(params)
         if isinstance(address := converted.get("ray"), str) and address:

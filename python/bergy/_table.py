@@ -170,7 +170,7 @@ class Table(RowOperations, TableProcedures):
 
     def _change_ref(self, change: str, name: str, snapshot: Id | None = None) -> None:
         at = "" if snapshot is None else " AS OF VERSION $snapshot"
-        self._handle.session.sql(
+        self._handle.session.own_sql(
             f"ALTER TABLE {self.sql_name} {change} $name{at}", {"name": name, "snapshot": snapshot}
         )
 

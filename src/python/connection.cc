@@ -99,6 +99,11 @@ void Connection::bind(nb::module_& module) {
       .def("publish_run", publish, "run"_a, "checks"_a.none(), "parameters"_a)
       .def("abandon_run", abandon, "run"_a)
       .def_prop_ro("branch", branch_of)
+      .def_prop_ro("dialect",
+                   [](const Connection& self) {
+                     Properties settings = state_of(self.session()).settings;
+                     return std::string(settings.try_emplace("dialect", "duckdb").first->second);
+                   })
       .def_prop_ro("in_transaction",
                    [](const Connection& self) { return self.session_ && self.session_->in_transaction(); })
       .def_prop_ro("has_wap_id",

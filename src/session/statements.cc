@@ -51,6 +51,19 @@ void run_clone(Workspace& workspace, const Clone& statement) {
   invoke(workspace, require_procedure("clone"), arguments);
 }
 
+// These would change values, and the dialect knows only what Spark does by default.
+void require_sparks_default(const std::string& key, const std::string& value) {
+  const Properties defaults = {
+      {"spark.sql.ansi.enabled", "true"},           {"spark.sql.casesensitive", "false"},
+      {"spark.sql.timestamptype", "timestamp_ltz"}, {"spark.sql.storeassignmentpolicy", "ansi"},
+      {"spark.sql.mapkeydeduppolicy", "exception"}, {"spark.sql.decimaloperations.allowprecisionloss", "true"}};
+  const bool is_of_meaning = key.starts_with("spark.sql.legacy.") || key.starts_with("spark.sql.ansi.") ||
+                             key.starts_with("spark.sql.parser.") || key.starts_with("spark.sql.function.");
+  if (defaults.contains(key) ? defaults.at(key) == value : !is_of_meaning) return;
+  throw Error(Unsupported, fmt::format("{} = {} is not supported", key, value),
+              "the dialect is Spark's with its default settings");
+}
+
 void run_set(Workspace& workspace, const Set& statement) {
   const std::string key = lower(statement.key);
   const std::vector<std::string> ours = {kWapBranch, kWapId, kOverwriteMode, kAllowMainChanges};
@@ -77,6 +90,7 @@ void run_set(Workspace& workspace, const Set& statement) {
     throw Error(InvalidInput, "there is no setting " + statement.key,
                 hint);  // ignoring it would send writes to the wrong place
   } else if (key.starts_with("spark.")) {
+    if (workspace.dialect() == "spark" && statement.value) require_sparks_default(key, lower(*statement.value));
     workspace.runtime->warn(statement.key + " only tunes Spark, and has no effect");
   } else {
     sql_calls().run(workspace, statement);

@@ -8,6 +8,7 @@ import pytest
 from support.inspection import read_metadata, tuples
 
 SPARK, TRINO = "SET dialect = 'spark';", "SET dialect = 'trino';"
+TABLE = "CREATE NAMESPACE db; CREATE TABLE db.t (s {}); INSERT INTO db.t "
 
 
 def test_the_manual_lists_the_functions_of_the_tables():
@@ -51,14 +52,20 @@ def test_a_comparison_still_rules_out_files(bergy):
     [
         ("SELECT no_such(1)", "the function no_such"),
         ("SELECT 1 UNION SELECT 'a'", "mixing INTEGER and VARCHAR"),
+        ("SET spark.sql.ansi.enabled = false", "default settings"),
+        ("SELECT CASE rand() WHEN 0 THEN 1 END", "rand()"),
+        ("SELECT * FROM range(1) a JOIN range(1) b USING (id) JOIN range(1) c ON true", "USING"),
+        ("SELECT row_number() OVER (ORDER BY array(id)) FROM range(2)", "ordering by an array"),
+        (TABLE.format("STRUCT<a: INT, b: INT>") + "VALUES (named_struct('b', 1, 'a', 2))", "column's order"),
+        (TABLE.format("ARRAY<STRING>") + "SELECT array(1e10)", "storing DOUBLE"),
         ("SELECT INTERVAL 1 DAY", "an interval"),
         ("SELECT '${day}'", "variable"),
         ("SELECT user AS u", "USER"),
         ("SELECT " + "(" * 300 + "1" + ")" * 300, "200 levels"),
-        ("CREATE NAMESPACE db; CREATE TABLE db.t (s STRING); INSERT INTO db.t VALUES (1e7)", "storing DOUBLE"),
-        ("CREATE NAMESPACE db; CREATE TABLE db.t (s STRING); INSERT INTO db.t SELECT 1e7", "storing DOUBLE"),
+        (TABLE.format("STRING") + "VALUES (1e7)", "storing DOUBLE"),
+        (TABLE.format("STRING") + "SELECT 1e7", "storing DOUBLE"),
     ],
-    ids=lambda text: text[:30],
+    ids=lambda text: text[-30:],
 )
 def test_what_is_not_known_to_be_the_same_is_refused_by_name(bergy, sql, named):
     assert named in bergy.fails(SPARK + sql).stderr
@@ -66,3 +73,24 @@ def test_what_is_not_known_to_be_the_same_is_refused_by_name(bergy, sql, named):
 
 def test_duckdbs_dialect_says_which_other_has_a_function(bergy):
     assert "SET dialect = 'spark'" in bergy.fails("SELECT nvl(1, 2)").stderr
+
+
+@pytest.mark.parametrize("dialect", [SPARK, TRINO])
+def test_a_name_in_where_means_an_outer_column_and_not_an_alias(bergy, dialect):
+    script = f"""CREATE NAMESPACE db; USE db; CREATE TABLE t AS FROM (VALUES (1, 10), (2, 20), (3, 30)) v(id, x);
+        CREATE TABLE u AS FROM (VALUES (1, 5), (2, 0), (7, 9)) v(k, y); {dialect}
+        DELETE FROM t WHERE id IN (SELECT k AS x FROM u WHERE x < 7);
+        UPDATE t SET x = (SELECT y AS id FROM u WHERE k = id);
+        SELECT x + 1 AS id, * FROM t WHERE id < 4 ORDER BY 2"""
+    assert [list(row.values())[-1] for row in bergy.sql(script)] == [5, 0, None]
+
+
+def test_a_lambdas_parameter_comes_before_a_column_and_a_table(bergy):
+    query = (
+        "SELECT transform(array(1), ID -> id) a, transform(array(named_struct('id', 2)), t -> t.id) b FROM range(1) t"
+    )
+    assert tuples(bergy, SPARK + query) == [([1], [2])]
+
+
+def test_each_part_of_an_interval_has_its_unit(bergy):
+    assert tuples(bergy, SPARK + "SELECT DATE '2020-01-15' + INTERVAL 1 YEAR - 1 MONTH") == [("2020-12-15",)]

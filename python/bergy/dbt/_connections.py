@@ -71,7 +71,7 @@ class BergyConnections(SQLConnectionManager):
                 memory_limit=profile.memory_limit,
                 autocommit=True,
             )
-            handle.lake.sql("SET label = ?; SET TIME ZONE ?", [invocation_label(), profile.time_zone])
+            handle.lake.sql("RESET dialect; SET label = ?; SET TIME ZONE ?", [invocation_label(), profile.time_zone])
         except Error as error:
             connection.handle, connection.state = None, ConnectionState.FAIL
             raise FailedToConnectError(str(error)) from error

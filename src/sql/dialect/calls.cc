@@ -124,13 +124,15 @@ Translator::Argument Translator::argument() {
   const size_t arrow = closing(tokens_, at_) - at_ + 1;
   if (!peek(arrow).is("-") || !peek(arrow + 1).is(">")) return {expression()};
   Argument lambda;
-  const auto outer = aliases_;
+  const size_t outer = lambda_parameters_.size();
   for (; !accept_sign("->"); ++at_) {
-    if (peek().is_name()) aliases_.erase(lower(lambda.parameters.emplace_back(quote_name(peek().text))));
+    if (!peek().is_name()) continue;
+    lambda.parameters.push_back(fmt::format("bergy_p{}", lambda_parameters_.size()));
+    lambda_parameters_.push_back(lower(quote_name(peek().text)));
   }
   if (lambda.parameters.empty()) expected("a lambda with parameters");
   lambda.sql = expression();
-  aliases_ = outer;
+  lambda_parameters_.resize(outer);
   return lambda;
 }
 

@@ -76,7 +76,7 @@ std::string Translator::test(const std::string& value) {
   }
   const bool is_not = peek(1).is_any({"BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"}) && accept("NOT");
   if (accept("BETWEEN")) {
-    const std::string above = apply("<=", {{operation(0)}, {value}});
+    const std::string above = apply("<=", {{operation(0)}, {repeatable(value)}});
     expect("AND");
     return negated(is_not, "(" + above + " AND " + apply("<=", {{value}, {operation(0)}}) + ")");
   }
@@ -100,7 +100,7 @@ std::string Translator::test(const std::string& value) {
     const char* joint = peek().is("ALL") ? " AND " : " OR ";
     std::vector<std::string> tests;
     at_ += 2;
-    do tests.push_back(negated(is_not, apply(rule, {{value}, {expression()}})));
+    do tests.push_back(negated(is_not, apply(rule, {{repeatable(value)}, {expression()}})));
     while (accept(","));
     expect(")");
     return "(" + join(tests, joint) + ")";
@@ -186,11 +186,25 @@ std::string Translator::bracketed() {
 
 std::string Translator::column() {
   std::string sql = name();
-  if (const auto found = aliases_.find(lower(sql)); found != aliases_.end() && !peek().is(".")) return found->second;
+  for (size_t i = lambda_parameters_.size(); i > 0; --i) {
+    if (lambda_parameters_[i - 1] == lower(sql)) return fmt::format("(bergy_p{})", i - 1);
+  }
+  if (const auto found = aliases_.find(lower(sql)); found != aliases_.end() && !peek().is(".")) {
+    // A bare number would be the place of a column.
+    return parse_integer(found->second) ? "coalesce(" + found->second + ")" : repeatable(found->second);
+  }
   // Where no column has that name, DuckDB would give its own user's.
   if (lower(sql) == "\"user\"" && !peek().is("."))
     return fmt::format("{}('{}', 'USER', {})", kRuleFunction, name_of(dialect_), sql);
   while (peek().is(".") && peek(1).is_name()) ++at_, sql += "." + name();
+  return sql;
+}
+
+const std::string& Translator::repeatable(const std::string& sql) const {
+  for (const char* function : {"rand", "randn", "random", "uuid", "shuffle"}) {
+    if (sql.find(fmt::format("{}('{}', '{}'", kRuleFunction, name_of(dialect_), function)) != std::string::npos)
+      refuse(fmt::format("{}() in that place", function), "compute it in a subquery first");
+  }
   return sql;
 }
 
@@ -199,7 +213,7 @@ std::string Translator::case_expression() {
   std::vector<std::pair<std::string, std::string>> branches;
   do {
     expect("WHEN");
-    const std::string condition = subject.empty() ? expression() : apply("=", {{subject}, {expression()}});
+    const std::string condition = subject.empty() ? expression() : apply("=", {{repeatable(subject)}, {expression()}});
     expect("THEN");
     branches.emplace_back(condition, expression());
   } while (peek().is("WHEN"));

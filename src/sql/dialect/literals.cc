@@ -58,6 +58,10 @@ std::string Translator::text() {
 }
 
 std::string Translator::interval() {
+  const auto sees_part = [&](size_t ahead) {
+    return (peek(ahead).kind == Token::Number || peek(ahead).kind == Token::String) &&
+           unit_of_time(peek(ahead + 1).text);
+  };
   std::string sum;
   do {
     const bool is_negative = !accept("+") && accept("-");
@@ -75,7 +79,7 @@ std::string Translator::interval() {
       const std::string part = apply("_interval", {{inner.number(is_minus != is_negative)}, {quote_text(*unit)}});
       sum = sum.empty() ? part : apply("+", {{sum}, {part}});
     }
-  } while (is_spark() && (peek().kind == Token::Number || peek().kind == Token::String) && unit_of_time(peek(1).text));
+  } while (is_spark() && (sees_part(0) || (peek().is_any({"+", "-"}) && sees_part(1))));
   return sum;
 }
 

@@ -34,6 +34,7 @@ bool Translator::sees_query(size_t ahead) const {
 std::string Translator::query() {
   auto outer_aliases = std::exchange(aliases_, {});
   auto outer_keys = std::exchange(join_keys_, {});
+  const bool outer_has_join = has_other_join_;
   std::string sql = accept("WITH RECURSIVE") ? "WITH RECURSIVE " : accept("WITH") ? "WITH " : "";
   if (!sql.empty()) sql += list(&Translator::common_table) + " ";
   SelectList selected;
@@ -51,6 +52,7 @@ std::string Translator::query() {
     sql += " ORDER BY " + list(&Translator::sort_key);
   aliases_ = std::move(outer_aliases);
   join_keys_ = std::move(outer_keys);
+  has_other_join_ = outer_has_join;
   return sql + limits();
 }
 
@@ -84,14 +86,15 @@ std::string Translator::select(SelectList& selected) {
   if (selected.generators > (has_window ? 0 : 1))
     refuse("a generator beside another, or beside a window,", "use LATERAL VIEW");
   join_keys_.reset();
+  has_other_join_ = false;
   const std::string from = accept("FROM") ? " FROM " + from_clause() : "";
-  for (std::string& item : selected.items) {
-    if (item != "*" || !join_keys_) continue;
-    if (join_keys_->empty()) refuse("* over such joins with USING or NATURAL", "name the columns");
-    item = fmt::format("{0}, * EXCLUDE ({0})", *join_keys_);
-  }
-  sql += join(selected.items, ", ") + from;
-  if (accept("WHERE")) sql += " WHERE " + expression();
+  const size_t where_start = at_;
+  const std::string where = accept("WHERE") ? expression() : "";
+  // In WHERE, DuckDB would take a name for an alias sooner than for a column of an outer query. In ON it sees none.
+  const bool hides_aliases = mentions_alias(selected, where_start);
+  expand_stars(selected, hides_aliases ? "bergy_one" : "");
+  sql += join(selected.items, ", ") + (from.empty() && hides_aliases ? " FROM (SELECT 1)" : from);
+  if (!where.empty()) sql += (hides_aliases ? " JOIN (SELECT 1 AS bergy_one) ON " : " WHERE ") + where;
   std::string keys;
   if (accept("GROUP BY")) {
     keys = is_spark() && accept("ALL") ? "ALL" : list(&Translator::group_item);
@@ -110,6 +113,29 @@ std::string Translator::select(SelectList& selected) {
     sql += " AS " + window();
   }
   return sql;
+}
+
+bool Translator::mentions_alias(const SelectList& selected, size_t start) const {
+  for (size_t i = start + 1; i < at_; ++i) {
+    const std::string word = lower(quote_name(tokens_[i].text));
+    const auto found =
+        tokens_[i].is_name() && !tokens_[i - 1].is(".") ? selected.aliases.find(word) : selected.aliases.end();
+    if (found != selected.aliases.end() && lower(found->second) != word) return true;
+  }
+  return false;
+}
+
+// `hidden` is a column of ours, if there is one.
+void Translator::expand_stars(SelectList& selected, const std::string& hidden) const {
+  for (std::string& item : selected.items) {
+    const bool is_whole = item[0] == '*', is_plain = item == "*";
+    if (join_keys_ &&
+        (is_whole ? !is_plain || join_keys_->empty() || has_other_join_ : !is_spark() && item.ends_with(".*")))
+      refuse("* over such joins with USING or NATURAL", "name the columns");
+    if (is_plain && join_keys_) item = fmt::format("{0}, * EXCLUDE ({0})", *join_keys_);
+    if (is_whole && !hidden.empty())
+      item == "*" ? item += " EXCLUDE (" + hidden + ")" : item.insert(item.size() - 1, ", " + hidden);
+  }
 }
 
 void Translator::select_item(SelectList& selected) {

@@ -16,10 +16,11 @@ std::string Translator::from_clause() {
   for (;;) {
     if (is_spark() && accept("LATERAL VIEW")) {
       sql += lateral_view();
+      has_other_join_ = true;
     } else if (accept(",")) {
       // In Spark, a join that follows takes in all that stands before it.
       sql = is_spark() ? joins(sql + " CROSS JOIN " + table()) : sql + ", " + relation();
-      if (join_keys_ && !is_spark()) join_keys_ = "";
+      has_other_join_ = true;
     } else {
       return sql;
     }
@@ -48,6 +49,7 @@ std::string Translator::joins(std::string sql) {
       join_keys_ = lower(join_keys_.value_or(bare)) == lower(bare) ? bare : "";
       condition = " USING " + keys;
     }
+    has_other_join_ = has_other_join_ || (!condition.starts_with(" USING") && kind != "SEMI" && kind != "ANTI");
     if (kind == "CROSS" && !condition.empty()) kind = "INNER";
     sql += fmt::format("{} {} JOIN {}{}", is_natural ? " NATURAL" : "", kind, right, condition);
   }

@@ -63,6 +63,8 @@ class Translator {
   std::string query_term(SelectList& list);
   std::string select(SelectList& list);
   void select_item(SelectList& list);
+  void expand_stars(SelectList& list, const std::string& hidden) const;
+  bool mentions_alias(const SelectList& list, size_t start) const;  // in the tokens read since
   std::string values();
   std::string row_of_values();
   std::string group_item();
@@ -92,6 +94,7 @@ class Translator {
   std::string bracketed();
   std::string column();
   std::string case_expression();
+  const std::string& repeatable(const std::string& sql) const;  // refuses what gives another value each time
   // literals.cc
   std::string number(bool is_negative);
   std::string text();
@@ -112,6 +115,9 @@ class Translator {
   size_t at_ = 0;
   int depth_ = 0;
   std::map<std::string, std::string> aliases_;  // that a name means before any column, as in ORDER BY
+  // The parameters in scope, innermost last. Each gets a name of ours, since DuckDB would prefer a column to it.
+  std::vector<std::string> lambda_parameters_;
+  bool has_other_join_ = false;
   // The columns of the FROM clause's joins with USING, which the other engines put first.
   std::optional<std::string> join_keys_;  // empty if they cannot be put there
 };

@@ -51,7 +51,7 @@ std::optional<std::vector<Token>> Tokenizer::next_statement() {
   }
   if (tokens.size() > 1 && tokens[0].is_any({"SET", "RESET"}) &&
       std::ranges::any_of(Tokens(tokens).first(std::min<size_t>(3, tokens.size())),
-                          [](const Token& token) { return token.is("dialect"); }))
+                          [](const Token& token) { return equal_ignoring_case(token.text, "dialect"); }))
     is_spark_ = equal_ignoring_case(tokens.back().text, "spark");
   return tokens.empty() ? std::nullopt : std::optional(std::move(tokens));
 }

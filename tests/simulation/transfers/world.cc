@@ -117,6 +117,7 @@ class World {
   void run_round() {
     jobs_left_ = kJobsInARound;
     std::vector<std::unique_ptr<Fiber>> fibers;
+    fibers.reserve(clients_.size());
     for (Client& client : clients_) {
       fibers.push_back(std::make_unique<Fiber>([this, &client] {
         while (!failure_ && jobs_left_-- > 0) perform(client, *dice_.among(menu_));

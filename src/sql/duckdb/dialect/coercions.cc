@@ -6,6 +6,7 @@
 #include <duckdb/planner/operator/logical_order.hpp>
 
 #include "base/errors.h"
+#include "bergy/util/text.h"
 #include "sql/duckdb/dialect/dialect.h"
 
 namespace bergy {
@@ -30,10 +31,15 @@ void check_keys(duckdb::ClientContext& context, duckdb::LogicalOperator& node, D
     refuse_value(fmt::format("{} is not supported in {}'s dialect", what, title_of(dialect)),
                  "use other columns, or a cast");
   };
-  if (node.type == LogicalOperatorType::LOGICAL_ORDER_BY) {
-    for (const auto& key : node.Cast<duckdb::LogicalOrder>().orders) {
+  const auto check_order = [&](const duckdb::vector<duckdb::BoundOrderByNode>& keys) {
+    for (const auto& key : keys) {
       if (key.expression->return_type.IsNested()) refuse("ordering by an array or a struct");  // nulls in it differ
     }
+  };
+  if (node.type == LogicalOperatorType::LOGICAL_ORDER_BY) check_order(node.Cast<duckdb::LogicalOrder>().orders);
+  for (const BoundExpr& expr : node.expressions) {
+    if (const auto* window = dynamic_cast<const duckdb::BoundWindowExpression*>(expr.get()))
+      check_order(window->orders);
   }
   if (node.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN) {
     for (const auto& pair : node.Cast<duckdb::LogicalComparisonJoin>().conditions) {
@@ -64,18 +70,33 @@ void check_coercions(duckdb::ClientContext& context, duckdb::LogicalOperator& pl
       for (const BoundExpr& cell : row) check_mixed_value(*cell, dialect);
     }
   }
-  const bool mixes = plan.type == LogicalOperatorType::LOGICAL_UNION ||
-                     plan.type == LogicalOperatorType::LOGICAL_EXCEPT ||
-                     plan.type == LogicalOperatorType::LOGICAL_INTERSECT;
+  const bool mixes =
+      plan.type == LogicalOperatorType::LOGICAL_UNION || plan.type == LogicalOperatorType::LOGICAL_EXCEPT ||
+      plan.type == LogicalOperatorType::LOGICAL_INTERSECT || plan.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE;
   for (const auto& child : plan.children) {
     for (size_t i = 0; mixes && i < child->expressions.size(); ++i) check_mixed_value(*child->expressions[i], dialect);
     check_coercions(context, *child, dialect);
   }
 }
 
-// Each engine has its own text for these.
 void check_stored_type(const duckdb::LogicalType& from, const duckdb::LogicalType& to, Dialect dialect) {
   using Id = duckdb::LogicalTypeId;
+  if (from.id() == to.id() && (to.id() == Id::LIST || to.id() == Id::MAP))
+    return check_stored_type(duckdb::ListType::GetChildType(from), duckdb::ListType::GetChildType(to), dialect);
+  if (from.id() == to.id() && to.id() == Id::STRUCT) {
+    const auto &given = duckdb::StructType::GetChildTypes(from), &wanted = duckdb::StructType::GetChildTypes(to);
+    for (size_t i = 0; i < given.size(); ++i) {
+      const auto same = std::ranges::find_if(
+          wanted, [&](const auto& field) { return equal_ignoring_case(field.first, given[i].first); });
+      // The engines go now by a field's name, and now by its place.
+      if (same != wanted.end() && static_cast<size_t>(same - wanted.begin()) != i)
+        refuse_value(fmt::format("storing {} as {} is not supported in {}'s dialect", from.ToString(), to.ToString(),
+                                 title_of(dialect)),
+                     "give its fields in the column's order");
+      if (i < wanted.size()) check_stored_type(given[i].second, wanted[i].second, dialect);
+    }
+  }
+  // Each engine has its own text for the other types.
   const bool is_plain = from.IsIntegral() || from.id() == Id::VARCHAR || from.id() == Id::SQLNULL ||
                         from.id() == Id::DATE || from.id() == Id::BOOLEAN;
   if (to.id() != Id::VARCHAR || is_plain) return;
