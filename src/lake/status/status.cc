@@ -77,7 +77,9 @@ class Examiner {
     const std::string id = std::to_string(loss.snapshot_id);
     std::optional<Operation> found;
     for (Operation& operation : history({table_.catalog, table_.runtime, parts_of(table_.name)}, {loss.at - kMinute})) {
-      if (operation.description.find(id) == std::string::npos) continue;
+      const size_t mention = operation.description.rfind(id);
+      if (mention == std::string::npos || operation.description.substr(mention + id.size()).starts_with(" on branch "))
+        continue;
       if (!found || std::abs(operation.at - loss.at) < std::abs(found->at - loss.at)) found = std::move(operation);
     }
     return found;
