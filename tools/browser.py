@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from environment import CACHE, ROOT, cached, run
-from interop import enter_namespace
+from namespace import enter_namespace
 
 PLAYWRIGHT = "playwright==1.66.1"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")

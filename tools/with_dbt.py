@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from environment import ROOT, cached, run
-from interop import enter_namespace
+from namespace import enter_namespace
 
 REQUIREMENTS = ROOT / "tests/with_dbt/requirements.txt"
 
