@@ -12,6 +12,7 @@ from pathlib import Path
 import interop
 import programs
 from environment import ROOT, cached, run
+from namespace import enter_namespace
 
 DRIVERS = ROOT / "bench/drivers"
 TPCH = "duckdb-extension-tpch==1.5.5"  # the version of tests/interop/requirements.txt
@@ -64,7 +65,7 @@ def install(rivals: bool) -> dict[str, str]:
 
 def main() -> None:
     variables = interop.TEST_IDENTITY | install(rivals="growth" not in sys.argv[1:])
-    interop.enter_namespace()
+    enter_namespace()
     variables["SERVER_NAMESPACE"] = os.readlink("/proc/self/ns/net")
     own = {
         name: value
