@@ -200,7 +200,7 @@ std::string Translator::column() {
   return sql;
 }
 
-const std::string& Translator::repeatable(const std::string& sql) const {
+std::string Translator::repeatable(std::string sql) const {
   for (const char* function : {"rand", "randn", "random", "uuid", "shuffle"}) {
     if (sql.find(fmt::format("{}('{}', '{}'", kRuleFunction, name_of(dialect_), function)) != std::string::npos)
       refuse(fmt::format("{}() in that place", function), "compute it in a subquery first");

@@ -19,7 +19,8 @@ std::string Translator::from_clause() {
       has_other_join_ = true;
     } else if (accept(",")) {
       // In Spark, a join that follows takes in all that stands before it.
-      sql = is_spark() ? joins(sql + " CROSS JOIN " + table()) : sql + ", " + relation();
+      sql += is_spark() ? " CROSS JOIN " + table() : ", " + relation();
+      sql = joins(std::move(sql));
       has_other_join_ = true;
     } else {
       return sql;

@@ -94,7 +94,7 @@ class Translator {
   std::string bracketed();
   std::string column();
   std::string case_expression();
-  const std::string& repeatable(const std::string& sql) const;  // refuses what gives another value each time
+  std::string repeatable(std::string sql) const;  // refuses what gives another value each time
   // literals.cc
   std::string number(bool is_negative);
   std::string text();

@@ -83,13 +83,7 @@ class RuleCall {
 
   BoundExpr run() {
     if (name_ == "USER" && !constants_.at(0)) return std::move(arguments_[0]);
-    try {
-      for (const DialectRule& rule : rules_named(dialect_, name_)) {
-        if (fits(rule)) return expand(rule);
-      }
-    } catch (
-        const duckdb::NotImplementedException&) {  // NOLINT(bugprone-empty-catch): it is this call that users wrote
-    }
+    if (BoundExpr expr = by_first_rule()) return expr;
     std::vector<std::string> shown;
     for (size_t i = 0; i < std::min<size_t>(arguments_.size(), 6); ++i) {
       const bool is_text =
@@ -103,6 +97,16 @@ class RuleCall {
   }
 
  private:
+  // Null if none fits, or if a rule that it calls has none: users know only the call that they wrote.
+  BoundExpr by_first_rule() try {
+    for (const DialectRule& rule : rules_named(dialect_, name_)) {
+      if (fits(rule)) return expand(rule);
+    }
+    return nullptr;
+  } catch (const duckdb::NotImplementedException&) {
+    return nullptr;
+  }
+
   static std::string text_of(const duckdb::Expression& expr) {
     const auto* constant = dynamic_cast<const duckdb::BoundConstantExpression*>(&expr);
     return constant ? constant->value.ToString() : "";

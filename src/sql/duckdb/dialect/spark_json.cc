@@ -135,6 +135,7 @@ std::string rewritten(const JsonNode& node) {
   if (node.shape < JsonNode::Array) return node.text == "-0" ? "0" : node.text;
   const bool object = node.shape == JsonNode::Object;
   std::vector<std::string> parts;
+  parts.reserve(node.children.size());
   for (const JsonNode& child : node.children)
     parts.push_back((object ? json_string(child.key) + ":" : "") + rewritten(child));
   return (object ? "{" : "[") + join(parts, ",") + (object ? "}" : "]");
