@@ -34,7 +34,15 @@ def test_spark_sees_that_bergy_dropped_its_view(bergy, spark):
         spark.sql(QUERY)
 
 
+@pytest.mark.parametrize("author", ["bergy", "spark"])
+def test_view_in_sparks_dialect_gives_both_the_same_rows(bergy, spark, author):
+    create = "CREATE VIEW lake.db.v AS SELECT x ^ 3 AS x FROM lake.db.t LATERAL VIEW explode(array(n, n)) e AS x"
+    bergy.sql(f"SET dialect = 'spark'; {create}") if author == "bergy" else spark.sql(create)
+    query = "SELECT * FROM lake.db.v ORDER BY x"
+    assert bergy.sql(query) == spark.sql(query) == [{"x": x} for x in (1, 1, 2, 2, 6, 6)]
+
+
 def test_view_that_only_spark_understands_names_its_dialect(bergy, spark):
-    spark.sql("CREATE VIEW lake.db.v AS SELECT x FROM lake.db.t LATERAL VIEW explode(array(n, n)) e AS x")
+    spark.sql("CREATE VIEW lake.db.v AS SELECT sentences(region) AS x FROM lake.db.t")
     # Only the dialect can account for this word: it is in neither the statement nor the view.
     assert "spark" in bergy.fails("SELECT * FROM db.v").stderr.lower().replace(str(bergy.folder).lower(), "")
