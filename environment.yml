@@ -28,6 +28,7 @@ dependencies:
   # Servers
   - libcurl
   - libpq
+  - librdkafka
   - libcrc32c
   - aws-sdk-cpp
   - azure-identity-cpp
