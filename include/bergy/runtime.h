@@ -48,8 +48,12 @@ struct Runtime {
   std::function<void(Severity, const std::string&)> listener;
   // Is told what share of a long task is done, from any thread. May be empty.
   std::function<void(std::string_view task, double done)> progress;
+  // Is told in one line how a task stands that has no end, such as a stream. May be empty.
+  std::function<void(std::string_view line)> status;
   // Set from any thread or a signal handler to stop the running operation before it commits.
   std::atomic<bool> interrupted = false;
+  // The same to make a stream commit what it has read, and return.
+  std::atomic<bool> finishing = false;
 
   void note(const std::string& text) const;
   void warn(const std::string& text) const;
