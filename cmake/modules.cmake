@@ -28,8 +28,9 @@ set(arrow_headers ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/r
 bergy_prelude(columns -O2 ${arrow_headers})
 bergy_files(libbergy_rows rows_entry ${rows_files})
 bergy_folders(libbergy_rows columns
-  columnar files files/avro files/orc files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values)
-bergy_folders(libbergy_rows plain_quick lake/erase ingest/import sql/dialect sql/plan sql/exec cluster procedures/rows)
+  columnar files files/avro files/orc files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
+  ingest/keyed)
+bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
 bergy_folders(libbergy_rows OFF sql/duckdb/dialect)

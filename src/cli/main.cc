@@ -441,6 +441,7 @@ class CommandLine {
       const bool is_for_people = procedure.name != "status" || isatty(STDOUT_FILENO) != 0;
       if (given.contains("as_text") && is_for_people && format_.empty() && !output_.for_spreadsheet)
         arguments.emplace("as_text", true);
+      if (procedure.name == "ingest") finish_on_signals(*options_.runtime);
       const bool dry_run = std::ranges::count(given["dry_run"], "true") > 0;
       show(session, session.call(procedure.name, arguments), procedure.effect != Effect::Reads && !dry_run);
     });

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <climits>
 #include "bergy/error.h"
 #include "bergy/util/text.h"
 
@@ -18,6 +19,7 @@ namespace bergy {
 namespace {
 
 std::atomic<bool>* interrupt_flag = nullptr;
+std::atomic<bool>* finish_flag = nullptr;
 std::mutex screen;
 int shown_percent = -1;  // -1: no bar is on the screen
 
@@ -28,6 +30,10 @@ void on_signal(int number) {
   std::raise(number);
 }
 
+void on_signal_to_finish(int number) {
+  if (finish_flag->exchange(true)) on_signal(number);
+}
+
 void say(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 void show_progress(std::string_view task, double done) {
@@ -36,6 +42,12 @@ void show_progress(std::string_view task, double done) {
   const std::lock_guard lock(screen);
   if (std::exchange(shown_percent, percent) == percent) return;
   say(fmt::format("\r{} [{:<{}}] {:>3}%\x1b[K", task, std::string(percent * kWidth / 100, '#'), kWidth, percent));
+}
+
+void show_status(std::string_view line) {
+  const std::lock_guard lock(screen);
+  shown_percent = INT_MAX;
+  say(fmt::format("\r{}\x1b[K", line));
 }
 
 }  // namespace
@@ -89,12 +101,23 @@ void guard_standard_streams() {
 
 void attach_terminal(Runtime& runtime) {
   runtime.listener = tell;
-  if (isatty(STDERR_FILENO) != 0) runtime.progress = show_progress;
+  if (isatty(STDERR_FILENO) != 0) {
+    runtime.progress = show_progress;
+    runtime.status = show_status;
+  }
   interrupt_flag = &runtime.interrupted;
   struct sigaction action{};
   action.sa_handler = on_signal;
   sigaction(SIGINT, &action, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);  // a write past the size limit then fails like any other
+}
+
+void finish_on_signals(Runtime& runtime) {
+  finish_flag = &runtime.finishing;
+  struct sigaction action{};
+  action.sa_handler = on_signal_to_finish;
+  action.sa_flags = SA_RESTART;
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
 }
 
 void clear_progress() {

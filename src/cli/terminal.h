@@ -24,6 +24,8 @@ void guard_standard_streams();
 
 // Sends the runtime's notes, warnings and progress to standard error, and makes Ctrl-C interrupt it.
 void attach_terminal(Runtime& runtime);
+// After that, for a stream: the first Ctrl-C or SIGTERM lets it commit what it has read, and the second interrupts it.
+void finish_on_signals(Runtime& runtime);
 void clear_progress();
 
 // Prints the error, and returns the exit status for it.

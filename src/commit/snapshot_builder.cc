@@ -9,6 +9,7 @@
 #include "format/properties.h"
 #include "format/summary_keys.h"
 #include "scan/manifests.h"
+#include "scan/stream_positions.h"
 
 namespace bergy {
 
@@ -132,6 +133,7 @@ Properties SnapshotBuilder::summarize(Properties summary) {
   summary.insert({{"engine-name", "bergy"}, {"engine-version", std::string(version())}});
   if (const auto identity = own_identity()) summary.insert({{"user", identity->user}, {"host", identity->host}});
   if (!attempt_.label.empty()) summary[kLabelKey] = attempt_.label;
+  if (auto positions = inherited_positions(*table_.metadata, parent_)) summary.emplace(kPositionsKey, *positions);
   return summary;
 }
 

@@ -32,9 +32,9 @@ void add_common_params(Procedure& procedure) {
 const std::vector<Procedure>& procedures() {
   static const std::vector<Procedure> all = [] {
     std::vector<Procedure> list;
-    for (const auto group :
-         {status_procedures, history_procedures, ref_procedures, change_procedures, branch_procedures,
-          health_procedures, rewrite_procedures, cleanup_procedures, import_procedures, copy_procedures})
+    for (const auto group : {status_procedures, history_procedures, ref_procedures, change_procedures,
+                             branch_procedures, health_procedures, rewrite_procedures, cleanup_procedures,
+                             import_procedures, stream_procedures, copy_procedures})
       std::ranges::move(group(), std::back_inserter(list));
     std::ranges::for_each(list, add_common_params);
     return list;

@@ -113,6 +113,7 @@ std::vector<Procedure> health_procedures();
 std::vector<Procedure> rewrite_procedures();
 std::vector<Procedure> cleanup_procedures();
 std::vector<Procedure> import_procedures();
+std::vector<Procedure> stream_procedures();
 std::vector<Procedure> copy_procedures();
 
 }  // namespace bergy

@@ -1,9 +1,8 @@
 #include "rows/writes.h"
 
-#include "base/errors.h"
 #include "format/partition.h"
 #include "format/summary_keys.h"
-#include "rows/table_reader.h"
+#include "rows/live_rows.h"
 #include "rows/table_writer.h"
 
 namespace bergy {
@@ -17,24 +16,9 @@ Change write_all(const Table& table, const BatchReader& rows, const Destination&
   return change;
 }
 
-// Those that the overwrite takes as the table is now. Damaged files must not keep anyone from replacing them.
-int64_t rows_replaced(const Table& table, const Region& region, const Target& target) try {
-  const Snapshot* head = head_of(table, target);
-  std::vector<FileTask> tasks = plan_scan(table, {head, region.filter}).tasks;
-  std::erase_if(tasks, [&](const FileTask& task) {
-    return region.partitions && !region.partitions->contains(partition_key(task.file.spec_id, task.file.partition));
-  });
-  TableReader reader(table, head ? head->id : 0, tasks);
-  int64_t rows = 0;
-  for (const FileTask& task : tasks) rows += reader.count_rows(task);
-  return rows;
-} catch (const Error& error) {
-  if (error.kind != Corrupt && error.kind != NotFound && error.kind != Unsupported) throw;
-  return 0;
-}
-
 PreparedWrite prepared(const Table& table, Change change, const Destination& destination) {
-  const int64_t replaced = change.remove_where ? rows_replaced(table, *change.remove_where, destination.target) : 0;
+  const int64_t replaced =
+      change.remove_where ? live_rows(table, head_of(table, destination.target), *change.remove_where).value_or(0) : 0;
   int64_t rows = 0;
   for (const NewFile& added : change.add) rows += added.file.record_count;
   if (change.empty()) return {};

@@ -4,54 +4,27 @@
 #include "base/url_secrets.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
-#include "commit/evolve.h"
 #include "format/types.h"
+#include "ingest/fitting.h"
 #include "ingest/input_files.h"
-#include "rows/table_reader.h"
+#include "rows/evolving_writes.h"
+#include "rows/live_rows.h"
 #include "rows/upsert.h"
 #include "session/commands.h"
 #include "sql/exec/ddl.h"
 #include "sql/exec/dml.h"
-#include "sql/exec/evolution.h"
 
 namespace bergy {
 namespace {
 
 constexpr int kNamespaceTries = 10;
 
-// What turns `old` into `wanted`, which has the same fields and perhaps more after them.
-void add_edits(const Field& old, const Field& wanted, ColumnPath path, std::vector<SchemaEdit>& edits) {
-  path.push_back(old.name);
-  if (!old.type.is_nested()) {
-    if (old.type != wanted.type) edits.emplace_back(WidenColumn{path, wanted.type});
-    return;
-  }
-  for (size_t i = 0; i < wanted.type.fields.size(); ++i) {
-    if (i < old.type.fields.size()) {
-      add_edits(old.type.fields[i], wanted.type.fields[i], path, edits);
-    } else {
-      edits.emplace_back(AddColumn{path, wanted.type.fields[i]});
-    }
-  }
-}
-
-// With its deletes applied. Null if the files are too damaged to tell, which must not keep anyone from replacing them.
-Value live_rows(const Table& table, const Snapshot* snapshot) try {
-  if (!snapshot) return int64_t{0};
-  const std::vector<FileTask> tasks = plan_scan(table, {snapshot, {Expr::True}}).tasks;
-  TableReader reader(table, snapshot->id, tasks);
-  int64_t rows = 0;
-  for (const FileTask& task : tasks) rows += reader.count_rows(task);
-  return rows;
-} catch (const Error& error) {
-  if (error.kind != Corrupt && error.kind != NotFound && error.kind != Unsupported) throw;
-  return {};
-}
-
 class Loader {
  public:
   Loader(Workspace& workspace, const LoadRequest& request)
-      : workspace_(workspace), request_(request), name_(parse_name(request.table)) {}
+      : workspace_(workspace), request_(request), name_(parse_name(request.table)), layout_{request.key} {
+    if (request.partition_by) layout_.partitioning = parse_partitioning(*request.partition_by);
+  }
 
   Result run() {
     const bool exists = workspace_.type_of(name_).has_value();
@@ -91,7 +64,10 @@ class Loader {
     PreparedWrite prepared = write(table, destination, files);
     written_ = prepared.written;
     // An overwrite commits only if the rows are still those that it saw.
-    if (request_.mode == LoadRequest::Overwrite) removed_rows_ = live_rows(table, head_of(table, destination.target));
+    if (request_.mode == LoadRequest::Overwrite) {
+      const auto live = live_rows(table, head_of(table, destination.target));
+      removed_rows_ = live ? Value(*live) : Value();
+    }
     prepared.step = [this, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
       std::vector<Update> updates = step(state, attempt);
       snapshot_id_ = {};
@@ -106,7 +82,7 @@ class Loader {
   PreparedWrite write(const Table& table, const Destination& destination, NewFiles& files) {
     if (request_.mode == LoadRequest::Upsert) {
       Schema keyed = table.metadata->schema();
-      if (keyed.identifier_field_ids.empty()) keyed.identifier_field_ids = key_ids(keyed);
+      if (keyed.identifier_field_ids.empty()) keyed.identifier_field_ids = key_ids(keyed, request_.key);
       const BatchReader rows = input_->read_marked(keyed);
       return request_.equality_deletes ? upsert_blindly(table, rows, destination, files)
                                        : upsert_rows(table, keyed.identifier_field_ids, rows, destination, files);
@@ -117,30 +93,13 @@ class Loader {
                           overwrite_read_set(workspace_, table, destination.target, {Expr::True}));
   }
 
-  std::vector<int> key_ids(const Schema& schema) const {
-    return transformed(request_.key, [&](const auto& key) { return resolve_path(schema.fields, {&key, 1})[0]->id; });
-  }
-
   TableDefinition definition() const {
-    TableDefinition definition{input_->columns()};
-    if (request_.partition_by) definition.partitioning = parse_partitioning(*request_.partition_by);
-    for (const std::string& column : request_.key) {
-      const Field* field = resolve_path(definition.columns, {&column, 1})[0];
-      definition.columns[field - definition.columns.data()].required = true;
-      definition.identifier.push_back({column});
-    }
     if (request_.mode == LoadRequest::Upsert && request_.key.empty()) {
       throw Error(InvalidInput,
                   fmt::format("there is no table {}, so there are no identifier fields to upsert by", request_.table),
                   "name them with --key to create it");
     }
-    for_each_field(definition.columns, [&](const Field& field) {
-      const Kind kind = field.type.kind;
-      if (kind == Kind::TimestampNs || kind == Kind::TimestampTzNs || kind == Kind::Unknown || kind == Kind::Variant ||
-          kind == Kind::Geometry || kind == Kind::Geography)
-        definition.properties["format-version"] = "3";
-    });
-    return definition;
+    return definition_for(input_->columns(), layout_);
   }
 
   // False if a rival has made the table first.
@@ -179,59 +138,8 @@ class Loader {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a rival uses it, and the load's own error matters more
   }
 
-  [[noreturn]] void refuse_column(const Table& table, const std::string& column) const {
-    const std::string nearest = suggest(column, names_of(table.metadata->schema().fields));
-    const bool folder = input_->is_from_folders(column);
-    const bool none_known = std::ranges::all_of(input_->columns(), [](const Field& field) { return field.id == 0; });
-    throw Error(InvalidInput,
-                fmt::format("the {} a column {} that {} lacks", folder ? "folders give" : "input has", column,
-                            to_string(table.name)),
-                (nearest.starts_with("did") ? nearest + " Or " : "") + "add it with --evolve-schema" +
-                    (folder       ? ", or leave it out with  --ignore-folder " + column
-                     : none_known ? ", or give --no-header if the first line is data"
-                                  : ""));
-  }
-
-  std::vector<SchemaEdit> schema_edits(const Table& table) const {
-    const std::vector<Field>& existing = table.metadata->schema().fields;
-    const bool evolves = request_.input.evolve_schema;
-    std::vector<SchemaEdit> edits;
-    for (const Field& column : evolves ? input_->evolved_columns(table.metadata->format_version) : input_->columns()) {
-      if (const auto old = std::ranges::find(existing, column.name, &Field::name); old != existing.end()) {
-        add_edits(*old, column, {}, edits);
-      } else if (evolves) {
-        edits.emplace_back(AddColumn{{}, column});
-      } else {
-        refuse_column(table, column.name);
-      }
-    }
-    return edits;
-  }
-
-  void check_definition(const Table& table) const {
-    const TableMetadata& metadata = *table.metadata;
-    if (request_.partition_by) {
-      const auto same = [](const PartitionField& a, const PartitionField& b) {
-        return a.source_id == b.source_id && a.transform == b.transform;
-      };
-      const Table wanted = commit(detached(table), partition_by(parse_partitioning(*request_.partition_by)));
-      if (!std::ranges::equal(wanted.metadata->spec().fields, metadata.spec().fields, same)) {
-        throw Error(InvalidInput,
-                    to_string(table.name) + " exists, and is partitioned otherwise than --partition-by says",
-                    "leave the flag out, or use ALTER TABLE ... ADD PARTITION FIELD");
-      }
-    }
-    const std::vector<int> key = key_ids(metadata.schema());
-    const std::vector<int>& own = metadata.schema().identifier_field_ids;
-    if (key.empty() || std::ranges::is_permutation(key, own) || (own.empty() && request_.mode == LoadRequest::Upsert))
-      return;
-    throw Error(InvalidInput, to_string(table.name) + " exists, and its identifier fields are not those of --key",
-                own.empty() ? "leave the flag out, or give --mode upsert to match rows by those columns"
-                            : "leave the flag out, or set them with ALTER TABLE ... SET IDENTIFIER FIELDS");
-  }
-
   void load_into(const Table& table) {
-    check_definition(table);
+    check_layout(table, layout_, request_.mode == LoadRequest::Upsert);
     std::vector<SchemaEdit> edits;
     // A branch that is yet to be made starts from main, so that is what the write reads.
     const bool is_new = request_.branch && !find_ref(*table.metadata, *request_.branch);
@@ -240,7 +148,7 @@ class Loader {
                                if (is_new) destination.target.branch = *request_.branch;
                                destination.target.create_branch = true;
                                input_->match(current.metadata->schema().fields);
-                               edits = schema_edits(current);
+                               edits = edits_to_fit(current, *input_, request_.input.evolve_schema);
                                return after_edits(current, edits, [&](const Table& evolved) {
                                  return prepare(evolved, destination, files);
                                });
@@ -251,6 +159,7 @@ class Loader {
   Workspace& workspace_;
   const LoadRequest& request_;
   DottedName name_;
+  TableLayout layout_;
   std::unique_ptr<InputFiles> input_;
   std::string table_name_;
   int64_t rows_ = 0;

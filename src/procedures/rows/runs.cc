@@ -24,6 +24,7 @@ std::vector<Row> run_by_name(std::string_view procedure, Invocation& call) {
       {"add_files", run_add_files},
       {"snapshot", run_snapshot},
       {"migrate", run_migrate},
+      {"ingest", run_ingest},
   };
   return runs.at(procedure)(call);
 }

@@ -13,7 +13,7 @@ RunProcedure run_diff, run_diff_branch, run_changelog_view, run_revert, run_merg
 RunProcedure run_compact, run_rewrite_deletes, run_convert_deletes, run_table_stats, run_partition_stats;
 RunProcedure run_blame, run_row_history;
 RunProcedure run_maintain, run_erase;
-RunProcedure run_add_files, run_snapshot, run_migrate;
+RunProcedure run_add_files, run_snapshot, run_migrate, run_ingest;
 
 // By the argument `where`.
 RowChoice chosen_rows(const Invocation& call, const Table& table);

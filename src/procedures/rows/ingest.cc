@@ -1,0 +1,122 @@
+// `ingest`: from its arguments to a source and the loop.
+#include "base/errors.h"
+#include "base/module.h"
+#include "bergy/util/text.h"
+#include "bergy/util/time.h"
+#include "catalog/author.h"
+#include "format/properties.h"
+#include "format/types.h"
+#include "ingest/stream/loop.h"
+#include "procedures/rows/runs.h"
+#include "sql/exec/ddl.h"
+#include "storage/paths.h"
+
+namespace bergy {
+namespace {
+
+constexpr Millis kCommitEvery = 5'000;
+constexpr Millis kWaitOnce = 30'000;
+
+enum class SourceKind { Folder, Postgres, Kafka };
+
+SourceKind kind_of_source(const std::string& address) {
+  const std::string scheme = lower(split_uri(address).scheme);
+  if (scheme == "postgres" || scheme == "postgresql") return SourceKind::Postgres;
+  return scheme == "kafka" ? SourceKind::Kafka : SourceKind::Folder;
+}
+
+std::unique_ptr<stream::Source> open_source(SourceKind kind, const stream::SourceRequest& request) {
+  const char* module = kind == SourceKind::Kafka ? "libbergy_kafka.so" : "libbergy_postgres.so";
+  return static_cast<const stream::SourceModule*>(load_module(module))->open(request);
+}
+
+stream::SourceRequest request_of(const Invocation& call, const Namespace& space, const std::string& table) {
+  Workspace& workspace = call.workspace;
+  stream::SourceRequest request{.address = *call.text("source"), .space = space, .table = table};
+  request.afresh = call.flag("afresh");
+  request.once = call.flag("once") || request.afresh;
+  request.dry_run = call.dry_run();
+  request.keeps_rejects = call.text("rejects").has_value();
+  request.layout.key = call.texts("key");
+  if (const auto terms = call.text("partition_by")) request.layout.partitioning = parse_partitioning(*terms);
+  request.input.evolve_schema = call.flag("evolve_schema");
+  request.context = {workspace.runtime,
+                     [zone = workspace.time_zone()](int64_t micros) { return zone.to_utc(micros, kMicrosPerSecond); },
+                     [](double) {}, workspace.storage()};
+
+  request.tables = call.texts("tables");
+
+  request.envelope = call.text("envelope");
+
+  request.settle = call.integer("settle");
+  return request;
+}
+
+Table create_for_stream(Workspace& workspace, const NamespaceRef& place, const Name& name,
+                        const TableDefinition& definition) {
+  try {
+    if (!place.catalog->namespace_properties(name.space)) place.catalog->create_namespace(name.space, {});
+  } catch (const Error& error) {
+    if (error.kind != AlreadyExists) throw;
+  }
+  Table table = define_and_commit(place.catalog->stage(name), definition).table;
+  workspace.runtime->note(
+      fmt::format("created {} with the columns {}", to_string(name), to_string(struct_type(definition.columns))));
+  return table;
+}
+
+stream::LoopOptions loop_options(const Invocation& call, const NamespaceRef& place, bool once) {
+  Workspace& workspace = call.workspace;
+  if (workspace.settings.contains(kWapId))
+    throw Error(Unsupported, "a stream cannot stage its writes", fmt::format("RESET {}, or use a branch", kWapId));
+  stream::LoopOptions options{.catalog = {place.catalog, workspace.runtime}};
+  if (const auto branch = string_property(workspace.settings, kWapBranch)) options.target = {*branch, true};
+  options.create = [&workspace, place](const Name& name, const TableDefinition& definition) {
+    return create_for_stream(workspace, place, name, definition);
+  };
+  // Each commit is an operation, so that an undo of one does not take back days of the stream.
+  options.as_operation = [&workspace, &author = place.catalog->author()](std::string_view what, const auto& work) {
+    author.end();
+    author.begin(
+        what.empty() ? workspace.operation.statement : fmt::format("{}: {}", workspace.operation.statement, what),
+        string_property(workspace.settings, kLabel));
+    work();
+    author.end();
+  };
+  options.commit_every = call.integer("commit_every").value_or(kCommitEvery);
+  options.wait = call.integer("wait");
+  if (once && !options.wait) options.wait = kWaitOnce;
+  if (const auto file = call.text("metrics_file")) options.metrics_file = absolute_location(*file);
+  if (const auto name = call.text("rejects")) {
+    const EntryRef entry = workspace.place_entry(parse_name(*name));
+    if (entry.catalog != place.catalog)
+      fail(InvalidInput, "the table of rejects must be in the catalog {}", place.catalog_name);
+    options.rejects = entry.name();
+  }
+  return options;
+}
+
+}  // namespace
+
+std::vector<Row> run_ingest(Invocation& call) try {
+  const SourceKind kind = kind_of_source(*call.text("source"));
+  const DottedName into = parse_name(*call.text("into"));
+  EntryRef place =
+      kind == SourceKind::Postgres ? EntryRef{call.workspace.place_namespace(into)} : call.workspace.place_entry(into);
+  if (place.space.empty() && kind == SourceKind::Postgres) place.space = into.parts;
+  const stream::SourceRequest request = request_of(call, place.space, place.leaf);
+  const stream::Progress done =
+      stream::run(*open_source(kind, request), request, loop_options(call, place, request.once));
+  if (request.dry_run) call.report("the source is " + describe(done.lag) + " ahead");
+  return transformed(done.tables, [&](const auto& entry) {
+    const auto& [rows, snapshot_id] = entry.second;
+    return Row{to_string(entry.first), rows.inserted, rows.updated,
+               rows.deleted,           done.rejected, snapshot_id ? Value(*snapshot_id) : Value()};
+  });
+} catch (Error& error) {
+  error.message = without_url_secrets(error.message);
+  error.hint = without_url_secrets(error.hint);
+  throw;
+}
+
+}  // namespace bergy
