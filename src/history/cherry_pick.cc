@@ -10,6 +10,7 @@
 #include "format/partition.h"
 #include "format/properties.h"
 #include "history/cherry_pick.h"
+#include "history/row_patch.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
 #include "scan/manifests.h"
@@ -41,7 +42,31 @@ void refuse_repeat(const Table& table, const Snapshot& picked) {
   if (const Snapshot* head = table.metadata->head()) require_unknown_to(table, *head, {&picked});
 }
 
+void carry_positions(const Table& table, const Snapshot* head, std::span<const StreamMove> moves, Change& change) {
+  if (moves.empty()) return;
+  std::optional<StreamPositions> positions = positions_at(table, head);
+  for (const StreamMove& move : moves) {
+    if (positions && make_move(*positions, move)) continue;
+    throw RowConflict(fmt::format("cannot copy commits of the stream '{}' in {}: on the target it stands at another "
+                                  "position than they start from, so records would be doubled or skipped",
+                                  move.stream, to_string(table.name)),
+                      "nothing was changed; run the stream on the target, which reads what it lacks");
+  }
+  change.summary[kPositionsKey] = encode_positions(positions.value());
+}
+
 }  // namespace
+
+Step write_copy(Change change, std::vector<StreamMove> moves, const std::string& branch, ConflictCheck check) {
+  if (moves.empty()) return write(std::move(change), {branch}, std::move(check));
+  const auto with_positions = [change = std::move(change), moves = std::move(moves)](const Table& state,
+                                                                                     const Snapshot* head, Attempt&) {
+    Change whole = change;
+    carry_positions(state, head, moves, whole);
+    return whole;
+  };
+  return write(with_positions, {branch}, std::move(check));
+}
 
 void refuse_live_files(const Table& table, const Snapshot* head, std::span<const Change> copies) {
   std::unordered_set<std::string_view> paths;
@@ -93,8 +118,10 @@ Change copy_of(const Table& table, const Snapshot& picked) {
 
 BranchMove cherry_pick(const Table& table, SnapshotId id, const Guard& guard) {
   const Step copy = write([&](const Table& state, const Snapshot* head, Attempt&) {
-    Change change = copy_of(state, require_snapshot(state, id));
+    const Snapshot* picked = &require_snapshot(state, id);
+    Change change = copy_of(state, *picked);
     refuse_live_files(state, head, {&change, 1});
+    carry_positions(state, head, stream_moves(state, {&picked, 1}), change);
     return change;
   });
   return move_branch(table, kMainBranch, guard, [&](const Table& state, Attempt& attempt) {

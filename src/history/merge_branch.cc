@@ -168,7 +168,8 @@ class Merger {
     if (patch.missing().count() > 0) refuse(patch.missing());
     Change change = patch.finish();
     settler_.report(&source_, head_, key_ids_);
-    if (change.empty() && !has_settled_) return {};  // a choice is recorded even if it changes no row
+    std::vector<StreamMove> moves = stream_moves(table_, commits_);
+    if (change.empty() && !has_settled_ && moves.empty()) return {};  // a choice is recorded even if it changes no row
     guard_keys(*change.read);
     change.summary[kMergedSnapshotKey] = std::to_string(source_.id);
     std::vector<std::string> reverts;
@@ -176,7 +177,7 @@ class Merger {
       for (const SnapshotId id : reverted_by(*commit)) reverts.push_back(std::to_string(id));
     }
     if (!reverts.empty()) change.summary[kMergedRevertsKey] = join(reverts, ",");
-    return {{write(std::move(change), {options_.branch}, find_patch_conflict)},
+    return {{write_copy(std::move(change), std::move(moves), options_.branch, find_patch_conflict)},
             MergeMethod::Rows,
             patch.added(),
             patch.removed()};
@@ -199,7 +200,10 @@ class Merger {
       for (const SnapshotId id : ids) require_snapshot(state, id);
       return std::vector<Update>();
     }};
-    for (Change& copy : copies) merged.steps.push_back(write(std::move(copy), {options_.branch}, find_patch_conflict));
+    for (size_t i = 0; i < copies.size(); ++i) {
+      merged.steps.push_back(write_copy(std::move(copies[i]), stream_moves(table_, {&commits_[i], 1}), options_.branch,
+                                        find_patch_conflict));
+    }
     return merged;
   }
 

@@ -12,6 +12,7 @@
 #include "format/types.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/stream_positions.h"
 
 namespace bergy {
 namespace {
@@ -260,7 +261,7 @@ int64_t rows_in(const Snapshot* snapshot) {
 
 bool is_bookkeeping(std::string_view key) {
   return key.starts_with(kHoldPrefix) || key.starts_with(kPinPrefix) || key.starts_with(kProvenancePrefix) ||
-         key == kRolledBackProperty || key == kRewrittenAtKey;
+         key == kRolledBackProperty || key == kRewrittenAtKey || key == kStreamsSinceProperty;
 }
 
 // Either line may have been cut by an expiry, so what lies behind the first shared snapshot counts as shared.

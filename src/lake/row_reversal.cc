@@ -10,6 +10,7 @@
 #include "scan/history.h"
 #include "scan/lineage.h"
 #include "scan/manifests.h"
+#include "scan/stream_moves.h"
 
 namespace bergy {
 namespace {
@@ -36,6 +37,21 @@ bool may_hold_values(const ManifestEntry& entry, const Field& field) {
     return std::ranges::any_of(field.type.fields, std::bind_front(may_hold_values, std::cref(entry)));
   const ColumnStats* stats = entry.file.stats_of(field.id);
   return !stats || !stats->nulls || stats->nulls != stats->values;
+}
+
+// A stream goes back with its rows, as in a rollback, unless it has moved on since. If conflicts are settled, some of
+// the rows that it added may stay, so it must not add them again.
+void take_back_positions(const Table& table, const RevertOptions& options, std::span<const BranchSpan> spans,
+                         Properties& summary) {
+  auto positions = positions_at(table, table.metadata->head(options.branch));
+  const auto is_of_stream = [](const Snapshot* commit) { return commit->summary.contains(kStreamKey); };
+  for (const BranchSpan& span : spans) {
+    if (!positions || (options.on_conflict != OnConflict::Fail && std::ranges::any_of(span.gained, is_of_stream)))
+      continue;
+    for (const StreamMove& move : stream_moves(table, span.to, span.from)) {
+      if (make_move(*positions, move)) summary[kPositionsKey] = encode_positions(*positions);
+    }
+  }
 }
 
 bool starts_with_column(const Table& table, const std::string& name) {
@@ -176,8 +192,9 @@ void RowReversal::revert(TableReversal& plan, const std::string& branch, const s
                               .identifier_columns = identifiers_for(plan.preview, options_.identifier_columns),
                               .on_conflict = options_.on_conflict,
                               .allow_duplicates = options_.allow_duplicates};
-  const auto [step, added, removed] =
-      undo_calls().prepare_revert(plan.preview, found, RefReversal::summary_of(spans), options, *plan.files);
+  Properties summary = RefReversal::summary_of(spans);
+  take_back_positions(plan.preview, options, found, summary);
+  const auto [step, added, removed] = undo_calls().prepare_revert(plan.preview, found, summary, options, *plan.files);
   const auto has_dropped_column = [&](const BranchSpan& span) {
     const bool updates = std::ranges::count(span.gained, "overwrite", &Snapshot::operation) > 0 || !span.lost.empty();
     return updates && span.to && !fields_only_in(schema_of(*start_, *span.to), start_->schema()).empty();

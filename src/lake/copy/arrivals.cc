@@ -10,6 +10,7 @@
 #include "lake/difference.h"
 #include "maintenance/gc/purge.h"
 #include "scan/lineage.h"
+#include "scan/stream_positions.h"
 
 namespace bergy {
 namespace {
@@ -27,8 +28,9 @@ TableMetadata as_new_table(const Table& source, const Table& staged, bool shares
   metadata.metadata_log.clear();
   metadata.last_updated = std::max(metadata.last_updated, staged.runtime->clock->now());
   std::erase_if(metadata.refs, [](const auto& ref) { return ref.first.starts_with(kPinPrefix); });
-  std::erase_if(metadata.properties,
-                [](const auto& entry) { return is_bookkeeping(entry.first) && entry.first != kRolledBackProperty; });
+  std::erase_if(metadata.properties, [](const auto& entry) {
+    return is_bookkeeping(entry.first) && entry.first != kRolledBackProperty && entry.first != kStreamsSinceProperty;
+  });
   for (const char* key : kFolderProperties) metadata.properties.erase(key);
   Provenance provenance{table_id(*source.metadata), parts_of(source.name), shares, ancestors_of(*source.metadata)};
   if (source.name == staged.name)
