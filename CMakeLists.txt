@@ -20,6 +20,8 @@ if(NOT BERGY_CORE_ONLY)
   include(cmake/command.cmake)
   include(cmake/python.cmake)
   include(cmake/install.cmake)
+  add_executable(key_index EXCLUDE_FROM_ALL bench/key_index.cc)
+  target_link_libraries(key_index PRIVATE libbergy libbergy_rows ${core_libraries} ${arrow_libraries})
 endif()
 
 add_executable(many_files EXCLUDE_FROM_ALL bench/many_files.cc)

@@ -23,7 +23,7 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
-.PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
+.PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs index-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
 all: configure-release
@@ -112,6 +112,11 @@ growth: all
 costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python bench/costs.py
+
+# ARGS are the table's rows, and the memory limit in megabytes.
+index-costs: all
+	$(RUN) cmake --build --preset release --target key_index
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && build/bin/key_index "$$folder" $(or $(ARGS),100000000 256)
 
 history-costs: all
 	$(RUN) python bench/history.py

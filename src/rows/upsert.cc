@@ -1,8 +1,6 @@
 // The given rows are sorted by key, each key's after those that the table has. They then fold into one.
 #include "rows/upsert.h"
 
-#include <arrow/compute/api_vector.h>
-
 #include <algorithm>
 
 #include "base/errors.h"
@@ -13,6 +11,7 @@
 #include "format/summary_keys.h"
 #include "format/types.h"
 #include "rows/row_deletes.h"
+#include "rows/versions.h"
 #include "scan/manifests.h"
 
 namespace bergy {
@@ -66,15 +65,6 @@ const Schema& keyed_schema(const Table& table, const std::vector<int>& key_ids) 
   return table.metadata->schema();
 }
 
-ArrayPtr take(const ArrayPtr& array, std::vector<int64_t> rows) {
-  return check(arrow::compute::Take(*array, *int64_array(std::move(rows))));
-}
-
-// The rows of one key, oldest first, that have a say in some field.
-struct Versions {
-  int64_t begin, end;
-};
-
 class Upsert {
  public:
   Upsert(const Table& table, const std::vector<int>& key_ids)
@@ -82,9 +72,9 @@ class Upsert {
         schema_(keyed_schema(table, key_ids)),
         key_ids_(key_ids),
         width_(static_cast<int>(schema_.fields.size())),
+        places_(mark_places(schema_.fields)),
         join_(table.runtime, schema_.fields, key_ids, table.runtime->memory_limit / 4),
         bounds_(schema_.fields, key_ids) {
-    for_each_field(schema_.fields, [&](const Field& field) { places_.emplace(field.id, places_.size()); });
     lacked_.resize(places_.size());
     std::vector<Field> columns = schema_.fields;
     columns.push_back(optional_field(0, "marks", Kind::Binary));
@@ -221,37 +211,6 @@ class Upsert {
     }
   }
 
-  // For each key, the last value that a row gives, or else what the first holds: its old value, or its default.
-  ArrayPtr fold(const Field& field, const ArrayPtr& values, const arrow::BinaryArray& marks,
-                std::vector<Versions> keys) const {
-    const size_t place = places_.at(field.id);
-    const auto lacks = [&](int64_t row) {
-      return marks.value_length(row) > 0 && marks.GetView(row)[place] == kLacking;
-    };
-    std::vector<int64_t> picks(keys.size());
-    for (size_t i = 0; i < keys.size(); ++i) {
-      for (picks[i] = keys[i].end - 1; picks[i] > keys[i].begin && lacks(picks[i]);) --picks[i];
-    }
-    if (field.type.kind != Kind::Struct) return take(values, std::move(picks));
-
-    // A null struct erases its fields, so only the rows after it count.
-    for (size_t i = 0; i < keys.size(); ++i) {
-      const int64_t first = std::exchange(keys[i].begin, picks[i]);
-      keys[i].end = picks[i] + 1;
-      for (int64_t row = picks[i]; row >= first; --row) {
-        if (row > first && lacks(row)) continue;
-        if (values->IsNull(row)) break;
-        keys[i].begin = row;
-      }
-    }
-    const auto folded = take(values, std::move(picks))->data();
-    for (size_t i = 0; i < field.type.fields.size(); ++i) {
-      const ArrayPtr child = static_cast<const arrow::StructArray&>(*values).field(static_cast<int>(i));
-      folded->child_data[i] = fold(field.type.fields[i], child, marks, keys)->data();
-    }
-    return arrow::MakeArray(folded);
-  }
-
   Batch fold(const Batch& rows, const std::vector<Versions>& keys) const {
     if (std::ssize(keys) == rows->num_rows()) return rows;
     const auto marks = std::static_pointer_cast<arrow::BinaryArray>(rows->column(width_ + kMarks));
@@ -262,10 +221,9 @@ class Upsert {
       int64_t& row = last_with_id.emplace_back(end - 1);
       while (row > begin && row_ids->IsNull(row)) --row;
     }
-    arrow::ArrayVector columns(shape_->num_fields());
-    for (int i = 0; i < width_; ++i) columns[i] = fold(schema_.fields[i], rows->column(i), *marks, keys);
+    arrow::ArrayVector columns = fold_versions(schema_.fields, rows, *marks, keys);
     for (int i = width_; i < shape_->num_fields(); ++i)
-      columns[i] = take(rows->column(i), i == width_ + kRowId ? last_with_id : last);
+      columns.push_back(take_values(rows->column(i), i == width_ + kRowId ? last_with_id : last));
     return arrow::RecordBatch::Make(shape_, std::ssize(keys), std::move(columns));
   }
 
@@ -273,8 +231,8 @@ class Upsert {
   const Schema& schema_;
   std::vector<int> key_ids_;
   int width_;
-  std::map<int, size_t> places_;  // of each field's mark, by its id
-  std::string lacked_;            // the marks of all rows together
+  MarkPlaces places_;
+  std::string lacked_;  // the marks of all rows together
   std::shared_ptr<arrow::Schema> shape_;
   KeyJoin join_;
   RowBounds bounds_;
