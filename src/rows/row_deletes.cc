@@ -18,14 +18,14 @@ namespace {
 void write_positions(FileWriter& writer, const std::string& target, const Positions& positions) {
   constexpr int64_t kBatchRows = 16384;
   const auto& fields = position_delete_fields();
+  const ArrayPtr paths = repeat_value(fields[0].type, target, std::min(kBatchRows, positions.size()));
   for (int64_t begin = 0, done = 0, size = positions.size(); done < size; done += kBatchRows) {
     const auto is_short = [&](int64_t end) { return positions.count_before(end) < done + kBatchRows; };
     const int64_t end = size - done <= kBatchRows
                             ? INT64_MAX
                             : *std::ranges::partition_point(std::views::iota(begin, INT64_MAX), is_short);
     const ArrayPtr part = int64_array(positions.between(std::exchange(begin, end), end));
-    writer.write(arrow::RecordBatch::Make(to_arrow(fields), part->length(),
-                                          {repeat_value(fields[0].type, target, part->length()), part}));
+    writer.write(arrow::RecordBatch::Make(to_arrow(fields), part->length(), {paths->Slice(0, part->length()), part}));
   }
 }
 

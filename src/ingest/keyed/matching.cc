@@ -21,10 +21,19 @@ struct Touch {
   }
 };
 
+// A row of the table.
+struct Place {
+  uint32_t file, position;
+
+  uint64_t lead() const { return uint64_t{file} << 32 | position; }
+  bool operator<(const Place& other) const { return lead() < other.lead(); }
+};
+
 // Takes the events of one key after another, each in their order.
 class Player {
  public:
-  Player(RowIndex& index, Matches& matches) : index_(index), finder_(index), matches_(matches) {}
+  Player(RowIndex& index, Matches& matches, SortedRuns<Place>& removed)
+      : index_(index), finder_(index), matches_(matches), removed_(removed) {}
 
   void start(const KeyHash& key) {
     finder_.seek(key);
@@ -89,7 +98,7 @@ class Player {
   }
 
   Held remove(const IndexEntry& entry) {
-    matches_.removed[entry.file].add(entry.position);
+    removed_.add({entry.file, entry.position});
     return {std::ssize(matches_.lasts) - 1, Origin::in_table(entry.file, entry.position, entry.row_id)};
   }
 
@@ -117,6 +126,7 @@ class Player {
   RowIndex& index_;
   RowIndex::Finder finder_;
   Matches& matches_;
+  SortedRuns<Place>& removed_;
   std::deque<Held> held_;  // oldest first
   bool has_sought_ = false;
 };
@@ -142,13 +152,16 @@ Matches match_events(const EventLog& log, const std::vector<int>& key_ids, const
 
   Matches matches{region.expr(), {}, std::vector<bool>(log.size() + 1), {table.runtime, budget, budget}};
   index.follow(table, head, matches.region);
-  Player player(index, matches);
+  SortedRuns<Place> removed(table.runtime, budget / 2, budget);  // a bitmap is filled much quicker in order
+  Player player(index, matches, removed);
   std::optional<KeyHash> key;
   for (; const Touch* touch = sorted.peek(); sorted.advance()) {
     if (key != touch->key) player.start(key.emplace(touch->key));
     key_ids.empty() ? player.play_keyless(touch->event(), touch->action())
                     : player.play_keyed(touch->event(), touch->action());
   }
+  for (MergedRuns<Place> all(removed.runs()); const Place* place = all.peek(); all.advance())
+    matches.removed[place->file].add(place->position);
   return matches;
 }
 

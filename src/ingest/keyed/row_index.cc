@@ -99,7 +99,7 @@ bool take_deletes(TableReader& reader, ChangedFile& changed, const FileTask& unr
 
 RowIndex::RowIndex(const Table& table, const std::vector<int>& key_ids, int sharers)
     : hasher_(table.metadata->schema().fields, key_ids, *table.runtime->random),
-      entries_(table.runtime, sorting_budget(*table.runtime), sorting_budget(*table.runtime) / 4 / sharers) {}
+      entries_(table.runtime, sorting_budget(*table.runtime), table.runtime->memory_limit / 32 / sharers) {}
 
 void RowIndex::follow(const Table& table, const Snapshot* head, const Expr& region) {
   is_whole_ = false;
@@ -124,7 +124,7 @@ void RowIndex::follow(const Table& table, const Snapshot* head, const Expr& regi
 
   int64_t live = 0;
   for (const auto& [number, file] : files_) live += file.live_rows;
-  entries_.tidy(live, [this](const IndexEntry& entry) { return is_live(entry); });
+  entries_.tidy(live, [this](std::vector<IndexEntry>& entries) { erase_dead(entries); });
   is_whole_ = true;
 }
 
@@ -195,6 +195,14 @@ void RowIndex::read_keys(TableReader& reader, const FileTask& task, IndexedFile&
 bool RowIndex::is_live(const IndexEntry& entry) const {
   const auto file = files_.find(entry.file);
   return file != files_.end() && !file->second.dead[entry.position];
+}
+
+// No branch depends on an entry's bit, so the processor waits for many of them at once.
+void RowIndex::erase_dead(std::vector<IndexEntry>& entries) const {
+  const auto live = transformed(entries, [this](const IndexEntry& entry) -> uint8_t { return is_live(entry); });
+  size_t kept = 0;
+  for (size_t i = 0; i < entries.size(); kept += live[i++]) entries[kept] = entries[i];
+  entries.resize(kept);
 }
 
 RowIndex::Finder::Finder(RowIndex& index) : index_(index) {

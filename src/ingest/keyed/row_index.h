@@ -89,6 +89,7 @@ class RowIndex {
 
  private:
   bool is_live(const IndexEntry& entry) const;
+  void erase_dead(std::vector<IndexEntry>& entries) const;
   std::vector<ChangedFile> list_files(const Table& table, const Snapshot* head, const Expr& region);
   IndexedFile& renumber(IndexedFile& file);
   void read_keys(TableReader& reader, const FileTask& task, IndexedFile& file, bool has_row_ids);

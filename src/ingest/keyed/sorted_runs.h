@@ -14,24 +14,29 @@ namespace bergy::stream {
 // A Record is plain bytes. It has operator<, and lead(), a number by which that order goes first.
 //
 // This deals the records out by the highest bits in which their leads differ, which is several times as quick as
-// comparing them. `scratch` has room for as many.
+// comparing them. It spoils `from`.
 template <class Record>
-void sort_records(std::span<Record> records, Record* scratch) {
+void sort_records(std::span<Record> from, std::span<Record> to) {
+  constexpr size_t kFew = 24;
   uint64_t differing = 0;
-  for (const Record& record : records) differing |= record.lead() ^ records[0].lead();
-  if (records.size() <= 24 || differing == 0) return std::sort(records.begin(), records.end());
-  const int bits = std::min<int>(10, std::bit_width(records.size()));
+  for (const Record& record : from) differing |= record.lead() ^ from[0].lead();
+  const int bits = std::min<int>(10, std::bit_width(from.size()));
   const int shift = std::max<int>(0, std::bit_width(differing) - bits);
   const auto pile_of = [&](const Record& record) { return record.lead() >> shift & ((size_t{1} << bits) - 1); };
   std::vector<size_t> ends(size_t{1} << bits);
-  for (const Record& record : records) ++ends[pile_of(record)];
+  for (const Record& record : from) ++ends[pile_of(record)];
   size_t begin = 0;
   for (size_t& end : ends) begin += std::exchange(end, begin);
-  for (const Record& record : records) scratch[ends[pile_of(record)]++] = record;
-  std::copy_n(scratch, records.size(), records.begin());
+  for (const Record& record : from) to[ends[pile_of(record)]++] = record;
   begin = 0;
   for (const size_t end : ends) {
-    if (end - begin > 1) sort_records(records.subspan(begin, end - begin), scratch);
+    const std::span<Record> pile = to.subspan(begin, end - begin);
+    if (pile.size() > kFew && differing != 0) {
+      std::ranges::copy(pile, from.begin());
+      sort_records(from.first(pile.size()), pile);
+    } else if (pile.size() > 1) {
+      std::sort(pile.begin(), pile.end());
+    }
     begin = end;
   }
 }
@@ -47,13 +52,12 @@ struct Run {
   std::unique_ptr<TemporaryFile> file;
   std::vector<uint64_t> last_leads;  // of each block of the file
 
-  // All calls but the last must bring whole blocks.
   void append(std::span<const Record> records) {
     if (file) {
       const std::string_view bytes(reinterpret_cast<const char*>(records.data()), records.size_bytes());
       file->write(static_cast<int64_t>(size * sizeof(Record)), bytes);
-      for (size_t at = 0; at < records.size(); at += kBlock)
-        last_leads.push_back(records[std::min(at + kBlock, records.size()) - 1].lead());
+      last_leads.resize((size + records.size() + kBlock - 1) / kBlock);
+      for (size_t i = 0; i < records.size(); ++i) last_leads[(size + i) / kBlock] = records[i].lead();
     } else {
       in_memory.insert(in_memory.end(), records.begin(), records.end());
     }
@@ -164,7 +168,7 @@ class SortedRuns {
   void add(const Record& record) {
     if (unsorted_.size() == capacity_) {
       sort_into_run();
-      if (runs_.size() >= kMostRuns) merge_from(first_outweighed(), [](const Record&) { return true; });
+      if (runs_.size() >= kMostRuns) merge_from(first_outweighed(), [](std::vector<Record>&) {});
     }
     if (unsorted_.empty()) unsorted_.reserve(capacity_);
     unsorted_.push_back(record);
@@ -174,16 +178,17 @@ class SortedRuns {
   std::span<const Run<Record>> runs() {
     sort_into_run();
     unsorted_ = std::vector<Record>();
+    sorted_ = std::vector<Record>();
     return runs_;
   }
 
-  // Merges runs until each is larger than all later ones together, so that there are few. Merging drops the records
-  // that `keep` refuses. If fewer than half are `wanted`, it merges all.
-  template <class Keep>
-  void tidy(size_t wanted, const Keep& keep) {
+  // Merges runs until each is larger than all later ones together, so that there are few. If fewer than half
+  // of the records are `wanted`, it merges all. `sift` is given the merged ones, some at a time, and erases the rest.
+  template <class Sift>
+  void tidy(size_t wanted, const Sift& sift) {
     size_t total = 0;
     for (const Run<Record>& run : runs()) total += run.size;
-    merge_from(total > 2 * wanted ? 0 : first_outweighed(), keep);
+    merge_from(total > 2 * wanted ? 0 : first_outweighed(), sift);
   }
 
  private:
@@ -199,9 +204,13 @@ class SortedRuns {
   void sort_into_run() {
     if (unsorted_.empty()) return;
     runtime_->throw_if_interrupted();
-    sort_records(std::span(unsorted_), std::make_unique_for_overwrite<Record[]>(unsorted_.size()).get());
-    runs_.push_back(empty_run(unsorted_.size()));
-    runs_.back().append(unsorted_);
+    sorted_.resize(unsorted_.size());
+    sort_records<Record>(unsorted_, sorted_);
+    if (sorted_.size() < resident_) {
+      runs_.push_back({sorted_.size(), std::exchange(sorted_, {})});
+    } else {
+      runs_.emplace_back(empty_run(sorted_.size())).append(sorted_);
+    }
     unsorted_.clear();
   }
 
@@ -213,29 +222,27 @@ class SortedRuns {
     return first;
   }
 
-  template <class Keep>
-  void merge_from(size_t first, const Keep& keep) {
+  template <class Sift>
+  void merge_from(size_t first, const Sift& sift) {
     const auto inputs = std::span<const Run<Record>>(runs_).subspan(first);
     if (inputs.empty()) return;
     size_t most = 0;
     for (const Run<Record>& run : inputs) most += run.size;
     Run<Record> merged = empty_run(most);
     std::vector<Record> some;
-    for (MergedRuns<Record> all(inputs); const Record* record = all.peek(); all.advance()) {
-      if (keep(*record)) some.push_back(*record);
-      if (some.size() < Run<Record>::kLongestRead) continue;
+    for (MergedRuns<Record> all(inputs); all.peek(); some.clear()) {
       runtime_->throw_if_interrupted();
+      for (; all.peek() && some.size() < Run<Record>::kLongestRead; all.advance()) some.push_back(*all.peek());
+      sift(some);
       merged.append(some);
-      some.clear();
     }
-    merged.append(some);
     runs_.resize(first);
     if (merged.size > 0) runs_.push_back(std::move(merged));
   }
 
   std::shared_ptr<Runtime> runtime_;
   size_t capacity_, resident_;  // in records
-  std::vector<Record> unsorted_;
+  std::vector<Record> unsorted_, sorted_;
   std::vector<Run<Record>> runs_;
 };
 
