@@ -5,7 +5,8 @@
 #include "bergy/session.h"
 #include "format/types.h"
 #include "format/values.h"
-#include "ingest/keyed/changes.h"
+#include "ingest/stream/delivery.h"
+#include "ingest/stream/loop.h"
 #include "rows/table_writer.h"
 #include "rows/upsert.h"
 #include "support/refusal.h"
@@ -108,7 +109,7 @@ Value s(const std::string& text) { return text; }
 
 std::pair<uint64_t, uint64_t> chosen_seeds() {
   const char* chosen = std::getenv("BERGY_SEEDS");
-  if (!chosen) return {0, 7};
+  if (!chosen) return {0, 11};
   char* end = nullptr;
   const uint64_t first = std::strtoull(chosen, &end, 10);
   return {first, *end == '-' ? std::strtoull(end + 1, nullptr, 10) : first};
@@ -394,6 +395,76 @@ TEST_F(Keyed, AnErasureMovesRows) {
   sql("CALL erase('db.t', 'id = 1', confirm => true)");
   deliver({{Op::Upsert, {n(2), s("f")}}, {Op::Delete, {n(1), {}}}});
   expect_rows({{n(2), s("f")}, {n(3), s("c")}, {n(4), s("e")}});
+}
+
+// Each function makes one delivery.
+class Scripted final : public Source {
+ public:
+  std::string name() const override { return "script"; }
+  std::vector<Name> tables() const override { return {{{"db"}, "t"}}; }
+  void seek(const std::map<Name, Json>& /*positions*/) override { ++seeks; }
+  bool read(Delivery& delivery) override {
+    deliveries.at(done)(delivery);
+    delivery.position = static_cast<int64_t>(done);
+    return done + 1 == deliveries.size();
+  }
+  void acknowledge() override { ++done; }
+  Lag lag() override { return {0, "record"}; }
+
+  void delete_key(Delivery& delivery, int64_t id) const {
+    TableFeed& feed = delivery.feed(tables()[0]);
+    feed.change({1},
+                {make_batch(feed.table().metadata->schema().fields, std::vector<Row>(1, Row(1, id))), {Op::Delete}});
+  }
+  void run_on(const Table& table) {
+    const auto just_run = [](std::string_view, const std::function<void()>& work) { work(); };
+    run(*this, {.once = true},
+        {.catalog = {.catalog = table.catalog, .runtime = table.runtime}, .as_operation = just_run});
+  }
+
+  std::vector<std::function<void(Delivery&)>> deliveries;
+  size_t done = 0;
+  int seeks = 0;
+};
+
+TEST_F(Keyed, ACompactionDuringADeliveryIsNoReasonToReadItAgain) {
+  create("id BIGINT");
+  sql("INSERT INTO db.t VALUES (1), (2); INSERT INTO db.t VALUES (3)");
+  Scripted source;
+  source.deliveries = {[&](Delivery& delivery) {
+    source.delete_key(delivery, 1);
+    sql("CALL rewrite_data_files('db.t', options => map('rewrite-all', 'true'))");
+  }};
+  source.run_on(table());
+  EXPECT_EQ(source.seeks, 1);
+  EXPECT_EQ(number("SELECT sum(id)::BIGINT FROM db.t"), 5);
+}
+
+TEST_F(Keyed, AStreamOutlivesAnErasureAndItsIndexDoesNot) {
+  const auto nameless_files = [] {
+    return std::ranges::count_if(fs::directory_iterator("/proc/self/fd"), [](const fs::path& descriptor) {
+      std::error_code ignored;
+      return fs::read_symlink(descriptor, ignored).string().ends_with("(deleted)");
+    });
+  };
+  create("id BIGINT");
+  sql("INSERT INTO db.t SELECT * FROM range(100)");
+  runtime->memory_limit = 8 << 10;
+  const auto before = nameless_files();
+  Scripted source;
+  source.deliveries = {[&](Delivery& delivery) { source.delete_key(delivery, 1); },
+                       [&](Delivery&) {
+                         EXPECT_GT(nameless_files(), before);
+                         sql("CALL erase('db.t', 'id = 2', confirm => true)");
+                       },
+                       [&](Delivery& delivery) {
+                         EXPECT_EQ(nameless_files(), before);
+                         source.delete_key(delivery, 3);
+                         if (source.seeks == 1) sql("CALL erase('db.t', 'id = 0', confirm => true)");
+                       }};
+  source.run_on(Session({.warehouse = folder.string(), .runtime = runtime}).table("db.t"));
+  EXPECT_EQ(number("SELECT min(id) FROM db.t"), 4);
+  EXPECT_EQ(number("SELECT count(*) FROM db.t"), 96);
 }
 
 TEST_F(Keyed, VersionOneIsRefused) {

@@ -41,6 +41,16 @@ void TableFeed::truncate() {
   truncated_ = true;
 }
 
+bool TableFeed::move_to(const Table& newer) {
+  const TableMetadata &own = *base_.metadata, &other = *newer.metadata;
+  if (other.uuid != own.uuid || other.last_column_id != own.last_column_id ||
+      other.schema().fields != own.schema().fields)
+    return false;
+  base_ = newer;
+  table_ = with_edits(base_, edits_);
+  return true;
+}
+
 void TableFeed::close_files() {
   if (writer_) std::ranges::move(std::exchange(writer_, nullptr)->finish(), std::back_inserter(appended_));
 }

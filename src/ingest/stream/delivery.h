@@ -35,6 +35,11 @@ class TableFeed {
   // Drops the table's rows, and those that were handed over so far.
   void truncate();
 
+  // Lets changes by key start from a newer state of the table, so that what others have committed during the delivery,
+  // such as a compaction, is no conflict. False if the feed stays on its own state.
+  bool move_to(const Table& newer);
+  bool has_changes() const { return changes_ != nullptr; }
+
   // Writes the files. The step commits them, and is given the summary on each attempt.
   using Summary = std::function<Properties(const Table&, const Snapshot* head)>;
   PreparedWrite prepare(Summary summary);

@@ -7,6 +7,7 @@
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "commit/evolve.h"
+#include "format/clones.h"
 #include "ingest/stream/delivery.h"
 #include "ingest/stream/rejects.h"
 #include "rows/evolving_writes.h"
@@ -28,6 +29,12 @@ std::string position_in(const StreamPositions& positions, const std::string& str
 std::vector<Update> note_first_stream(const Table& table, Attempt& attempt) {
   if (table.metadata->properties.contains(kStreamsSinceProperty)) return {};
   return set_properties({{kStreamsSinceProperty, std::to_string(table.metadata->last_updated)}})(table, attempt);
+}
+
+// As refreshed(), but a stream goes on after the history has been rewritten, as by `erase`.
+Table reloaded(const Table& table) {
+  Table fresh = table.catalog->load(table.name);
+  return table_id(*fresh.metadata) == table_id(*table.metadata) ? fresh : table.refreshed();
 }
 
 class Loop final : Delivery {
@@ -120,7 +127,7 @@ class Loop final : Delivery {
     try {
       caught_up = deliver();
     } catch (const Error& error) {
-      if (error.kind != Conflict || ++conflicts_ == kMostConflicts) throw;
+      if (!is_lost_race(error) || ++conflicts_ == kMostConflicts) throw;
       pause_until(now() + static_cast<Millis>(runtime_.random->next() % (uint64_t{20} * conflicts_)));
       return false;
     }
@@ -139,8 +146,9 @@ class Loop final : Delivery {
     bool has_moved = false;
     for (auto& [name, target] : targets_) {
       // One that was there and has been dropped is not made again: that would be in the way of an UNDROP.
-      if (target.table && !catalog.is_current(*target.table)) target.table = target.table->refreshed();
+      if (target.table && !catalog.is_current(*target.table)) target.table = reloaded(*target.table);
       if (!target.table && catalog.type_of(name)) target.table = catalog.load(name);
+      if (target.table) target.index.drop_if_rewritten(*target.table);
       if (!target.table || target.is_stale) continue;
       const std::string found =
           position_in(positions(*target.table, head_of(*target.table, options_.target)), progress_.stream);
@@ -159,6 +167,15 @@ class Loop final : Delivery {
                 kAfreshHint);
   }
 
+  // An erasure during the round deletes files that the round may still need.
+  bool is_lost_race(const Error& error) const {
+    const auto is_rewritten = [](const auto& target) {
+      const std::optional<Table>& table = target.second.table;
+      return table && reloaded(*table).metadata->uuid != table->metadata->uuid;
+    };
+    return error.kind == Conflict || (error.kind == Corrupt && std::ranges::any_of(targets_, is_rewritten));
+  }
+
   void seek() {
     Positions from;
     for (const auto& [name, target] : targets_) from[name] = Json::parse(target.position);
@@ -173,11 +190,20 @@ class Loop final : Delivery {
     position = {};
     const bool caught_up = source_.read(*this);
     flush_rejects();
+    move_feeds_to_newest();
     if (!feeds_.empty()) options_.as_operation("", [&] { commit_feeds(); });
     progress_.rejected += rejected_;
     source_.acknowledge();
     feeds_.clear();
     return caught_up;
+  }
+
+  void move_feeds_to_newest() {
+    for (auto& [name, feed] : feeds_) {
+      Table& table = *targets_.at(name).table;
+      if (!feed.has_changes() || options_.catalog.catalog->is_current(table)) continue;
+      if (Table newer = reloaded(table); feed.move_to(newer)) table = std::move(newer);
+    }
   }
 
   void flush_rejects() {
