@@ -47,6 +47,11 @@ foreach(objects columnar_objects files_parquet_objects rows_objects sql_duckdb_o
   target_compile_options(${objects} PRIVATE $<$<CONFIG:Release>:-fvect-cost-model=dynamic -funswitch-loops>)
 endforeach()
 
+# `bergy ingest kafka://...`.
+find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
+bergy_module(bergy_kafka libbergy_rows Arrow::arrow_shared ${RDKAFKA_LIBRARY})
+bergy_folders(libbergy_kafka columns ingest/kafka)
+
 # Catalogs and stores behind a network.
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)

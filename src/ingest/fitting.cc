@@ -84,19 +84,25 @@ void check_layout(const Table& table, const TableLayout& layout, bool upserts) {
                           : "leave the flag out, or set them with ALTER TABLE ... SET IDENTIFIER FIELDS");
 }
 
-std::vector<SchemaEdit> edits_to_fit(const Table& table, const InputFiles& input, bool evolves) {
-  const std::vector<Field>& existing = table.metadata->schema().fields;
+std::vector<SchemaEdit> edits_to_reach(const std::vector<Field>& existing, const std::vector<Field>& wanted) {
   std::vector<SchemaEdit> edits;
-  for (const Field& column : evolves ? input.evolved_columns(table.metadata->format_version) : input.columns()) {
+  for (const Field& column : wanted) {
     if (const auto old = std::ranges::find(existing, column.name, &Field::name); old != existing.end()) {
       add_edits(*old, column, {}, edits);
-    } else if (evolves) {
-      edits.emplace_back(AddColumn{{}, column});
     } else {
-      refuse_new_column(table, input, column.name);
+      edits.emplace_back(AddColumn{{}, column});
     }
   }
   return edits;
+}
+
+std::vector<SchemaEdit> edits_to_fit(const Table& table, const InputFiles& input, bool evolves) {
+  const std::vector<Field>& existing = table.metadata->schema().fields;
+  if (evolves) return edits_to_reach(existing, input.evolved_columns(table.metadata->format_version));
+  for (const Field& column : input.columns()) {
+    if (std::ranges::count(existing, column.name, &Field::name) == 0) refuse_new_column(table, input, column.name);
+  }
+  return edits_to_reach(existing, input.columns());
 }
 
 }  // namespace bergy

@@ -28,6 +28,7 @@ std::vector<Procedure> stream_procedures() {
            {"tables", Texts, "PostgreSQL: the tables to follow, such as `public.orders`"},
 
            {"envelope", Text, "Kafka: `debezium` if the records are its change events"},
+           {"kafka_config", Text, "Kafka: a file of librdkafka's settings, such as those for SASL and TLS"},
 
            {"settle", Duration, "A folder: how long a file must have been unchanged"},
        },

@@ -35,6 +35,7 @@ struct SourceRequest {
 
   // For Kafka.
   std::optional<std::string> envelope{};
+  std::optional<std::string> kafka_config{};  // a file
 };
 
 inline constexpr const char* kAfreshHint =

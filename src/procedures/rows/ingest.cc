@@ -47,6 +47,7 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
   request.tables = call.texts("tables");
 
   request.envelope = call.text("envelope");
+  request.kafka_config = call.text("kafka_config");
 
   request.settle = call.integer("settle");
   return request;

@@ -1,0 +1,51 @@
+// How far a topic has been read, and whether it still has all that follows.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bergy/util/json.h"
+
+namespace bergy::kafka {
+
+// What the brokers say of a topic. The vectors have an offset for each partition.
+struct TopicState {
+  std::string name, cluster_id;
+  std::string id;               // empty before Kafka 2.8
+  std::vector<int64_t> starts;  // the oldest that retention has left
+  std::vector<int64_t> ends;    // of what is committed: an open transaction holds it back
+};
+
+// In one partition.
+struct Cursor {
+  int64_t next = 0;
+  // The last record, by which a broker can tell that the log was cut and has grown again. The markers of transactions
+  // may lie between it and `next`.
+  int64_t last = -1;
+  int32_t epoch = -1;
+
+  bool operator==(const Cursor&) const = default;
+};
+
+struct Position {
+  std::string cluster_id, topic_id;
+  std::vector<Cursor> cursors;
+
+  bool operator==(const Position&) const = default;
+};
+
+Json to_json(const Position& position);
+Position parse_position(const Json& json);
+
+// Before the oldest records that the topic has.
+Position start_of(const TopicState& topic);
+// Throws unless the position is in this very topic.
+void check_identity(const Position& position, const TopicState& topic);
+// The same position, with the partitions that were added since. Throws if a record after it is gone.
+Position continued(Position position, const TopicState& topic);
+// How many offsets lie between the position and these ends.
+int64_t distance(const Position& position, const std::vector<int64_t>& ends);
+
+}  // namespace bergy::kafka

@@ -1,0 +1,24 @@
+// Where a topic is, and how librdkafka is to read it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ingest/stream/source.h"
+
+namespace bergy::kafka {
+
+struct Setting {
+  std::string name, value;
+  std::string place{};  // in the user's file, for messages, which never show a value
+};
+
+struct Settings {
+  std::string brokers, topic;
+  std::vector<Setting> properties;  // a later one overrides an earlier
+};
+
+// From the address, and the file of --kafka-config.
+Settings settings_of(const stream::SourceRequest& request);
+
+}  // namespace bergy::kafka
