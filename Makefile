@@ -128,6 +128,10 @@ on-call-costs: all
 serve-speed: all
 	$(INTEROP) --script bench/serve.py
 
+.PHONY: kafka-speed
+kafka-speed: all
+	$(INTEROP) --no-servers --kafka-connect --script bench/stream_kafka.py $(ARGS)
+
 latency: all
 	$(INTEROP) --script bench/latency.py
 

@@ -32,7 +32,8 @@ def install(servers: list[str]) -> dict[str, str]:
     variables = programs.java_variables()
     return variables | {
         "PATH": f"{programs.peers()}/bin{os.pathsep}{variables.get('PATH', os.environ['PATH'])}",
-        "PYTHONPATH": str(ROOT / "tests"),
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(programs.kafka_client())]),
+        "KAFKA_JARS": str(programs.class_path("kafka")),
         "ICEBERG_JARS": str(programs.spark_jars()),
         "OLD_ICEBERG_JARS": str(programs.old_iceberg_jars()),
         "PLAYWRIGHT": str(browser.playwright()),
@@ -78,12 +79,15 @@ def main() -> None:
         help="run no tests: keep these servers up, for commands given to build/beside",
     )
     parser.add_argument("--no-servers", action="store_true", help="install only the other engines")
+    parser.add_argument("--kafka-connect", action="store_true", help="install Kafka Connect too")
     parser.add_argument("--script", help="run this Python file instead of pytest")
     parser.add_argument("--ray", action="store_true", help="use a Python with Ray and the built package, and only S3")
     options, passed_on = parser.parse_known_args()
     wanted = SLOW if options.slow else options.start or []
     servers = [name for name in programs.SERVERS if not options.no_servers and (name not in SLOW or name in wanted)]
     variables = TEST_IDENTITY | (install_ray() if options.ray else install(servers))
+    if options.kafka_connect:
+        variables["KAFKA_CONNECT_JARS"] = str(programs.class_path("kafka_connect"))
     python = str((programs.ray() if options.ray else programs.peers()) / "bin/python")
 
     enter_namespace()

@@ -12,6 +12,7 @@ from environment import ROOT, cached, cached_environment, run
 
 SPARK_JDKS = ("17", "21")
 AZURITE = "azurite@3.35.0"
+KAFKA_CLIENT = "confluent-kafka==2.14.0"
 FAKE_GCS = "github.com/fsouza/fake-gcs-server@v1.56.1"
 
 
@@ -59,6 +60,15 @@ def class_path(server: str) -> Path:
 
 def peers() -> Path:
     return cached_environment(ROOT / "tools/peers.yml", ROOT / "tests/interop/requirements.txt").parent
+
+
+def kafka_client() -> Path:
+    """A folder for the path of the peers' Python."""
+
+    def fill(folder: Path) -> None:
+        run(peers() / "bin/python", "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, KAFKA_CLIENT)
+
+    return cached("kafka-client", KAFKA_CLIENT.encode(), fill)
 
 
 def ray() -> Path:

@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("interop.peers", "interop.histories")
 
+from interop.kafka_broker import Broker  # noqa: E402
 from interop.peers import TOKEN, Spark  # noqa: E402
 from server.running import Server  # noqa: E402
 
@@ -16,6 +17,12 @@ def bergy(bergy):
 @pytest.fixture
 def spark(bergy):
     return Spark(bergy.warehouse)
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
 
 
 @pytest.fixture

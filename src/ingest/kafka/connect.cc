@@ -117,7 +117,9 @@ Json plain_map(const Json& schema, const Json& value) {
 }  // namespace
 
 bool is_base64(std::string_view text) {
-  const std::string_view letters = text.substr(0, text.size() - (text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0));
+  const std::string_view letters = text.substr(0, text.size() - (text.ends_with("==")  ? 2
+                                                                 : text.ends_with('=') ? 1
+                                                                                       : 0));
   return text.size() % 4 == 0 && std::ranges::all_of(letters, [](char c) {
            return (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '+' || c == '/';
          });
@@ -157,7 +159,8 @@ Json plain_value(const Json& schema, const Json& value) {
       if (value.integer() >= kInfinity || value.integer() <= -kInfinity)
         fail(InvalidInput, "the timestamp is infinite, and Iceberg has no such value");
       return format_timestamp(value.integer(), per_second);
-    case Kind::List: return json_array(value.array(), [&](const Json& item) { return plain_value(schema["items"], item); });
+    case Kind::List:
+      return json_array(value.array(), [&](const Json& item) { return plain_value(schema["items"], item); });
     case Kind::Map: return plain_map(schema, value);
     case Kind::Struct: {
       Json::Object members;

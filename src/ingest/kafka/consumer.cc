@@ -22,7 +22,8 @@ bool looks_like_a_name(std::string_view name) {
 
 void apply(rd_kafka_conf_t* conf, const Setting& setting) {
   Reason reason{};  // quotes the value
-  const auto result = rd_kafka_conf_set(conf, setting.name.c_str(), setting.value.c_str(), reason.data(), reason.size());
+  const auto result =
+      rd_kafka_conf_set(conf, setting.name.c_str(), setting.value.c_str(), reason.data(), reason.size());
   if (result == RD_KAFKA_CONF_OK) return;
   throw Error(InvalidInput,
               fmt::format("{}: librdkafka does not take {} {}", setting.place,
@@ -79,9 +80,8 @@ void Consumer::on_error(rd_kafka_t*, int code, const char* reason, void* self) {
   } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
     consumer.last_trouble_ = reason;
   } else if (!consumer.cut_off_) {
-    consumer.cut_off_ =
-        Error(Unavailable, fmt::format("cannot reach Kafka: {}", consumer.last_trouble_),
-              "check the address; a broker that wants TLS or SASL needs  --kafka-config FILE");
+    consumer.cut_off_ = Error(Unavailable, fmt::format("cannot reach Kafka: {}", consumer.last_trouble_),
+                              "check the address; a broker that wants TLS or SASL needs  --kafka-config FILE");
   }
 }
 
@@ -92,7 +92,8 @@ void Consumer::throw_if_cut_off() {
 }
 
 void Consumer::raise(rd_kafka_resp_err_t code, std::string_view reason) {
-  const std::string message = fmt::format("cannot read the topic {} at {}: {}", settings_.topic, settings_.brokers, reason);
+  const std::string message =
+      fmt::format("cannot read the topic {} at {}: {}", settings_.topic, settings_.brokers, reason);
   switch (code) {
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
     case RD_KAFKA_RESP_ERR__LOG_TRUNCATION: throw Error(NotFound, message, stream::kAfreshHint);
@@ -132,7 +133,8 @@ std::vector<int64_t> Consumer::offsets(size_t partitions, int64_t which) {
   std::vector<int64_t> found(partitions);
   for (const rd_kafka_topic_partition_t& answer : std::span(list->elems, partitions)) {
     if (answer.err || answer.offset < 0)
-      raise(answer.err, fmt::format("partition {} does not answer: {}", answer.partition, rd_kafka_err2str(answer.err)));
+      raise(answer.err,
+            fmt::format("partition {} does not answer: {}", answer.partition, rd_kafka_err2str(answer.err)));
     found.at(answer.partition) = answer.offset;
   }
   return found;
@@ -188,8 +190,8 @@ bool Consumer::take(Fetched& fetched) {
   while (!fetched.is_full()) {
     // librdkafka would wait until the array is full.
     const bool waits = fetched.messages.size() == before;
-    const ssize_t count =
-        rd_kafka_consume_batch_queue(queue_.get(), waits ? kMomentMillis : 0, arrived.data(), waits ? 1 : arrived.size());
+    const ssize_t count = rd_kafka_consume_batch_queue(queue_.get(), waits ? kMomentMillis : 0, arrived.data(),
+                                                       waits ? 1 : arrived.size());
     if (count <= 0) break;
     const auto messages = std::span(arrived).first(count);
     for (rd_kafka_message_t* message : messages) fetched.messages.emplace_back(message);

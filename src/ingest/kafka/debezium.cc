@@ -14,11 +14,11 @@ namespace {
 constexpr std::string_view kUnavailable = "__debezium_unavailable_value";
 constexpr std::array<std::string_view, 6> kUnavailableForms = {
     kUnavailable,
-    "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",  // bytes
-    "b68a35a7-17ad-35b3-af2a-ae46edb4545a",  // a UUID
+    "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",                            // bytes
+    "b68a35a7-17ad-35b3-af2a-ae46edb4545a",                                // a UUID
     R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})",  // an hstore
-    "AQEAACDmEAAAAAAA/IPXl8EAAAD8g9eXwQ==",  // a geometry
-    "AQEAACDmEAAADCHn/f9/ZkAYQs77/39WQA==",  // a geography
+    "AQEAACDmEAAAAAAA/IPXl8EAAAD8g9eXwQ==",                                // a geometry
+    "AQEAACDmEAAADCHn/f9/ZkAYQs77/39WQA==",                                // a geography
 };
 
 // In an array of numbers, there is one for each letter.
@@ -38,7 +38,8 @@ bool is_unavailable(const Json& value) {
 void take_row(ChangeEvent& event, const Json& row) {
   event.row.reserve(row.object().size());
   for (const auto& [name, value] : row.object()) try {
-      Json plain = event.schema && !is_unavailable(value) ? plain_value(field_schema(*event.schema, name), value) : value;
+      Json plain =
+          event.schema && !is_unavailable(value) ? plain_value(field_schema(*event.schema, name), value) : value;
       if (is_unavailable(plain)) {
         event.unavailable.push_back(name);
       } else {

@@ -26,7 +26,8 @@ class Decoder {
         old_key_(fields_, format.local_to_utc),
         rows_(fields_),
         old_keys_(fields_) {
-    for (const std::string& column : format.key) key_.push_back(resolve_path(fields_, {&column, 1})[0] - fields_.data());
+    for (const std::string& column : format.key)
+      key_.push_back(resolve_path(fields_, {&column, 1})[0] - fields_.data());
   }
 
   void add(const Record& record, size_t index) {
@@ -140,7 +141,8 @@ class Decoder {
     if (kind == Kind::List && value.is<Json::Array>()) {
       for (const Json& item : value.array()) refuse_encoded(field.type.fields[0], item);
     }
-    const bool may_be_encoded = (kind >= Kind::Int && kind <= Kind::Decimal) || kind == Kind::Binary || kind == Kind::Fixed;
+    const bool may_be_encoded =
+        (kind >= Kind::Int && kind <= Kind::Decimal) || kind == Kind::Binary || kind == Kind::Fixed;
     if (!may_be_encoded || !value.is<std::string>() || value.string().empty() || !is_base64(value.string())) return;
     fail(InvalidInput, "column {}: {} may be Base64, and only a schema could tell; set the converter's schemas.enable",
          field.name, load::shown(value.string()));

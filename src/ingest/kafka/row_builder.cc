@@ -85,7 +85,8 @@ bool RowBuilder::read_number(size_t place, simdjson::ondemand::value value) {
   const Kind kind = fields_[place].type.kind;
   Value& out = cells_[place].value;
   const std::string_view token = value.raw_json_token();
-  if (int64_t whole = 0; (kind == Kind::Long || kind == Kind::Int) && value.get_int64().get(whole) == simdjson::SUCCESS) {
+  if (int64_t whole = 0;
+      (kind == Kind::Long || kind == Kind::Int) && value.get_int64().get(whole) == simdjson::SUCCESS) {
     out = kind == Kind::Long || std::in_range<int32_t>(whole) ? Value(whole) : converters_[place].from_json(whole);
     return true;
   }

@@ -43,16 +43,11 @@ std::vector<Setting> default_properties(int64_t memory_limit) {
 
 // What reading each record once rests on. The names with an empty value must not be set at all.
 std::vector<Setting> fixed_properties(const std::string& brokers) {
-  return {{"bootstrap.servers", brokers},
-          {"metadata.broker.list", brokers},
-          {"isolation.level", "read_committed"},
-          {"auto.offset.reset", "error"},
-          {"enable.partition.eof", "true"},
-          {"enable.auto.commit", "false"},
-          {"auto.commit.enable", "false"},
-          {"enable.auto.offset.store", "false"},
-          {"allow.auto.create.topics", "false"},
-          {"group.id", ""}};
+  return {{"bootstrap.servers", brokers},        {"metadata.broker.list", brokers},
+          {"isolation.level", "read_committed"}, {"auto.offset.reset", "error"},
+          {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
+          {"auto.commit.enable", "false"},       {"enable.auto.offset.store", "false"},
+          {"allow.auto.create.topics", "false"}, {"group.id", ""}};
 }
 
 std::vector<Setting> read_properties(const std::string& file) {
@@ -65,7 +60,8 @@ std::vector<Setting> read_properties(const std::string& file) {
     const size_t equals = line.find('=');
     if (equals == std::string_view::npos)
       throw Error(InvalidInput, place + " is no setting", "write one NAME=VALUE on each line");
-    properties.push_back({std::string(trim(line.substr(0, equals))), std::string(trim(line.substr(equals + 1))), place});
+    properties.push_back(
+        {std::string(trim(line.substr(0, equals))), std::string(trim(line.substr(equals + 1))), place});
   }
   return properties;
 }

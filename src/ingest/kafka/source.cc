@@ -87,15 +87,14 @@ class KafkaSource final : public stream::Source {
       return fetched;
     }
     // A new table gets its columns from as many records as can be had.
-    for (int idle = 0; !delivery.find(table()) && !fetched.is_full() && idle < kPatience; idle += take(fetched) ? 0 : 1) {
+    for (int idle = 0; !delivery.find(table()) && !fetched.is_full() && idle < kPatience;
+         idle += take(fetched) ? 0 : 1) {
       if (distance(moved_past(fetched, fetched.records.size()), goal_) == 0) break;
     }
     return fetched;
   }
 
-  bool take(Fetched& fetched) try {
-    return consumer_->take(fetched);
-  } catch (const Error& error) {
+  bool take(Fetched& fetched) try { return consumer_->take(fetched); } catch (const Error& error) {
     // Retention may overtake a stream as it starts, and nothing is then missing from the table.
     if (error.kind == NotFound && !stored_) throw Error(Unavailable, error.message);
     throw;
@@ -107,7 +106,8 @@ class KafkaSource final : public stream::Source {
     for (const Record& record : std::span(fetched.records).first(count)) {
       Cursor& cursor = position.cursors.at(record.partition);
       if (record.offset < cursor.next) {
-        throw Error(NotFound, fmt::format("{} is new at an offset that was passed: the log was truncated", place(record)),
+        throw Error(NotFound,
+                    fmt::format("{} is new at an offset that was passed: the log was truncated", place(record)),
                     stream::kAfreshHint);
       }
       cursor = {record.offset + 1, record.offset, record.epoch};
@@ -143,11 +143,11 @@ class KafkaSource final : public stream::Source {
   const Runtime& runtime_;
   Settings settings_;
   std::optional<Consumer> consumer_;
-  TopicState topic_;                           // when we last looked
-  std::vector<int64_t> goal_;                  // the ends at which it has caught up
-  Position position_;                          // after all that was handed over
+  TopicState topic_;                            // when we last looked
+  std::vector<int64_t> goal_;                   // the ends at which it has caught up
+  Position position_;                           // after all that was handed over
   std::optional<Position> stored_, delivered_;  // in the table, now and after the next commit
-  std::optional<stream::Reject> bad_record_;   // stops the stream, once the records before it are committed
+  std::optional<stream::Reject> bad_record_;    // stops the stream, once the records before it are committed
   int idle_takes_ = 0;
 };
 
