@@ -266,8 +266,8 @@ def test_one_broker_of_several_is_enough(bergy, kafka):
         (f"{USER}:{PASSWORD}@{HOST}:{PORT}/t", {}, "takes no user"),
         (f"{HOST}:{PORT}/t", {"isolation.level": "read_uncommitted"}, "line 1: isolation.level cannot be changed"),
         (f"{HOST}:{PORT}/t", {"topic.auto.offset.reset": "latest"}, "auto.offset.reset cannot be changed"),
-        (f"{HOST}:{PORT}/t", {"sasl.jaas.config": json.dumps(PASSWORD)}, "does not take the setting sasl.jaas.config"),
-        (f"{HOST}:{PORT}/t", {"security.protocol": PASSWORD}, "does not take this value for security.protocol"),
+        (f"{HOST}:{PORT}/t", {"sasl.jaas.config": json.dumps(PASSWORD)}, "does not take sasl.jaas.config"),
+        (f"{HOST}:{PORT}/t", {"security.protocol": PASSWORD}, "does not take security.protocol"),
         (f"{HOST}:{PORT}/t", {PASSWORD: ""}, "line 1"),
     ],
 )

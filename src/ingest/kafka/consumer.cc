@@ -22,13 +22,12 @@ bool looks_like_a_name(std::string_view name) {
 
 void apply(rd_kafka_conf_t* conf, const Setting& setting) {
   Reason reason{};  // quotes the value
-  const auto result =
-      rd_kafka_conf_set(conf, setting.name.c_str(), setting.value.c_str(), reason.data(), reason.size());
-  if (result == RD_KAFKA_CONF_OK) return;
+  if (rd_kafka_conf_set(conf, setting.name.c_str(), setting.value.c_str(), reason.data(), reason.size()) ==
+      RD_KAFKA_CONF_OK)
+    return;
   throw Error(InvalidInput,
-              fmt::format("{}: librdkafka does not take {} {}", setting.place,
-                          result == RD_KAFKA_CONF_UNKNOWN ? "the setting" : "this value for",
-                          looks_like_a_name(setting.name) ? setting.name : "on that line"),
+              fmt::format("{}: librdkafka does not take {}, or its value", setting.place,
+                          looks_like_a_name(setting.name) ? setting.name : "that setting"),
               "use librdkafka's settings and not Java's, such as sasl.username, sasl.password and ssl.ca.location");
 }
 

@@ -11,14 +11,22 @@ namespace {
 
 constexpr int kPatience = 40;  // takes that bring nothing, before we ask whether the topic is still there
 
+void check_options(const stream::SourceRequest& request) {
+  if (request.envelope && *request.envelope != "debezium") {
+    throw Error(InvalidInput, "there is no envelope " + load::shown(*request.envelope),
+                "give  --envelope debezium,  or leave it out if each record is a row");
+  }
+  if (request.input.decimal || request.input.date_order || !request.input.null_values.empty()) {
+    throw Error(InvalidInput, "--decimal, --date-order and --null are for files, and not for a topic",
+                "read such values into a STRING column");
+  }
+}
+
 class KafkaSource final : public stream::Source {
  public:
   explicit KafkaSource(const stream::SourceRequest& request)
       : request_(request), runtime_(*request.context.runtime), settings_(settings_of(request)) {
-    if (request.envelope && *request.envelope != "debezium") {
-      throw Error(InvalidInput, "there is no envelope " + load::shown(*request.envelope),
-                  "give  --envelope debezium,  or leave it out if each record is a row");
-    }
+    check_options(request);
   }
 
   std::string name() const override { return "kafka." + settings_.topic; }
