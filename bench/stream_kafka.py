@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from interop.kafka_broker import HOST, PORT, Broker, wait_for
+from interop.kafka_broker import Broker, running_connect
 from interop.peers import duckdb_with_iceberg, metadata_location, read_metadata
 
 BERGY = Path(__file__).resolve().parent.parent / "build/bin/bergy"
@@ -24,13 +24,8 @@ COLUMNS = """id BIGINT NOT NULL, customer BIGINT, kind STRING, amount DOUBLE, qu
     created TIMESTAMP, note STRING"""
 KINDS = ["order", "refund", "exchange", "gift"]
 WORKER = {
-    "bootstrap.servers": f"{HOST}:{PORT}",
-    "listeners": f"http://{HOST}:8083",
     "key.converter": "org.apache.kafka.connect.converters.ByteArrayConverter",
-    "value.converter": "org.apache.kafka.connect.json.JsonConverter",
     "value.converter.schemas.enable": "false",
-    "offset.storage.file.filename": "offsets",
-    "plugin.discovery": "service_load",
     "consumer.max.poll.records": 10_000,
     # An idle task answers a commit only this often.
     "offset.flush.interval.ms": 1000,
@@ -68,10 +63,6 @@ def check(warehouse: Path, table: str, customers: list[int]) -> None:
             raise SystemExit(f"{table} has {found}, and not {expected}")
 
 
-def start(*command: object, **options: Any) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *map(str, command)], **options)
-
-
 def peak_and_processor(process: subprocess.Popen[bytes]) -> tuple[float, float]:
     """In MB and seconds, of a process that runs. Its usage at its end would count the peak of this one too."""
     folder = Path(f"/proc/{process.pid}")
@@ -81,14 +72,18 @@ def peak_and_processor(process: subprocess.Popen[bytes]) -> tuple[float, float]:
 
 
 def show(what: str, records: int, seconds: float, peak: float, processor: float) -> float:
-    print(f"| {what} | {records:,} | {seconds:.1f} | {records / seconds:,.0f} | {processor:.1f} | {peak:.0f} |", flush=True)
+    print(
+        f"| {what} | {records:,} | {seconds:.1f} | {records / seconds:,.0f} | {processor:.1f} | {peak:.0f} |",
+        flush=True,
+    )
     return records / seconds
 
 
 def ingest(what: str, records: int, warehouse: Path, *arguments: str) -> float:
     """Gives the rate."""
     began, peak = time.perf_counter(), 0.0
-    process = start(BERGY, "--warehouse", warehouse, "ingest", "--once", *arguments, stdout=subprocess.DEVNULL)
+    command = [str(BERGY), "--warehouse", str(warehouse), "ingest", "--once", *arguments]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         peak = max(peak, peak_and_processor(process)[0])
         time.sleep(0.02)
@@ -112,27 +107,20 @@ def connect(folder: Path, warehouse: Path, topic: str, records: int) -> float | 
         "iceberg.catalog.uri": f"jdbc:sqlite:{warehouse}/catalog.db",
         "iceberg.catalog.warehouse": warehouse,
     }
-    for name, settings in (("worker", WORKER), ("sink", sink)):
-        (folder / name).write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 
     def commits() -> list[tuple[float, int]]:
         snapshots = read_metadata(warehouse, "db.connect").get("snapshots", [])
         return sorted((s["timestamp-ms"] / 1000, int(s["summary"]["total-records"])) for s in snapshots)
 
-    java = ["java", "-Xms256m", "-Xmx2g", "-XX:+UseParallelGC", "-cp", f"{os.environ['KAFKA_CONNECT_JARS']}/*"]
-    began, log = time.time(), folder / "connect.log"
-    with log.open("wb") as output:
-        main = ["org.apache.kafka.connect.cli.ConnectStandalone", "worker", "sink"]
-        process = start(*java, *main, cwd=folder, stdout=output, stderr=output)
-    try:
-        wait_for(lambda: process.poll() is not None or any(rows >= records for _, rows in commits()), 900)
-        if process.poll() is not None:
-            raise SystemExit(log.read_text()[-3000:])
+    began, jvm = time.time(), ["-Xms256m", "-Xmx2g", "-XX:+UseParallelGC"]
+    with running_connect(folder, f"{os.environ['KAFKA_CONNECT_JARS']}/*", sink, WORKER, jvm) as process:
+        while not any(rows >= records for _, rows in commits()):
+            log = (folder / "connect.log").read_text()
+            if process.poll() is not None or "unrecoverable exception" in log:
+                raise SystemExit(log[-3000:])
+            time.sleep(1)
         done = commits()
         show("Kafka Connect, appends, with its start", records, done[-1][0] - began, *peak_and_processor(process))
-    finally:
-        process.kill()
-        process.wait()
     rates = [(b - a) / (end - begin) for (begin, a), (end, b) in zip(done, done[1:-1], strict=False)]
     return max(rates, default=None)
 
@@ -148,7 +136,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch), ["-Xmx1g", "-XX:+UseSerialGC"]) as broker:
         warehouse = Path(scratch, "warehouse")
         tables = "".join(f"CREATE TABLE db.{name} ({COLUMNS});" for name in ("appended", "connect", "keyed"))
-        subprocess.run([BERGY, "--warehouse", warehouse, "sql", "-c", "CREATE NAMESPACE db;" + tables], check=True)
+        script = "CREATE NAMESPACE db;" + tables
+        subprocess.run([BERGY, "--warehouse", warehouse, "sql", "-c", script], check=True, capture_output=True)
         topic = broker.topic(PARTITIONS)
         produce(topic, range(rows), customers, chance)
         print("| | Records | Seconds | Records a second | Processor seconds | Peak MB |\n|---|--:|--:|--:|--:|--:|")

@@ -125,4 +125,5 @@ SERVERS: dict[str, Callable[[], list[Path]]] = {
     "trino": lambda: [conda("trino")],
     "azure": lambda: [azurite()],
     "gcs": lambda: [fake_gcs()],
+    "debezium": lambda: [conda("servers"), class_path("kafka_connect"), class_path("debezium")],
 }

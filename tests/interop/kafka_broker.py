@@ -1,10 +1,11 @@
-"""A real Kafka broker on loopback, and its topics."""
+"""A real Kafka broker on loopback, its topics, and Kafka Connect."""
 
 import itertools
 import json
 import os
 import subprocess
 import time
+from contextlib import contextmanager
 
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
@@ -59,7 +60,13 @@ class Broker:
     def __init__(self, folder, jvm=QUICK_JVM):
         self.folder = folder
         self.certificate = folder / "certificate.pem"
-        self.java = ["java", *jvm, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{os.environ['KAFKA_JARS']}/*"]
+        self.java = [
+            "java",
+            *jvm,
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-cp",
+            f"{os.environ['KAFKA_JARS']}/*",
+        ]
         self.numbers = itertools.count()
 
     def __enter__(self):
@@ -149,3 +156,28 @@ class Topic:
     def ingest(self, bergy, *args, status=0):
         """Catches up into db.t."""
         return bergy.run("ingest", self.address, "--into", "db.t", "--once", *args, status=status)
+
+
+@contextmanager
+def running_connect(folder, class_path, connector, worker=(), jvm=QUICK_JVM):
+    """Kafka Connect with one connector. It logs to connect.log."""
+    settings = {
+        "bootstrap.servers": f"{HOST}:{PORT}",
+        "listeners": f"http://{HOST}:8083",
+        "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "offset.storage.file.filename": "offsets",
+        "plugin.discovery": "service_load",
+    }
+    for name, properties in (("worker", settings | dict(worker)), ("connector", connector)):
+        (folder / name).write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+    command = ["setpriv", "--pdeathsig", "KILL", "java", *jvm, "-cp", class_path]
+    command += ["org.apache.kafka.connect.cli.ConnectStandalone", "worker", "connector"]
+    with (
+        (folder / "connect.log").open("wb") as log,
+        subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.kill()

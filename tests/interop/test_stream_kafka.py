@@ -127,7 +127,9 @@ def test_only_committed_records_count(bergy, kafka):
 
         wait_for(has_reached_it)
         assert ids(bergy) == expected
-        [lag] = [line for line in (bergy.folder / "metrics").read_text().splitlines() if "_lag" in line and line[0] != "#"]
+        [lag] = [
+            line for line in (bergy.folder / "metrics").read_text().splitlines() if "_lag" in line and line[0] != "#"
+        ]
         assert lag.endswith(" 0")
 
     begin(1, 2)
@@ -248,7 +250,9 @@ def test_sasl_over_tls(bergy, kafka, mechanism):
         assert "trying again" not in errors and PASSWORD not in errors
     ingest_with(bergy, address, good, 0)
     assert ids(bergy) == [1]
-    assert not [path for path in bergy.warehouse.rglob("*") if path.is_file() and PASSWORD.encode() in path.read_bytes()]
+    assert not [
+        path for path in bergy.warehouse.rglob("*") if path.is_file() and PASSWORD.encode() in path.read_bytes()
+    ]
 
 
 def test_one_broker_of_several_is_enough(bergy, kafka):

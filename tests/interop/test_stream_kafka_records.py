@@ -224,7 +224,13 @@ def test_debezium_types(bergy, kafka):
     row = {own["field"]: value for own, value, _, _ in cases}
     as_bytes = UNAVAILABLE.encode()
     unchanged = {"b": base64.b64encode(as_bytes).decode(), "days": list(as_bytes), "m": {UNAVAILABLE: UNAVAILABLE}}
-    bad = [{"us": 9223372036825200000}, {"t": 86_400_000_000}, {"price": unscaled(10**10)}, {"b": "?"}, {"z": "infinity"}]
+    bad = [
+        {"us": 9223372036825200000},
+        {"t": 86_400_000_000},
+        {"price": unscaled(10**10)},
+        {"b": "?"},
+        {"z": "infinity"},
+    ]
     topic = kafka.topic()
     topic.send_pairs([event("c", after=row, fields=fields), event("u", after=row | unchanged, fields=fields)])
     topic.send_pairs([event("u", after=row | values, fields=fields) for values in bad])

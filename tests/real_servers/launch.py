@@ -36,6 +36,7 @@ PORTS = {
     "trino": 8080,
     "azure": 10000,
     "gcs": 4443,
+    "debezium": 5437,
 }
 URLS = {name: f"http://{HOST}:{port}" for name, port in PORTS.items()}
 HDFS_RPC_PORT = 8020
@@ -332,9 +333,14 @@ def gcs(launch):
     post(buckets, {"name": BUCKET})
 
 
+def debezium(launch):
+    """The database that it reads."""
+    postgres(launch, "-c", "wal_level=logical")
+
+
 RECIPES = {
     recipe.__name__: recipe
-    for recipe in (s3, glue, rest, postgres, hive2, hive4, hdfs, nessie, unity, trino, azure, gcs)
+    for recipe in (s3, glue, rest, postgres, hive2, hive4, hdfs, nessie, unity, trino, azure, gcs, debezium)
 }
 
 
