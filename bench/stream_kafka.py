@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +122,7 @@ def connect(folder: Path, warehouse: Path, topic: str, records: int) -> float | 
             time.sleep(1)
         done = commits()
         show("Kafka Connect, appends, with its start", records, done[-1][0] - began, *peak_and_processor(process))
-    rates = [(b - a) / (end - begin) for (begin, a), (end, b) in zip(done, done[1:-1], strict=False)]
+    rates = [(b - a) / (end - begin) for (begin, a), (end, b) in pairwise(done[:-1])]
     return max(rates, default=None)
 
 

@@ -13,6 +13,7 @@ from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from real_servers.launch import HOST, QUICK_JVM, START_SECONDS, listens
 
 PORT, CONTROLLER_PORT, SECURE_PORT = 9092, 9093, 9094
+CLUSTER_ID = "YmVyZ3ktdGVzdC1rYWZrYQ"
 USER, PASSWORD = "etl", "kafka-secret"
 SETTINGS = f"""
 process.roles=broker,controller
@@ -78,7 +79,7 @@ class Broker:
         (self.folder / "keystore.pem").write_text((self.folder / "key.pem").read_text() + self.certificate.read_text())
         self.prepare(
             *(*self.java, "kafka.tools.StorageTool", "format", "--config", "server.properties"),
-            *("--cluster-id", "YmVyZ3ktdGVzdC1rYWZrYQ"),
+            *("--cluster-id", CLUSTER_ID),
             *("--add-scram", f"SCRAM-SHA-512=[name={USER},password={PASSWORD}]"),
         )
         self.start()

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from interop.kafka_broker import HOST, PASSWORD, PORT, SECURE_PORT, USER, wait_for
+from interop.kafka_broker import CLUSTER_ID, HOST, PASSWORD, PORT, SECURE_PORT, USER, wait_for
 from interop.peers import READERS, assert_read_by
-from support.tables import create, ids, metadata, snapshots, start
+from support.tables import create, ids, metadata, metadata_file, snapshots, start
 
 KILLS = int(os.environ.get("BERGY_KILLS", "12"))
 
@@ -171,11 +171,12 @@ def test_records_that_retention_took_stop_the_stream(bergy, kafka):
     topic = kafka.topic()
     topic.send(*rows(0, 1))
     topic.drop_before(1)
-    topic.ingest(bergy)
+    assert "Kafka has dropped 1 offset" in topic.ingest(bergy).stderr
     topic.send(*rows(2, 3, 4))
     topic.drop_before(4)
     errors = topic.ingest(bergy, status=1).stderr
-    assert f"offsets 2 to 3 of {topic.name}/0" in errors and "--afresh" in errors
+    assert f"offsets 2 to 3 of {topic.name}/0" in errors
+    assert "--afresh" in errors
     assert ids(bergy) == [1]
     topic.ingest(bergy, "--afresh")
     assert ids(bergy) == [4]
@@ -196,7 +197,19 @@ def test_a_topic_that_was_made_again_stops_the_stream(bergy, kafka):
         kafka.topic(name=topic.name).send(*rows(2, 3))
         assert process.wait(120) == 1
     errors = topic.ingest(bergy, status=1).stderr
-    assert "deleted and made again" in errors and "--afresh" in errors
+    assert "deleted and made again" in errors
+    assert "--afresh" in errors
+    assert ids(bergy) == [1]
+
+
+def test_a_position_in_another_cluster_stops_the_stream(bergy, kafka):
+    topic = kafka.topic()
+    topic.send(*rows(1))
+    topic.ingest(bergy)
+    stored = metadata_file(bergy)
+    stored.write_text(stored.read_text().replace(CLUSTER_ID, "elsewhere"))
+    topic.send(*rows(2))
+    assert "of the cluster elsewhere" in topic.ingest(bergy, status=1).stderr
     assert ids(bergy) == [1]
 
 
@@ -227,7 +240,8 @@ def test_a_broker_that_is_away_is_waited_for_and_a_truncated_log_is_noticed(berg
     assert "was truncated" in bergy.run(*into_cut, status=1).stderr
     cut.send(*rows(3, 4))
     errors = bergy.run(*into_cut, status=1).stderr
-    assert "truncation" in errors and "--afresh" in errors
+    assert "truncation" in errors
+    assert "--afresh" in errors
     assert ids(bergy, "db.cut") == [1, 2]
 
 
@@ -246,8 +260,10 @@ def test_sasl_over_tls(bergy, kafka, mechanism):
     good = untrusting | {"ssl.ca.location": kafka.certificate}
     for settings, cause in [(good | {"sasl.password": PASSWORD + "x"}, "uthentication"), (untrusting, "certificate")]:
         errors = ingest_with(bergy, address, settings, 1).stderr
-        assert "cannot sign in" in errors and cause in errors
-        assert "trying again" not in errors and PASSWORD not in errors
+        assert "cannot sign in" in errors
+        assert cause in errors
+        assert "trying again" not in errors
+        assert PASSWORD not in errors
     ingest_with(bergy, address, good, 0)
     assert ids(bergy) == [1]
     assert not [
@@ -277,5 +293,6 @@ def test_one_broker_of_several_is_enough(bergy, kafka):
 )
 def test_bad_addresses_and_settings(bergy, kafka, path, settings, cause):
     errors = ingest_with(bergy, "kafka://" + path, settings, 1).stderr
-    assert cause in errors and PASSWORD not in errors
+    assert cause in errors
+    assert PASSWORD not in errors
     assert "absent" not in kafka.admin.list_topics().topics

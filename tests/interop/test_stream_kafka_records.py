@@ -38,8 +38,16 @@ def test_records_become_what_load_makes_of_them(bergy, kafka):
     topic.ingest(bergy)
     bergy.run("load", "db.loaded", "--input-format", "jsonl", stdin="\n".join(lines))
     assert types(bergy) == {
-        **{"id": "long", "x": "double", "s": "string", "at": "timestamptz", "on": "date", "ok": "boolean"},
-        **{"big": "decimal(38, 0)", "tags": "list", "who": "struct", "nothing": "string"},
+        "id": "long",
+        "x": "double",
+        "s": "string",
+        "at": "timestamptz",
+        "on": "date",
+        "ok": "boolean",
+        "big": "decimal(38, 0)",
+        "tags": "list",
+        "who": "struct",
+        "nothing": "string",
     }
     assert bergy.sql("SELECT * FROM db.t ORDER BY id") == bergy.sql("SELECT * FROM db.loaded ORDER BY id")
     assert ids(bergy) == [-(2**63), 1, 3]
@@ -50,6 +58,7 @@ BAD_RECORDS = [
     ('{"id": 9223372036854775808}', "out of range"),
     ('{"id": 1, "n": 2147483648}', "column n"),
     ('{"id": 1, "n": ""}', "cannot be read as int"),
+    ('{"id": 1, "who": {"ages": [1, " "]}}', "cannot be read as int"),
     ('{"id": 1, "price": 1.005}', "would be rounded"),
     ('{"id": 1, "x": 9007199254740993}', "would lose digits"),
     ('{"id": 1, "x": 1e-999}', "out of range"),
@@ -73,12 +82,14 @@ BAD_RECORDS = [
 
 
 def test_a_bad_record_stops_the_stream_after_those_before_it(bergy, kafka):
-    bergy.sql(create(columns="id BIGINT NOT NULL, n INT, price DECIMAL(9, 2), x DOUBLE, at TIMESTAMP_NTZ, s STRING"))
+    columns = "id BIGINT NOT NULL, n INT, price DECIMAL(9, 2), x DOUBLE, at TIMESTAMP_NTZ, s STRING"
+    bergy.sql(create(columns=columns + ", who STRUCT<ages: ARRAY<INT>>"))
     topic = kafka.topic()
     topic.send({"id": 10}, *(record for record, _ in BAD_RECORDS), {"id": 11, "price": 1.5})
     for _ in range(2):
         errors = topic.ingest(bergy, status=1).stderr
-        assert f"{topic.name}/0@1: column id" in errors and "--rejects" in errors
+        assert f"{topic.name}/0@1: column id" in errors
+        assert "--rejects" in errors
         assert ids(bergy) == [10]
     topic.ingest(bergy, *REJECTS)
     assert bergy.sql("SELECT id, price FROM db.t ORDER BY id") == [
@@ -209,17 +220,32 @@ def test_debezium_types(bergy, kafka):
         (field("d", "int32", time + "Date"), -1, "date", "1969-12-31"),
         (field("ms", "int64", time + "Timestamp"), -1, "timestamp", "1969-12-31 23:59:59.999"),
         (field("us", "int64", time + "MicroTimestamp"), 1529507596945104, "timestamp", "2018-06-20 15:13:16.945104"),
-        (field("z", "string", time + "ZonedTimestamp"), "2025-06-02T10:00:00+02:00", "timestamptz", "2025-06-02 08:00:00+00"),
+        (
+            field("z", "string", time + "ZonedTimestamp"),
+            "2025-06-02T10:00:00+02:00",
+            "timestamptz",
+            "2025-06-02 08:00:00+00",
+        ),
         (field("t", "int64", time + "MicroTime"), 3_600_000_001, "time", "01:00:00.000001"),
         (field("price", "bytes", decimal, **money), unscaled(-5), "decimal(10, 2)", "-0.05"),
-        (field("n", "struct", "io.debezium.data.VariableScaleDecimal", **varying), {"scale": 3, "value": unscaled(128001)}, "string", "128.001"),
+        (
+            field("n", "struct", "io.debezium.data.VariableScaleDecimal", **varying),
+            {"scale": 3, "value": unscaled(128001)},
+            "string",
+            "128.001",
+        ),
         (field("u", "string", "io.debezium.data.Uuid"), uuid, "uuid", uuid),
         (field("b", "bytes"), "YWJj", "binary", "abc"),
         (field("f", "float"), 0.5, "float", "0.5"),
-        (field("days", "array", items={"type": "int32", "name": time + "Date"}), [0, None], "list", "[1970-01-01, NULL]"),
+        (
+            field("days", "array", items={"type": "int32", "name": time + "Date"}),
+            [0, None],
+            "list",
+            "[1970-01-01, NULL]",
+        ),
         (field("m", "map", keys={"type": "int32"}, values={"type": "string"}), [[1, "a"]], "map", "{1=a}"),
         (field("unset", "int64"), None, "long", None),
-    ]  # fmt: skip
+    ]
     fields = [case[0] for case in cases]
     row = {own["field"]: value for own, value, _, _ in cases}
     as_bytes = UNAVAILABLE.encode()

@@ -21,7 +21,8 @@ CONNECTOR = {
     **{f"database.{name}": value for name, value in LOGIN.items()},
 }
 TABLE = """CREATE TABLE orders (id int PRIMARY KEY, n bigint, price numeric(10, 2), free numeric, x float8, paid bool,
-    day date, at3 timestamp(3), at6 timestamp, zoned timestamptz, clock time, doc text, blob bytea, codes int[], tags text[]);
+    day date, at3 timestamp(3), at6 timestamp, zoned timestamptz, clock time,
+    doc text, blob bytea, codes int[], tags text[]);
     ALTER TABLE orders ALTER doc SET STORAGE EXTERNAL, ALTER blob SET STORAGE EXTERNAL,
     ALTER codes SET STORAGE EXTERNAL, ALTER tags SET STORAGE EXTERNAL"""
 SMALL = "'é', '\\x00ff', '{1,NULL}', '{a}'"
@@ -30,8 +31,8 @@ LARGE = "repeat('d', 9000), repeat('b', 9000)::bytea, array_fill(7, '{3000}'), a
 
 
 def insert(key, rest):
-    return f"""INSERT INTO orders VALUES ({key}, -9223372036854775808, -0.05, 12345678901234567890.000000001, 1e-7, true,
-        '0001-01-01', '1969-12-31 23:59:59.999', '9999-12-31 23:59:59.999999', '2025-06-02 10:00:00.000001+02',
+    return f"""INSERT INTO orders VALUES ({key}, -9223372036854775808, -0.05, 12345678901234567890.000000001, 1e-7,
+        true, '0001-01-01', '1969-12-31 23:59:59.999', '9999-12-31 23:59:59.999999', '2025-06-02 10:00:00.000001+02',
         '23:59:59.999999', {rest})"""
 
 

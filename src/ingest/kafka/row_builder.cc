@@ -1,5 +1,7 @@
 #include "ingest/kafka/row_builder.h"
 
+#include <algorithm>
+
 #include "ingest/messages.h"
 
 namespace bergy::kafka {
@@ -15,6 +17,34 @@ bool suits_a_double(std::string_view token) {
     has_point |= c == '.';
   }
   return token.size() <= (has_point ? 100U : 15U);
+}
+
+// The converter takes a blank string for null, as in a file of text. JSON has a null of its own.
+void refuse_if_blank(const Type& type, std::string_view text) {
+  if (type.kind != Kind::String && type.kind != Kind::Binary && type.kind != Kind::Variant && load::strip(text).empty())
+    fail(InvalidInput, "{} cannot be read as {}", load::shown(text), to_string(type));
+}
+
+bool has_blanks(const Json& value) {
+  if (value.is<Json::Array>()) return std::ranges::any_of(value.array(), has_blanks);
+  if (value.is<Json::Object>())
+    return std::ranges::any_of(value.object(), has_blanks, &Json::Object::value_type::second);
+  return value.is<std::string>() && load::strip(value.string()).empty();
+}
+
+void refuse_blanks(const Type& type, const Json& value) {
+  if (!has_blanks(value)) return;
+  if (value.is<std::string>()) {
+    refuse_if_blank(type, value.string());
+  } else if (value.is<Json::Array>() && type.kind == Kind::List) {
+    for (const Json& item : value.array()) refuse_blanks(type.fields[0].type, item);
+  } else if (value.is<Json::Object>() && type.is_nested()) {
+    const load::FieldIndex index(type.fields);
+    for (const auto& [name, member] : value.object()) {
+      if (const auto place = type.kind == Kind::Map ? 1 : index.find(name))
+        refuse_blanks(type.fields[*place].type, member);
+    }
+  }
 }
 
 }  // namespace
@@ -70,13 +100,15 @@ void RowBuilder::read_member(size_t place, simdjson::ondemand::value value) {
     cell.state = Cell::InText;
     cell.text = value.get_string();
   } else if (type == json_type::string && kind < Kind::Variant) {
-    cell.value = from_text(place, value.get_string());
+    const std::string_view text = value.get_string();
+    refuse_if_blank(fields_[place].type, text);
+    cell.value = converters_[place].from_text(text);
   } else if (type == json_type::boolean && kind == Kind::Boolean) {
     cell.value = value.get_bool().value();
   } else if (type == json_type::null && value.is_null()) {
     cell.value = converters_[place].from_null();
   } else if (type != json_type::number || !read_number(place, value)) {
-    cell.value = converters_[place].from_json(Json::parse(value.raw_json().value()));
+    cell.value = from_json(place, Json::parse(value.raw_json().value()));
   }
 }
 
@@ -96,18 +128,13 @@ bool RowBuilder::read_number(size_t place, simdjson::ondemand::value value) {
   return true;
 }
 
-// An empty string stands for null in a file of text, but JSON has a null of its own.
-Value RowBuilder::from_text(size_t place, std::string_view text) const {
-  Value value = converters_[place].from_text(text);
-  if (value.is_null()) fail(InvalidInput, "{} cannot be read as {}", load::shown(text), to_string(fields_[place].type));
-  return value;
+Value RowBuilder::from_json(size_t place, const Json& value) const {
+  refuse_blanks(fields_[place].type, value);
+  return converters_[place].from_json(value);
 }
 
 void RowBuilder::set(size_t place, const Json& value) {
-  in_column(place, [&] {
-    const bool is_text = value.is<std::string>() && fields_[place].type.kind < Kind::Variant;
-    claim(place).value = is_text ? from_text(place, value.string()) : converters_[place].from_json(value);
-  });
+  in_column(place, [&] { claim(place).value = from_json(place, value); });
 }
 
 void RowBuilder::leave_out(size_t place) { claim(place).value = {}; }

@@ -43,7 +43,7 @@ class RowBuilder {
   Cell& claim(size_t place);
   void read_member(size_t place, simdjson::ondemand::value value);
   bool read_number(size_t place, simdjson::ondemand::value value);
-  Value from_text(size_t place, std::string_view text) const;
+  Value from_json(size_t place, const Json& value) const;
   template <class Work>
   void in_column(size_t place, Work&& work) const;
 

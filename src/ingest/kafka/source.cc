@@ -2,6 +2,7 @@
 #include "ingest/stream/source.h"
 
 #include "base/errors.h"
+#include "bergy/util/text.h"
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/filler.h"
 #include "ingest/messages.h"
@@ -38,6 +39,10 @@ class KafkaSource final : public stream::Source {
     delivered_ = stored_;
     bad_record_.reset();
     connect(stored_);
+    if (const int64_t dropped = distance({}, topic_.starts); !stored_ && dropped > 0) {
+      runtime_.warn(fmt::format("starting at the oldest record that {} has; Kafka has dropped {} before it",
+                                settings_.topic, counted(dropped, "offset")));
+    }
     goal_ = topic_.ends;
   }
 
@@ -95,17 +100,21 @@ class KafkaSource final : public stream::Source {
       return fetched;
     }
     // A new table gets its columns from as many records as can be had.
-    for (int idle = 0; !delivery.find(table()) && !fetched.is_full() && idle < kPatience;
-         idle += take(fetched) ? 0 : 1) {
+    for (int idle = 0; idle < kPatience && !delivery.find(table()) && !fetched.is_full();) {
       if (distance(moved_past(fetched, fetched.records.size()), goal_) == 0) break;
+      if (!take(fetched)) ++idle;
     }
     return fetched;
   }
 
-  bool take(Fetched& fetched) try { return consumer_->take(fetched); } catch (const Error& error) {
-    // Retention may overtake a stream as it starts, and nothing is then missing from the table.
-    if (error.kind == NotFound && !stored_) throw Error(Unavailable, error.message);
-    throw;
+  bool take(Fetched& fetched) {
+    try {
+      return consumer_->take(fetched);
+    } catch (const Error& error) {
+      // Retention may overtake a stream as it starts, and nothing is then missing from the table.
+      if (error.kind == NotFound && !stored_) throw Error(Unavailable, error.message);
+      throw;
+    }
   }
 
   // The position after the first `count` records.
