@@ -12,6 +12,7 @@
 #include "format/properties.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -243,7 +244,7 @@ BranchMove rollback_to_snapshot(const Table& table, SnapshotId id, const Guard& 
 
 BranchMove rollback_to_time(const Table& table, Millis time, const Guard& guard) {
   return move_branch(table, kMainBranch, guard, [&](const Table& state, Attempt&) {
-    const auto line = ancestors(*state.metadata, state.metadata->head());
+    const auto line = kept_ancestors(*state.metadata, state.metadata->head());
     const Snapshot* best = nullptr;
     for (const Snapshot* snapshot : line) {
       if (snapshot->timestamp < time && (!best || snapshot->timestamp > best->timestamp)) best = snapshot;
@@ -254,6 +255,12 @@ BranchMove rollback_to_time(const Table& table, Millis time, const Guard& guard)
         std::find_if(log.rbegin(), log.rend(), [&](const SnapshotLogEntry& entry) { return entry.timestamp < time; });
     if (shown != log.rend() && std::ranges::count(line, shown->snapshot_id, &Snapshot::id) > 0)
       return point_branch(state, kMainBranch, shown->snapshot_id);
+    if (best && shown == log.rend() && state.metadata->properties.contains(kThinnedProperty)) {
+      const auto kept = kept_state_at(*state.metadata, time - 1);
+      if (kept && std::ranges::count(line, kept->snapshot_id, &Snapshot::id) > 0)
+        best = state.metadata->snapshots.find(kept->snapshot_id);
+      if (!kept || time > kept->until) state.runtime->warn(stand_in_notice(state.name, time, best->timestamp));
+    }
     if (best) return point_branch(state, kMainBranch, best->id);
     if (const Snapshot* then = shown == log.rend() ? nullptr : state.metadata->snapshots.find(shown->snapshot_id))
       refuse_as_no_ancestor(state, *then);

@@ -44,19 +44,19 @@ std::string choice_property(const Properties& properties, std::string_view key,
 
 void validate_properties(const Properties& properties) {
   for (const char* key : {"gc.enabled", "write.wap.enabled", "write.metadata.delete-after-commit.enabled",
-                          "commit.manifest-merge.enabled"}) {
+                          "commit.manifest-merge.enabled", "bergy.upkeep.enabled"}) {
     boolean_property(properties, key);
   }
   for (const char* key :
        {"commit.retry.num-retries", "commit.retry.min-wait-ms", "commit.retry.max-wait-ms",
         "commit.retry.total-timeout-ms", "commit.manifest.min-count-to-merge", "write.metadata.previous-versions-max",
         "history.expire.max-snapshot-age-ms", "history.expire.max-ref-age-ms", "history.expire.grace-period-ms",
-        "write.summary.partition-limit"}) {
+        "write.summary.partition-limit", "bergy.upkeep.grace-period-ms"}) {
     integer_property(properties, key);
   }
   for (const char* key :
        {"history.expire.min-snapshots-to-keep", "write.target-file-size-bytes", "write.parquet.row-group-size-bytes",
-        "write.parquet.page-size-bytes", "commit.manifest.target-size-bytes"}) {
+        "write.parquet.page-size-bytes", "commit.manifest.target-size-bytes", "bergy.upkeep.keep-commits"}) {
     integer_property(properties, key, 1);
   }
   for (const char* command : {"delete", "update", "merge"}) {

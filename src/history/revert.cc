@@ -13,6 +13,7 @@
 #include "history/undo_calls.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -31,7 +32,7 @@ void require_revertible(const Table& table, const Snapshot& snapshot, const Snap
                 hint);
   };
   const std::string name = table_word(table.name);
-  const auto line = ancestors(*table.metadata, head);
+  const auto line = kept_ancestors(*table.metadata, head);
   if (std::ranges::count(line, &snapshot) == 0) {
     const bool cut = head && line.back()->parent_id && snapshot.timestamp < line.back()->timestamp;
     refuse(cut ? NotFound : InvalidInput,
@@ -52,7 +53,10 @@ void require_revertible(const Table& table, const Snapshot& snapshot, const Snap
 class Aftermath {
  public:
   Aftermath(const TableMetadata& metadata, std::string subject, std::span<const BranchSpan> spans, const Snapshot& head)
-      : metadata_(metadata), subject_(std::move(subject)), later_(ancestors(metadata, &head)), line_(ids_in(later_)) {
+      : metadata_(metadata),
+        subject_(std::move(subject)),
+        later_(kept_ancestors(metadata, &head)),
+        line_(ids_in(later_)) {
     later_.erase(std::ranges::find(later_, spans.back().to ? spans.back().to->id : 0, &Snapshot::id), later_.end());
     std::ranges::reverse(later_);
     for (const BranchSpan& span : spans) {

@@ -12,6 +12,7 @@
 #include "format/types.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -120,6 +121,7 @@ class Comparer {
   void compare_ref(const std::string& name) {
     const Snapshot *from = before_.head(name), *to = after_.head(name);
     const bool is_tag = (to ? after_ : before_).refs.at(name).type == RefType::Tag;
+    if (name == kGuardTag) return;
     const std::string ref = name == kMainBranch ? name : (is_tag ? "tag " : "branch ") + name;
     if (!to) {
       if (name == kMainBranch) found_.rows_lost += rows_in(from);
@@ -135,15 +137,19 @@ class Comparer {
     const bool anew = from && came.size() == line.size() && line.back()->parent_id != from->id;
     const std::vector<const Snapshot*> went = only_in(old_line, line);
     const bool moves = from || name == kMainBranch;
-    const RowBalance rows = is_tag ? RowBalance()
-                            : anew ? RowBalance{rows_in(to), rows_in(from)}
-                                   : balance_of(moves ? came : made, went);
+    // Across a gap, only the totals tell.
+    const bool far_back = anew && to->timestamp < from->timestamp && is_ancestor(before_, to->id, from);
+    const int64_t net = rows_in(to) - rows_in(from);
+    const RowBalance rows = is_tag     ? RowBalance()
+                            : far_back ? RowBalance{std::max<int64_t>(0, net), std::max<int64_t>(0, -net)}
+                            : anew     ? RowBalance{rows_in(to), rows_in(from)}
+                                       : balance_of(moves ? came : made, went);
     found_.rows_gained += rows.gained;
     found_.rows_lost += rows.lost;
     found_.rows_updated += rows.updated;
     if (!made.empty()) return add_commits(made, name == kMainBranch ? "" : " on " + ref, anew);
     if (!moves) return found_.add(Ref, fmt::format("create {} at {}", ref, to->id));
-    found_.add(Ref, fmt::format("move {}{} to {}{}", ref, came.empty() ? " back" : "", to->id,
+    found_.add(Ref, fmt::format("move {}{} to {}{}", ref, came.empty() || far_back ? " back" : "", to->id,
                                 counts_moves_ && !is_tag ? rows_phrase(rows, came, went) : ""));
   }
 
@@ -260,7 +266,7 @@ int64_t rows_in(const Snapshot* snapshot) {
 
 bool is_bookkeeping(std::string_view key) {
   return key.starts_with(kHoldPrefix) || key.starts_with(kPinPrefix) || key.starts_with(kProvenancePrefix) ||
-         key == kRolledBackProperty || key == kRewrittenAtKey;
+         key == kThinnedProperty || key == kRolledBackProperty || key == kRewrittenAtKey;
 }
 
 // Either line may have been cut by an expiry, so what lies behind the first shared snapshot counts as shared.

@@ -12,6 +12,7 @@
 #include "lake/difference.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -57,7 +58,7 @@ class StandingReverts {
     Reverts reverts;
     try {
       const Table table = catalog_.load(name);
-      for (const Snapshot* commit : ancestors(*table.metadata, table.metadata->head())) {
+      for (const Snapshot* commit : kept_ancestors(*table.metadata, table.metadata->head())) {
         const auto reverted = commit->count(kRevertedSnapshotKey);
         if (reverted && !reverts.contains(commit->id)) reverts.emplace(*reverted, commit->id);
       }

@@ -4,7 +4,9 @@
 #include <ranges>
 #include "base/errors.h"
 #include "bergy/util/time.h"
+#include "lake/kept_states.h"
 #include "lake/timeline.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -39,7 +41,7 @@ class PastCatalog final : public Catalog {
   }
 
   Table load(const Name& name) override {
-    const Life& life = require(name, EntryType::Table);
+    const Life& life = kept_life(name);
     Table table = reading(name, [&] { return table_version(scope_, life.storage, *life.then()); });
     const Snapshot* head = table.metadata->head();
     if (!life.entries.empty() && head && !head->manifest_list.empty() && !table.storage->exists(head->manifest_list))
@@ -125,10 +127,46 @@ class PastCatalog final : public Catalog {
     return *life;
   }
 
+  // Where a stream has thinned the table's state of that time, its life since the newest that is kept.
+  const Life& kept_life(const Name& name) {
+    const Life& life = require(name, EntryType::Table);
+    const auto is_streams = [](const auto& snapshot) { return is_stream_commit(*snapshot); };
+    try {
+      if (std::ranges::none_of(table_version(scope_, life.storage, *life.then()).metadata->snapshots, is_streams))
+        return life;
+    } catch (const Error& error) {
+      if (error.kind != NotFound) throw;
+    }
+    const std::map<Name, StandIn>& all = stand_ins_in(name.space);
+    const auto kept = all.find(name);
+    if (kept == all.end()) return life;
+    if (!kept->second.life.is_known() || !kept->second.life.then())
+      fail_unknown(name, "the stream that fills it has kept no state from before that");
+    scope_.runtime->warn(kept->second.notice);
+    return kept->second.life;
+  }
+
+  const std::map<Name, StandIn>& stand_ins_in(const Namespace& space) {
+    const Moment& then = moment(space);
+    const std::lock_guard lock(mutex_);
+    if (stand_ins_.contains(space)) return stand_ins_.at(space);
+    std::vector<Name> names;
+    std::vector<Life> lives;
+    for (const auto& [name, life] : then.entries) {
+      if (name.space != space) continue;
+      names.push_back(name);
+      lives.push_back(life);
+    }
+    std::map<Name, StandIn> found;
+    for (auto& [place, kept] : stand_ins(scope_, time_, lives)) found[names[place]] = std::move(kept);
+    return stand_ins_[space] = std::move(found);
+  }
+
   Scope scope_;
   Millis time_;
   std::mutex mutex_;
   std::map<std::vector<std::string>, Moment> moments_;
+  std::map<Namespace, std::map<Name, StandIn>> stand_ins_;
 };
 
 }  // namespace

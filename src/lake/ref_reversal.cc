@@ -9,6 +9,7 @@
 #include "lake/difference.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -35,7 +36,7 @@ void RefReversal::take_back(const TableMetadata& before, const TableMetadata& af
     if (is_made_after(before, *snapshot) && changes_rows(snapshot.get())) made_[snapshot->id];
   }
   for (const std::string& name : names) {
-    if (!name.starts_with(kPinPrefix)) take_back(name, before, after);
+    if (!name.starts_with(kPinPrefix) && !is_thinning_tag(name)) take_back(name, before, after);
   }
 }
 
@@ -57,7 +58,7 @@ void RefReversal::look_at_other_branches() {
   }
   for (const auto& [name, ref] : made_.empty() ? decltype(refs)() : refs) {
     if (ref.type == RefType::Tag) continue;
-    const auto has = contents_of(ancestors(now_, now_.snapshots.find(ref.snapshot_id)));
+    const auto has = contents_of(kept_ancestors(now_, now_.snapshots.find(ref.snapshot_id)));
     const auto is_left = [&](const auto& made) { return !made.second.contains(name) && has.contains(made.first); };
     std::erase_if(staged, [&](SnapshotId id) { return has.contains(id); });
     if (std::ranges::none_of(made_, is_left)) continue;
@@ -74,7 +75,8 @@ void RefReversal::take_back(const std::string& name, const TableMetadata& before
   if (then && left && now && !bergy::take_back(then->retention, left->retention, refs[name].retention))
     verdict_.changed_since("the retention of " + name);
   if (place_of(then) == place_of(left)) return;
-  for (const Snapshot* commit : only_in(ancestors(after, after.head(name)), ancestors(before, before.head(name)))) {
+  for (const Snapshot* commit :
+       only_in(kept_ancestors(after, after.head(name)), kept_ancestors(before, before.head(name)))) {
     if (const auto made = made_.find(commit->id); made != made_.end()) made->second.insert(name);
   }
   if (place_of(now) == place_of(left) && !spans.contains(name)) {
@@ -104,13 +106,13 @@ void RefReversal::note_gone(const std::string& branch) {
 
 void RefReversal::add_span(const std::string& branch, const TableMetadata& before, const TableMetadata& after) {
   const Snapshot *from = before.head(branch), *to = after.head(branch);
-  const auto old_line = ancestors(before, from), new_line = ancestors(after, to);
+  const auto old_line = kept_ancestors(before, from), new_line = kept_ancestors(after, to);
   std::vector<const Snapshot*> gained = only_in(new_line, old_line);
   const std::vector<const Snapshot*> lost = only_in(old_line, new_line);
   if (std::ranges::none_of(gained, changes_rows) && std::ranges::none_of(lost, changes_rows))
     return verdict_.remarks.push_back(fmt::format("the files of {} stay: the same rows are in them", branch));
 
-  const auto line = ancestors(now_, now_.snapshots.find(refs.at(branch).snapshot_id));
+  const auto line = kept_ancestors(now_, now_.snapshots.find(refs.at(branch).snapshot_id));
   const std::unordered_set<SnapshotId> own = ids_in(line), has = contents_of(line);
   if (from && !lost.empty() && own.contains(from->id)) return note_gone(branch);
   // A rollback may have taken the newest of the commits, and a merge may have brought some of those back.
@@ -127,6 +129,8 @@ void RefReversal::add_span(const std::string& branch, const TableMetadata& befor
   const bool starts_later = !oldest || oldest->timestamp >= after.last_updated;
   // An emptied branch starts anew with the next commit.
   if (to ? !has.contains(to->id) && gained.empty() : !starts_later || !oldest || oldest->parent_id) {
+    if (to && !now_.snapshots.find(to->id) && to->timestamp < thinned_past(now_).until)
+      verdict_.refuse("a stream has thinned that commit", "rewind the table to an earlier time");
     if (starts_later && (!oldest || oldest->parent_id))
       verdict_.refuse(fmt::format("the commits of {} after it have expired", branch),
                       "if that expiry is in its grace period, undo it first");

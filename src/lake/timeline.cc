@@ -12,6 +12,7 @@
 #include "catalog/layout.h"
 #include "format/clones.h"
 #include "maintenance/gc/drop_records.h"
+#include "scan/thinning.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -79,10 +80,18 @@ std::vector<JournalEntry> logged_commits(const Table& table, Millis time, Logs l
   std::vector<MetadataLogEntry> versions = {{table.metadata->last_updated, table.metadata_location}};  // newest first
   for (auto metadata = table.metadata; !metadata->metadata_log.empty();) {
     versions.insert(versions.end(), metadata->metadata_log.rbegin(), metadata->metadata_log.rend());
-    const auto& [at, file] = versions.back();
-    if (logs != Logs::All || at <= time || is_first_version(file) || !table.storage->exists(file)) break;
+    if (logs != Logs::All || versions.back().timestamp <= time || is_first_version(versions.back().file)) break;
+    auto next = versions.end() - 1;
+    if (table.metadata->properties.contains(kThinnedProperty)) {
+      const auto first = versions.end() - std::ssize(metadata->metadata_log);
+      const auto link = std::find_if(versions.rbegin(), std::reverse_iterator(first),
+                                     [](const MetadataLogEntry& entry) { return links_metadata_logs(entry.file); });
+      if (link.base() != first) next = link.base() - 1;
+    }
+    if (!table.storage->exists(next->file)) break;
     const Millis newer = metadata->last_updated;
-    metadata = read_table_metadata(*table.storage, file);
+    metadata = read_table_metadata(*table.storage, next->file);
+    versions.erase(next + 1, versions.end());
     if (metadata->last_updated >= newer) break;  // or a log that names its own file would never end
   }
   std::ranges::reverse(versions);

@@ -9,6 +9,7 @@
 #include "format/clones.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/ownership.h"
+#include "scan/thinning.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -41,6 +42,31 @@ std::vector<std::string> superseded_files(const Table& table, Millis cutoff) {
     newer = version;
   }
   std::ranges::reverse(files);
+  return files;
+}
+
+// The same for a table that a stream has thinned, whose logs mostly name files that are gone.
+std::vector<std::string> superseded_among_listed(const Table& table, Millis cutoff) {
+  const auto& log = table.metadata->metadata_log;
+  const auto first_logged = log.empty() ? std::nullopt : metadata_file_version(log[0].file);
+  const std::string folder = parent_of(table.metadata_location);
+  std::vector<std::string> listed, files;
+  table.storage->list(folder, [&](const FileInfo& file) {
+    if (is_metadata_file(file.path) && normal_path(parent_of(file.path)) == normal_path(folder) &&
+        metadata_file_version(file.path) < first_logged)
+      listed.push_back(file.path);
+    return true;
+  });
+  std::ranges::sort(listed, {}, metadata_file_version);
+  for (const std::string& path : listed) try {
+      const auto version = read_table_metadata(*table.storage, path);
+      if (version->uuid != table.metadata->uuid) continue;
+      if (version->last_updated >= cutoff) break;
+      files.push_back(path);
+    } catch (const Error& error) {
+      if (error.kind != NotFound && error.kind != Corrupt) throw;
+    }
+  if (!files.empty()) files.pop_back();  // it was the table's state at the cutoff
   return files;
 }
 
@@ -90,7 +116,9 @@ HistoryTrimmer::Trimmed HistoryTrimmer::trim(const Table& table, Neighbours& nei
   if (file_name_of(table.metadata_location).starts_with('v') || table.catalog->why_files_are_shared() ||
       !may_delete_files(*table.metadata))
     return trimmed;
-  const std::vector<std::string> paths = superseded_files(table, cutoff);
+  const std::vector<std::string> paths = table.metadata->properties.contains(kThinnedProperty)
+                                             ? superseded_among_listed(table, cutoff)
+                                             : superseded_files(table, cutoff);
   if (paths.empty()) return trimmed;
   const Ownership ownership(table, Ownership::Expiry, neighbours);
   FileList files;

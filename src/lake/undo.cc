@@ -8,6 +8,7 @@
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "catalog/file_catalogs.h"
+#include "lake/kept_states.h"
 #include "lake/operations.h"
 #include "lake/rearrange.h"
 #include "lake/row_reversal.h"
@@ -41,18 +42,19 @@ Recorded named_operation(const Scope& scope, const UndoTarget& target) {
               "to have it again, run  bergy undo " + found->undone_by);
 }
 
-// An undo is passed over, so that each further one goes a step further back.
+// An undo is passed over, so that each further one goes a step further back. So is a stream's upkeep.
 Recorded own_operation(const Scope& scope, const UndoTarget& target) {
   const std::string me = own_name();
   const auto start = journal_start(*scope.catalog);
   std::optional<Recorded> found;
   if (start && !me.empty()) {
-    each_operation(scope, {.since = std::max(*start, target.since.value_or(0))}, Logs::None,
-                   [&](const Recorded& operation) {
-                     if (operation.stamp.who == me && operation.stamp.kind != "undo" && operation.undone_by.empty())
-                       found = operation;
-                     return !found;
-                   });
+    each_operation(
+        scope, {.since = std::max(*start, target.since.value_or(0))}, Logs::None, [&](const Recorded& operation) {
+          const Stamp& stamp = operation.stamp;
+          if (stamp.who == me && stamp.kind != "undo" && stamp.kind != "upkeep" && operation.undone_by.empty())
+            found = operation;
+          return !found;
+        });
   }
   if (found) return *std::move(found);
   throw Error(NotFound,
@@ -144,6 +146,12 @@ Intent intent_to_rewind(const Scope& scope, Millis time, const UndoOptions& opti
   if (lives.empty() && !scope.name.empty() && !scope.catalog->namespace_properties(scope.name))
     fail(NotFound, "there is no table or namespace {}, nor was there one then", to_string(scope.name));
   keep_named(scope, lives);
+  Millis earliest = time;
+  for (auto& [place, kept] : stand_ins(scope, time, lives)) {
+    intent.remarks.push_back({to_string(kept.life.last().name), kept.notice});
+    earliest = std::min(earliest, kept.time);
+    lives[place] = std::move(kept.life);
+  }
   for (Life& life : lives) {
     if (life.entries.empty()) continue;
     if (life.is_known()) {
@@ -160,7 +168,7 @@ Intent intent_to_rewind(const Scope& scope, Millis time, const UndoOptions& opti
           fmt::format("nothing was changed; choose a later time, or to leave such tables out, {}", kHowToAccept));
     }
   }
-  intent.undoes = wholly_taken_back(scope, time, intent.goals);
+  intent.undoes = wholly_taken_back(scope, earliest, intent.goals);
   return intent;
 }
 

@@ -6,6 +6,7 @@
 #include "bergy/util/text.h"
 #include "format/compatibility.h"
 #include "procedures/procedure.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -15,8 +16,8 @@ using enum ParamType;
 // Says which commits main has left behind.
 std::vector<Row> report_move(const Invocation& call, const Table& before, const BranchMove& move) {
   const TableMetadata& metadata = *move.table.metadata;
-  const auto kept = ancestors(metadata, metadata.snapshots.find(move.current));
-  auto left = ancestors(metadata, move.previous ? metadata.snapshots.find(*move.previous) : nullptr);
+  const auto kept = kept_ancestors(metadata, metadata.snapshots.find(move.current));
+  auto left = kept_ancestors(metadata, move.previous ? metadata.snapshots.find(*move.previous) : nullptr);
   left.erase(std::mismatch(left.rbegin(), left.rend(), kept.rbegin(), kept.rend()).first.base(), left.end());
   const bool moved = move.previous != move.current;
   const bool schema_changed = metadata.current_schema_id != before.metadata->current_schema_id;

@@ -11,6 +11,7 @@
 #include "format/properties.h"
 #include "format/types.h"
 #include "scan/main_states.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 
@@ -26,7 +27,7 @@ std::vector<const Snapshot*> ancestors(const TableMetadata& metadata, const Snap
 }
 
 bool is_ancestor(const TableMetadata& metadata, SnapshotId ancestor, const Snapshot* of) {
-  return std::ranges::any_of(ancestors(metadata, of),
+  return std::ranges::any_of(kept_ancestors(metadata, of),
                              [&](const Snapshot* s) { return s->id == ancestor || s->parent_id == ancestor; });
 }
 
@@ -72,10 +73,16 @@ const Snapshot& snapshot_as_of(const Table& table, Millis time) {
     if (entry.timestamp <= time && (!best || entry.timestamp > best->timestamp)) best = &entry;
   }
   if (best) return require_snapshot(table, best->snapshot_id);
+  if (const auto kept = kept_state_at(*table.metadata, time)) {
+    if (time >= kept->until) table.runtime->warn(stand_in_notice(table.name, time, kept->until - 1));
+    return require_snapshot(table, kept->snapshot_id);
+  }
   const std::string problem = fmt::format("{} has no snapshot as of {}", to_string(table.name), format_instant(time));
   if (log.empty())
     throw Error(NotFound, problem + ": its snapshot log is empty", "travel by snapshot id or by ref instead");
-  const SnapshotLogEntry& oldest = *std::ranges::min_element(log, {}, &SnapshotLogEntry::timestamp);
+  SnapshotLogEntry oldest = *std::ranges::min_element(log, {}, &SnapshotLogEntry::timestamp);
+  if (const auto earlier = thinned_past(*table.metadata).log; !earlier.empty() && time < earlier[0].since)
+    oldest = {earlier[0].since, earlier[0].snapshot_id};
   throw Error(NotFound,
               fmt::format("{}\nthe oldest point that is left is {}, snapshot {}", problem,
                           format_instant(oldest.timestamp), oldest.snapshot_id),

@@ -7,6 +7,7 @@
 #include "format/properties.h"
 #include "scan/history.h"
 #include "scan/reach.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -40,6 +41,7 @@ std::optional<SnapshotId> merged_by_rows(const Snapshot& commit) {
 }
 
 std::unordered_set<SnapshotId> closure(const TableMetadata& metadata, const Snapshot* head, bool through_picks) {
+  const auto bridges = thinned_past(metadata).bridges;  // a stream's commits have merged nothing
   std::unordered_set<SnapshotId> ids;
   std::vector<SnapshotId> open;
   if (head) open.push_back(head->id);
@@ -48,8 +50,9 @@ std::unordered_set<SnapshotId> closure(const TableMetadata& metadata, const Snap
     open.pop_back();
     const Snapshot* snapshot = metadata.snapshots.find(id);
     if (!ids.insert(id).second || !snapshot) continue;
-    for (const auto next :
-         {snapshot->parent_id, through_picks ? snapshot->count(kMergedSnapshotKey) : merged_by_rows(*snapshot)}) {
+    const bool is_bridged = bridges.contains(id) && !metadata.snapshots.find(snapshot->parent_id.value_or(0));
+    for (const auto next : {is_bridged ? bridges.at(id) : snapshot->parent_id,
+                            through_picks ? snapshot->count(kMergedSnapshotKey) : merged_by_rows(*snapshot)}) {
       if (next) open.push_back(*next);
     }
   }

@@ -1,6 +1,7 @@
 #include "ingest/stream/loop.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
 #include "base/errors.h"
@@ -9,8 +10,10 @@
 #include "commit/evolve.h"
 #include "ingest/stream/delivery.h"
 #include "ingest/stream/rejects.h"
+#include "ingest/upkeep/upkeep.h"
 #include "rows/evolving_writes.h"
 #include "scan/stream_positions.h"
+#include "scan/thinning.h"
 
 namespace bergy::stream {
 namespace {
@@ -33,7 +36,11 @@ std::vector<Update> note_first_stream(const Table& table, Attempt& attempt) {
 class Loop final : Delivery {
  public:
   Loop(Source& source, const SourceRequest& request, const LoopOptions& options)
-      : source_(source), request_(request), options_(options), runtime_(*options.catalog.runtime) {
+      : source_(source),
+        request_(request),
+        options_(options),
+        runtime_(*options.catalog.runtime),
+        upkeep_(options, source.name()) {
     progress_.stream = source.name();
     for (const Name& name : source.tables()) {
       targets_[name].is_stale = request.afresh;
@@ -128,9 +135,20 @@ class Loop final : Delivery {
     conflicts_ = 0;
     if (std::exchange(away_since_, std::nullopt)) runtime_.note("going on");
     if (caught_up) progress_.last_caught_up = now();
+    look_after_tables(caught_up);
     report();
     if (caught_up && !request_.once) pause_until(due_);
     return caught_up && request_.once;
+  }
+
+  void look_after_tables(bool caught_up) {
+    if (auto rejects = std::exchange(rejects_table_, std::nullopt)) upkeep_.run(std::array{&*rejects}, !caught_up);
+    if (std::exchange(commits_looked_after_, progress_.commits) == progress_.commits) return;
+    std::vector<Table*> tables;
+    for (auto& [name, target] : targets_) {
+      if (target.table) tables.push_back(&*target.table);
+    }
+    upkeep_.run(tables, !caught_up);
   }
 
   // True if a position is not where this process left it.
@@ -182,8 +200,9 @@ class Loop final : Delivery {
 
   void flush_rejects() {
     if (rejects_.empty()) return;
-    options_.as_operation("reject",
-                          [&] { store_rejects(options_, progress_.stream, targets_.begin()->first, rejects_); });
+    options_.as_operation("reject", [&] {
+      rejects_table_ = store_rejects(options_, progress_.stream, targets_.begin()->first, rejects_);
+    });
     runtime_.warn(fmt::format("put {} into {}; the first is {}: {}", counted(std::ssize(rejects_), "record"),
                               to_string(*options_.rejects), rejects_[0].position, rejects_[0].cause));
     rejected_ += std::ssize(rejects_);
@@ -192,25 +211,28 @@ class Loop final : Delivery {
   }
 
   // The check that makes a stream exactly once: the commit lands only on the position that it was read from.
-  TableFeed::Summary moving_on(const Filled& target, const std::string& next) const {
-    return [this, &target, next](const Table& table, const Snapshot* head) {
+  TableFeed::Summary moving_on(const Filled& target, const std::string& next, Millis moment) const {
+    return [this, &target, next, moment](const Table& table, const Snapshot* head) {
       StreamPositions all = target.is_stale ? StreamPositions() : positions(table, head);
       if (position_in(all, progress_.stream) != target.position)
         fail(Conflict, "another process has moved the position of {}", to_string(table.name));
       all[progress_.stream] = next;
-      return Properties{{kStreamKey, progress_.stream}, {kPositionsKey, encode_positions(all)}};
+      Properties summary = {{kStreamKey, progress_.stream}, {kPositionsKey, encode_positions(all)}};
+      if (targets_.size() > 1) summary[kMomentKey] = std::to_string(moment);
+      return summary;
     };
   }
 
   void commit_feeds() {
     if (position.is_null()) throw std::logic_error("a source has given rows without a position");
     const std::string next = Json::parse(position.dump()).dump();
+    const Millis moment = now();
     std::deque<std::vector<Step>> steps;
     std::vector<TableSteps> parts;
     std::map<Name, Progress::OfTable> done;
     for (auto& [name, feed] : feeds_) {
       const Filled& target = targets_.at(name);
-      PreparedWrite prepared = feed.prepare(moving_on(target, next));
+      PreparedWrite prepared = feed.prepare(moving_on(target, next, moment));
       Progress::OfTable& result = done[name] = {prepared.written};
       const Step add = [&result, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
         std::vector<Update> updates = step(state, attempt);
@@ -282,6 +304,9 @@ class Loop final : Delivery {
   const SourceRequest& request_;
   const LoopOptions& options_;
   Runtime& runtime_;
+  Upkeep upkeep_;
+  std::optional<Table> rejects_table_;  // if it has been written since the last upkeep
+  int64_t commits_looked_after_ = 0;
   std::map<Name, Filled> targets_;
   Progress progress_;
   bool needs_seek_ = true, has_sought_ = false;

@@ -11,6 +11,7 @@
 #include "maintenance/rewrite/status_calls.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -112,6 +113,13 @@ class LossFinder {
     return commits;
   }
 
+  // The same up to the head, but for those that a stream has thinned.
+  std::optional<Commits> commits_since(const Snapshot& from) const {
+    const Commits line = kept_ancestors(metadata_, metadata_.head());
+    const auto end = std::ranges::find(line, &from);
+    return end == line.end() ? std::nullopt : std::optional(Commits(line.begin(), end));
+  }
+
   // What came before it has expired, so only its own summary tells.
   void look_at_first() {
     const Snapshot& first = *states_[0].snapshot;
@@ -135,8 +143,19 @@ class LossFinder {
         *commits, [](const Snapshot* commit) { return commit->operation() == "replace" || is_revert(*commit); });
   }
 
+  // What a stream did in the commits that it has thinned came bit by bit, and is no loss.
+  bool follows_gap(const MainState& state) const {
+    const Snapshot& commit = *state.snapshot;
+    return state.since == commit.timestamp && commit.parent_id && !metadata_.snapshots.find(*commit.parent_id);
+  }
+
   void look_at(size_t place) {
     const Snapshot &before = *states_[place - 1].snapshot, &after = *states_[place].snapshot;
+    if (follows_gap(states_[place]) && is_stream_commit(after)) {
+      least_ = rows_by_summary(after).value_or(0);
+      counted_ = place;
+      return;
+    }
     const auto commits = commits_from(before, after);
     int64_t most_lost = commits ? 0 : kUnbounded;
     for (const Snapshot* commit : commits.value_or(Commits()))
@@ -170,7 +189,7 @@ class LossFinder {
 
   void deduct_reverts(Loss& loss, const Commits& commits) const {
     const Snapshot& after = *metadata_.snapshots.find(loss.snapshot_id);
-    const auto since = commits_from(after, *metadata_.head());
+    const auto since = commits_since(after);
     const bool is_forward_again =
         commits.empty() && loss.previous_id && is_ancestor(metadata_, *loss.previous_id, metadata_.head());
     if (is_forward_again || (!since && is_gone_back(after))) loss.missing = 0;
@@ -235,7 +254,7 @@ class LossFinder {
 
   // Whether main has since returned to a line from before that snapshot.
   bool is_gone_back(const Snapshot& snapshot) const {
-    return ancestors(metadata_, metadata_.head()).back()->timestamp < snapshot.timestamp;
+    return kept_ancestors(metadata_, metadata_.head()).back()->timestamp < snapshot.timestamp;
   }
 
   const Table& table_;
@@ -267,7 +286,7 @@ std::vector<Loss> losses_in(const Table& table, std::span<const MainState> state
 }
 
 std::vector<Loss> losses(const Table& table) {
-  return at_edge([&] { return losses_in(table, main_states(table)); });
+  return at_edge([&] { return losses_in(table, with_kept_past(*table.metadata, main_states(table))); });
 }
 
 }  // namespace bergy

@@ -22,6 +22,7 @@
 #include "maintenance/gc/orphans.h"
 #include "maintenance/health/due.h"
 #include "scan/history.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -51,10 +52,11 @@ class Examiner {
       const std::vector<MainState> states = main_states(table_);
       std::optional<ScanPlan> files = files_to_examine(table_);
       status_.rows = files ? count_rows(table_, *metadata_.head(), files->tasks) : count_rows(table_, metadata_.head());
-      if (!states.empty()) status_.recoverable_since = states[0].since;
+      const std::vector<MainState> kept = with_kept_past(metadata_, states);
+      if (!kept.empty()) status_.recoverable_since = kept[0].since;
       const HeldPast past = held_past(table_);
-      for (const Loss& loss : losses_in(past.table, past.until.empty() ? states : main_states(past.table)))
-        look_at(loss, past);
+      const auto all = past.until.empty() ? kept : with_kept_past(*past.table.metadata, main_states(past.table));
+      for (const Loss& loss : losses_in(past.table, all)) look_at(loss, past);
       look_at_writes(states);
       look_at_files(std::move(files));
       options_.measure_storage ? measure_storage() : add_up_storage();
@@ -166,6 +168,8 @@ class Examiner {
     MaintenancePlan plan = due_maintenance(table_, std::move(files));
     status_.due = std::move(plan.due);
     status_.small_files = plan.files_to_compact;
+    // A stream leaves a few small files in each partition, and merges them itself.
+    if (head && is_stream_commit(*head) && is_looked_after(metadata_)) return;
     if (status_.small_files >= kManyFiles)
       raise("small-files", order_of(status_.small_files), counted(status_.small_files, "file") + " should be compacted",
             {"maintain"});

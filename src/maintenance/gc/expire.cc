@@ -14,6 +14,7 @@
 #include "scan/history.h"
 #include "scan/lineage.h"
 #include "scan/manifests.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -98,32 +99,21 @@ Ownership caught_up(const Ownership& known, Table table) {
   }
 }
 
-// A REST server drops a ref that was made during the commit along with its snapshot. The files are then all that is
-// left.
-void require_no_ref_lost(const Table& before, const Expiry& done) {
-  for (const Table& state : states_between(before, done.table)) {
-    for (const auto& [name, ref] : state.metadata->refs) {
-      if (!done.plan.snapshots.contains(ref.snapshot_id) || std::ranges::count(done.plan.refs, name) > 0) continue;
-      throw Error(
-          Unavailable,
-          fmt::format("someone made the ref {} at snapshot {} while that expired, and the catalog dropped both; "
-                      "no file was deleted",
-                      name, ref.snapshot_id),
-          fmt::format("until remove_orphan_files runs, its rows are in  iceberg_scan({}) VERSION AS OF {}",
-                      quote(state.metadata_location, '\''), ref.snapshot_id));
-    }
-  }
-}
+enum class ExpiryGoal { Expire, FreeEnded, FreeAll };
 
 // One try, which another expiry may spoil by deleting what this one reads.
 class Expirer {
  public:
-  Expirer(const Table& table, Ownership ownership, const ExpireOptions& options, Millis now, bool only_frees)
-      : table_(table), ownership_(std::move(ownership)), options_(options), now_(now), only_frees_(only_frees) {
+  Expirer(const Table& table, Ownership ownership, const ExpireOptions& options, Millis now, ExpiryGoal goal)
+      : table_(table),
+        ownership_(std::move(ownership)),
+        options_(options),
+        now_(now),
+        only_frees_(goal != ExpiryGoal::Expire) {
     const Millis grace = options.grace_period ? *options.grace_period : grace_period_of(*table.metadata);
     if (const Millis until = end_of_grace(now, grace); until > now) result_.held_until = until;
     for (Hold& hold : holds_of(*table.metadata))
-      (only_frees || hold.until <= now ? ended_ : running_).push_back(std::move(hold));
+      (goal == ExpiryGoal::FreeAll || hold.until <= now ? ended_ : running_).push_back(std::move(hold));
   }
 
   Expiry run() && {
@@ -183,13 +173,7 @@ class Expirer {
     ownership_.require_allowed(state);
     ExpiryPlan& leaving = result_.plan = plan(*state.metadata);
     std::erase_if(leaving.snapshots, [&](SnapshotId id) { return !intended_.snapshots.contains(id); });
-    std::vector<Update> updates;
-    if (!leaving.snapshots.empty()) updates = remember_rollbacks(*state.metadata, leaving);
-    for (const std::string& name : leaving.refs) updates.emplace_back(RemoveRef{name});
-    if (!leaving.snapshots.empty()) {
-      updates.emplace_back(RemoveSnapshots{{leaving.snapshots.begin(), leaving.snapshots.end()}});
-      if (result_.held_until) updates.push_back(hold_snapshots(state, leaving.snapshots, *result_.held_until, attempt));
-    }
+    std::vector<Update> updates = expiry_updates(state, leaving, result_.held_until, attempt);
     for (const Hold& hold : ended_) {
       if (state.metadata->properties.contains(hold.property)) updates.emplace_back(RemoveProperties{{hold.property}});
     }
@@ -226,7 +210,7 @@ class Expirer {
   Expiry result_;
 };
 
-Expiry run_expiry(const Table& table, const ExpireOptions& options, Neighbours* neighbours, bool only_frees) {
+Expiry run_expiry(const Table& table, const ExpireOptions& options, Neighbours* neighbours, ExpiryGoal goal) {
   Neighbours own(table.catalog);
   const Ownership ownership(table, Ownership::Expiry, neighbours ? *neighbours : own);
   for (const SnapshotId id : options.snapshot_ids) require_snapshot(table, id);
@@ -234,7 +218,7 @@ Expiry run_expiry(const Table& table, const ExpireOptions& options, Neighbours* 
   Backoff backoff(table);
   for (Table base = options.dry_run ? rehearsal(table) : release_pins(table);; base = base.refreshed()) {
     try {
-      return Expirer(base, ownership, options, now, only_frees).run();
+      return Expirer(base, ownership, options, now, goal).run();
     } catch (const SnapshotExpired&) {  // another expiry got there first
       if (!backoff.wait()) throw;
     }
@@ -243,12 +227,42 @@ Expiry run_expiry(const Table& table, const ExpireOptions& options, Neighbours* 
 
 }  // namespace
 
+std::vector<Update> expiry_updates(const Table& state, const ExpiryPlan& leaving, std::optional<Millis> held_until,
+                                   Attempt& attempt, bool thins) {
+  std::vector<Update> updates;
+  for (const std::string& name : leaving.refs) updates.emplace_back(RemoveRef{name});
+  if (leaving.snapshots.empty()) return updates;
+  std::ranges::move(remember_rollbacks(*state.metadata, leaving), std::back_inserter(updates));
+  if (thins || state.metadata->properties.contains(kThinnedProperty))
+    updates.push_back(remember_gaps(*state.metadata, leaving.snapshots, thins));
+  updates.emplace_back(RemoveSnapshots{{leaving.snapshots.begin(), leaving.snapshots.end()}});
+  if (held_until) updates.push_back(hold_snapshots(state, leaving.snapshots, *held_until, attempt));
+  return updates;
+}
+
+void require_no_ref_lost(const Table& before, const Expiry& done) {
+  for (const Table& state : states_between(before, done.table)) {
+    for (const auto& [name, ref] : state.metadata->refs) {
+      if (!done.plan.snapshots.contains(ref.snapshot_id) || std::ranges::count(done.plan.refs, name) > 0) continue;
+      throw Error(
+          Unavailable,
+          fmt::format("someone made the ref {} at snapshot {} while that expired, and the catalog dropped both; "
+                      "no file was deleted",
+                      name, ref.snapshot_id),
+          fmt::format("until remove_orphan_files runs, its rows are in  iceberg_scan({}) VERSION AS OF {}",
+                      quote(state.metadata_location, '\''), ref.snapshot_id));
+    }
+  }
+}
+
 Expiry expire_snapshots(const Table& table, const ExpireOptions& options, Neighbours* neighbours) {
-  return run_expiry(table, options, neighbours, false);
+  return run_expiry(table, options, neighbours, ExpiryGoal::Expire);
 }
 
 Expiry free_held_files(const Table& table, const ExpireOptions& options, Neighbours* neighbours) {
-  return run_expiry(table, options, neighbours, true);
+  return run_expiry(table, options, neighbours, ExpiryGoal::FreeAll);
 }
+
+Expiry free_ended_holds(const Table& table) { return run_expiry(table, {}, nullptr, ExpiryGoal::FreeEnded); }
 
 }  // namespace bergy

@@ -11,6 +11,8 @@
 #include "format/properties.h"
 #include "scan/history.h"
 #include "scan/overlap.h"
+#include "scan/stream_positions.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -26,7 +28,8 @@ std::vector<std::string> streams_of(const Snapshot& snapshot) {
     streams.push_back("flink." + *job + (sink ? "." + *sink : ""));
   }
   if (const auto query = string_property(summary, "spark.sql.streaming.queryId")) streams.push_back("spark." + *query);
-  constexpr std::string_view kOffsets = "kafka.connect.offsets.";  // then the control topic and the group
+  if (summary.contains(kPositionsKey)) streams.emplace_back("bergy.ingest");  // all of them at once
+  constexpr std::string_view kOffsets = "kafka.connect.offsets.";             // then the control topic and the group
   for (auto entry = summary.lower_bound(kOffsets); entry != summary.end() && entry->first.starts_with(kOffsets);
        ++entry)
     streams.push_back("kafka-connect." + entry->first.substr(kOffsets.size()));
@@ -58,8 +61,8 @@ class ExpiryPlanner {
         throw Error(InvalidInput, fmt::format("cannot expire snapshot {}: the ref {} names it", ref.snapshot_id, name),
                     "move or drop the ref first");
       }
-      retained_.insert(metadata_.head(name)->id);
-      if (ref.type == RefType::Branch) retain_line(ancestors(metadata_, metadata_.head(name)), ref.retention);
+      if (name != kGuardTag) retained_.insert(metadata_.head(name)->id);
+      if (ref.type == RefType::Branch) retain_line(kept_ancestors(metadata_, metadata_.head(name)), ref.retention);
     }
     for (const auto& snapshot : metadata_.snapshots) {
       // One on no branch, such as the bad commit after a rollback, stays until it is older than the cutoff.
@@ -67,10 +70,21 @@ class ExpiryPlanner {
           retained_.contains(snapshot->id) || (!on_a_branch_.contains(snapshot->id) && time_of(*snapshot) >= cutoff_);
       if (!kept || is_named(snapshot->id)) plan.snapshots.insert(snapshot->id);
     }
+    settle_guard(plan);
     return plan;
   }
 
  private:
+  // The guard goes only with the last of the snapshots that lie beyond a gap.
+  void settle_guard(ExpiryPlan& plan) const {
+    const Snapshot* guarded = metadata_.head(kGuardTag);
+    if (!guarded || !plan.snapshots.contains(guarded->id) || std::ranges::count(plan.refs, kGuardTag) > 0) return;
+    const bool is_needed = std::ranges::any_of(metadata_.snapshots, [&](const auto& snapshot) {
+      return snapshot->timestamp < guarded->timestamp && !plan.snapshots.contains(snapshot->id);
+    });
+    is_needed ? void(plan.snapshots.erase(guarded->id)) : void(plan.refs.emplace_back(kGuardTag));
+  }
+
   bool is_named(SnapshotId id) const { return std::ranges::count(options_.snapshot_ids, id) > 0; }
   Millis time_of(const Snapshot& snapshot) const {
     return options_.older_than ? snapshot.timestamp : uses_.at(snapshot.id);
@@ -153,6 +167,7 @@ LastUses last_uses(const TableMetadata& metadata, LastUses former) {
   }
   const auto& log = metadata.snapshot_log;
   for (size_t i = 0; i + 1 < log.size(); ++i) note_use(former, log[i].snapshot_id, log[i + 1].timestamp);
+  for (const Shown& state : thinned_past(metadata).log) note_use(former, state.snapshot_id, state.until);
   // A table that was replaced by an empty one has no entry for that.
   if (!log.empty() && !metadata.head()) note_use(former, log.back().snapshot_id, metadata.last_updated);
   return former;

@@ -10,6 +10,8 @@
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/orphans.h"
 #include "scan/history.h"
+#include "scan/stream_positions.h"
+#include "scan/thinning.h"
 
 namespace bergy {
 namespace {
@@ -63,7 +65,7 @@ std::unordered_map<SnapshotId, Kept> explain_retention(const TableMetadata& meta
     const Millis age = std::max<Millis>(0, ref.retention.max_snapshot_age.value_or(default_age));
     const int64_t last =
         ref.retention.min_snapshots_to_keep ? *ref.retention.min_snapshots_to_keep : min_snapshots_to_keep(metadata);
-    const auto line = ancestors(metadata, head);
+    const auto line = kept_ancestors(metadata, head);
     const size_t among_last = length_for_states(line, last);
     const auto streams = checkpoints(metadata, line);
     Millis last_use = INT64_MIN;  // of it or an older one, since expiry leaves no gap
@@ -81,6 +83,7 @@ std::unordered_map<SnapshotId, Kept> explain_retention(const TableMetadata& meta
         claim(snapshot, ref_until, fmt::format("the stream {} passes it to restart on", streams.back().stream), name);
     }
     for (const auto& [stream, place] : streams) {
+      if (place == 0 && line[0]->summary.contains(kPositionsKey)) continue;  // its positions hold nothing back
       claim(*line[place], ref_until,
             fmt::format("the stream {} (if it will not run again, SET TBLPROPERTIES {}) restarts from it on", stream,
                         retirement_of(stream, *line[place])),
