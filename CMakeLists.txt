@@ -24,6 +24,11 @@ endif()
 
 add_executable(many_files EXCLUDE_FROM_ALL bench/many_files.cc)
 target_link_libraries(many_files PRIVATE libbergy)
+if(NOT BERGY_CORE_ONLY)
+  add_executable(stream_upkeep EXCLUDE_FROM_ALL bench/stream_upkeep.cc)
+  target_include_directories(stream_upkeep PRIVATE tests)
+  target_link_libraries(stream_upkeep PRIVATE bergy_headers libbergy libbergy_rows ${arrow_libraries})
+endif()
 
 enable_testing()
 add_subdirectory(tests)

@@ -22,7 +22,7 @@ INTEROP := "$(BIN)/python" tools/interop.py
 BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
-.PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
+.PHONY: upkeep-costs all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
 .PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
@@ -112,6 +112,10 @@ growth: all
 costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python bench/costs.py
+
+upkeep-costs: all
+	$(RUN) cmake --build --preset release --target stream_upkeep
+	build/bin/stream_upkeep
 
 history-costs: all
 	$(RUN) python bench/history.py

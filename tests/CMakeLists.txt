@@ -53,6 +53,7 @@ set_target_properties(remote_tests PROPERTIES INSTALL_RPATH ${scripted} BUILD_WI
 
 bergy_test(rows "libbergy_rows;${arrow_libraries}" columnar files cluster fuzz/load_test.cc)
 bergy_test(maintenance "libbergy_rows;${arrow_libraries}" simulation/maintenance)
+bergy_test(upkeep "libbergy_rows;${arrow_libraries}" ingest/upkeep)
 # These link only what a user's program does.
 bergy_test(session "" api session simulation/history simulation/session simulation/transfers)
 add_dependencies(session_tests bergy_modules)

@@ -52,6 +52,7 @@ void delete_versions(const Table& before, const std::set<SnapshotId>& thinned, c
   const auto& log = before.metadata->snapshot_log;
   const auto is_thinned = [&](const SnapshotLogEntry& entry) { return thinned.contains(entry.snapshot_id); };
   const auto first = std::ranges::find_if(log, is_thinned);
+  if (std::ranges::none_of(before.metadata->metadata_log, links_metadata_logs, &MetadataLogEntry::file)) return;
   // Where tables are only folders, a writer that is behind would take the name of a deleted file for the next version.
   if (first == log.end() || file_name_of(before.metadata_location).starts_with('v')) return;
   std::vector<MetadataLogEntry> versions = versions_since(before, first->timestamp);
