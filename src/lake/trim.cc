@@ -49,7 +49,7 @@ std::vector<std::string> superseded_files(const Table& table, Millis cutoff) {
 std::vector<std::string> superseded_among_listed(const Table& table, Millis cutoff) {
   const auto& log = table.metadata->metadata_log;
   const auto first_logged = log.empty() ? std::nullopt : metadata_file_version(log[0].file);
-  const std::string folder = parent_of(table.metadata_location);
+  const std::string folder(parent_of(table.metadata_location));
   std::vector<std::string> listed, files;
   table.storage->list(folder, [&](const FileInfo& file) {
     if (is_metadata_file(file.path) && normal_path(parent_of(file.path)) == normal_path(folder) &&
