@@ -22,8 +22,8 @@ INTEROP := "$(BIN)/python" tools/interop.py
 BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
-.PHONY: upkeep-costs all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
-.PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
+.PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
+.PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs index-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
 all: configure-release
@@ -113,9 +113,15 @@ costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python bench/costs.py
 
+.PHONY: upkeep-costs
 upkeep-costs: all
 	$(RUN) cmake --build --preset release --target stream_upkeep
 	build/bin/stream_upkeep
+
+# ARGS are the table's rows, and the memory limit in megabytes.
+index-costs: all
+	$(RUN) cmake --build --preset release --target key_index
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && build/bin/key_index "$$folder" $(or $(ARGS),100000000 256)
 
 history-costs: all
 	$(RUN) python bench/history.py
