@@ -1,6 +1,7 @@
 // Measures whether a stream's table stays level: a commit's cost, a reader's time, and the files, early and late.
 //
-// Usage: stream_upkeep [COMMITS]. The clock skips five seconds for each commit, so the hours pass as in a real stream.
+// Usage: stream_upkeep [COMMITS [partitioned]]. The clock skips five seconds for each commit, so the hours pass as in a
+// real stream.
 #include <fmt/format.h>
 
 #include <ctime>
@@ -92,12 +93,16 @@ void measure(std::string_view title, const tiny::StepShape& shape, int64_t commi
 int main(int count, char** arguments) {
   const int64_t commits = count > 1 ? bergy::parse_integer(arguments[1]).value_or(0) : 10'000;
   if (commits < 500) {
-    fmt::print(stderr, "usage: stream_upkeep [COMMITS, at least 500]\n");
+    fmt::print(stderr, "usage: stream_upkeep [COMMITS, at least 500 [partitioned]]\n");
     return 2;
   }
-  fmt::print("Means over the second → the last tenth of {} commits. Times are processor time, with upkeep.\n\n", commits);
+  fmt::print("Means over the second → the last tenth of {} commits. Times are processor time, with upkeep.\n\n",
+             commits);
   fmt::print("| Stream | A commit, ms | A lookup, ms | Metadata file, kB | Snapshots | Live files | All files |\n");
   fmt::print("|---|---|---|---|---|---|---|\n");
   bergy::measure("Appends of 100 rows", {.rows = 100}, commits);
   bergy::measure("Upserts of 100 among 50,000 keys", {.rows = 100, .keys = 50'000}, commits);
+  if (count < 3) return 0;
+  bergy::measure("Appends, to 8 partitions", {.rows = 100, .partitions = 8}, commits);
+  bergy::measure("Upserts, to 8 partitions", {.rows = 100, .keys = 50'000, .partitions = 8}, commits);
 }

@@ -74,7 +74,8 @@ class StepSource final : public stream::Source {
       const Schema& schema = feed.table().metadata->schema();
       const Batch batch = make_batch(schema.fields, rows);
       if (shape_.keys == 0) feed.append(batch);
-      if (shape_.keys > 0) feed.change(schema.identifier_field_ids, {batch, std::vector(rows.size(), stream::Op::Upsert)});
+      if (shape_.keys > 0)
+        feed.change(schema.identifier_field_ids, {batch, std::vector(rows.size(), stream::Op::Upsert)});
     }
     delivery.position = step_;
     return step_ == last_;

@@ -61,6 +61,10 @@ Ids touched_by_others(const TableMetadata& metadata, const Line& line) {
     const Snapshot* next = metadata.snapshots.find(log[i].snapshot_id);
     if (!next || next->parent_id != log[i - 1].snapshot_id) ids.insert({log[i - 1].snapshot_id, log[i].snapshot_id});
   }
+  // The last state with the old columns has the values of one that was dropped.
+  for (size_t i = 1; i < line.size(); ++i) {
+    if (line[i]->schema_id != line[i - 1]->schema_id) ids.insert(line[i]->id);
+  }
   return ids;
 }
 

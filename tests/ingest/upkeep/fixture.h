@@ -65,7 +65,7 @@ class StreamFixture : public testing::Test {
   static Steps rows(const Table& table, const Version& version = {}) {
     Steps found;
     for (const Row& row : scan(table, {.version = version}).all())
-      EXPECT_TRUE(found.emplace(std::get<int64_t>(row[0]), std::get<int64_t>(row[1])).second) << "an id is there twice";
+      EXPECT_TRUE(found.emplace(row[0].integer(), row[1].integer()).second) << "an id is there twice";
     return found;
   }
 
@@ -102,7 +102,8 @@ class StreamFixture : public testing::Test {
   std::vector<std::string> files() const {
     const Table table = load();
     std::vector<std::string> paths;
-    table.storage->list(table.metadata->location, [&](const FileInfo& file) { return paths.push_back(file.path), true; });
+    table.storage->list(table.metadata->location,
+                        [&](const FileInfo& file) { return paths.push_back(file.path), true; });
     return paths;
   }
 

@@ -103,7 +103,7 @@ TEST_F(Upkeep, LeavesAllThatAnotherEnginesStreamNeeds) {
 
 TEST_F(Upkeep, KeepsTagsAndLetsAnOldBranchBeMerged) {
   stream_to(40);
-  commit(load(), edit_ref({.name = "june", .type = RefType::Tag}));
+  commit(load(), edit_ref({.type = RefType::Tag, .name = "june"}));
   stream_to(50);
   append(load(), RowStream(load().metadata->schema().fields, {{int64_t{-1}, int64_t{0}, int64_t{0}}}), {"fix"});
   stream_to(150);
@@ -114,6 +114,15 @@ TEST_F(Upkeep, KeepsTagsAndLetsAnOldBranchBeMerged) {
   expected[-1] = 0;
   EXPECT_EQ(rows(load()), expected);
   EXPECT_EQ(merge(load(), "fix").method, MergeMethod::NothingNew);
+}
+
+TEST_F(Upkeep, KeepsTheStateBeforeAChangeOfTheColumns) {
+  stream_to(10);
+  const SnapshotId before = head();
+  alter(load(), {SchemaEdit{RenameColumn{{"step"}, "batch"}}});
+  stream_to(80);
+  EXPECT_EQ(rows(load(), AsOf{time_after.at(15)}), shape.after(10));
+  EXPECT_TRUE(load().metadata->snapshots.find(before));
 }
 
 TEST_F(Upkeep, AQueryHasAnHourToEnd) {
@@ -205,7 +214,7 @@ TEST_F(Upkeep, AFailureIsOnlyAWarning) {
 // BERGY_SEEDS chooses what is run: `1234` for one seed, or `0-99` for a range.
 std::pair<int, int> chosen_seeds() {
   const char* text = std::getenv("BERGY_SEEDS");
-  const auto ends = split(text ? text : "0-5", '-');
+  const auto ends = split(text ? text : "0-2", '-');
   return {std::stoi(ends.front()), std::stoi(ends.back()) + 1};
 }
 

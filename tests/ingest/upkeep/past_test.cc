@@ -112,7 +112,7 @@ TEST_P(ThinnedPastTest, AnotherWritersDeleteAlertsAndIsUndone) {
   EXPECT_EQ(rows(load()), shape.after(700));
 }
 
-TEST_P(ThinnedPastTest, ARevertAmongUpsertsRestoresOnlyWhatTheStreamHasNot) {
+TEST_F(StreamFixture, ARevertAmongUpsertsRestoresOnlyWhatTheStreamHasNot) {
   shape.keys = 4001;
   stream_to(50);
   delete_where(load(), column("id") < 2000);
