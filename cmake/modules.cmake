@@ -30,7 +30,7 @@ bergy_files(libbergy_rows rows_entry ${rows_files})
 bergy_folders(libbergy_rows columns
   columnar files files/avro files/orc files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
   ingest/keyed)
-bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
+bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/folder ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
 bergy_folders(libbergy_rows OFF sql/duckdb/dialect)

@@ -1,11 +1,15 @@
 #include "base/linux.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <fstream>
 
@@ -29,6 +33,21 @@ bool rename_unless_taken(const std::string& from, const std::string& to) {
 }
 
 void start_writing_to_disk(int descriptor) { sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+// A read lease is refused for such a file. Whoever opens it during the lease sends a signal, so that must be a harmless
+// one.
+bool is_open_for_writing(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (file < 0) return false;
+  struct statfs system{};
+  // Over a network, a refusal only means that the server has not lent the file.
+  const bool is_shared = fstatfs(file, &system) != 0 || system.f_type == NFS_SUPER_MAGIC ||
+                         system.f_type == 0xff534d42 /* CIFS */ || system.f_type == 0xfe534d42 /* SMB2 */;
+  const bool is_open =
+      !is_shared && fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+  close(file);
+  return is_open;
+}
 
 bool lock_open_file(int descriptor, int type, off_t start, off_t size) {
   const struct flock range{.l_type = static_cast<short>(type), .l_whence = SEEK_SET, .l_start = start, .l_len = size};

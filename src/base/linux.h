@@ -20,6 +20,9 @@ std::string path_of_descriptor(int descriptor);
 bool rename_unless_taken(const std::string& from, const std::string& to);
 // Starts to write the file's changes to the disk, and does not wait. Errors show in the next fsync().
 void start_writing_to_disk(int descriptor);
+// Whether some process on this machine has the file open for writing. The system tells only the file's owner; for
+// others this is false.
+bool is_open_for_writing(const std::string& path);
 
 // Locks that belong to the open file and not to the process. `type` is F_RDLCK, F_WRLCK or F_UNLCK, and a `size` of 0
 // means to the end. Does not wait; false with errno set.

@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 #include "bergy/frontend/commands.h"
+#include "bergy/frontend/input_options.h"
 #include "bergy/frontend/procedures.h"
 #include "bergy/frontend/server.h"
 #include "bergy/load.h"
@@ -293,23 +294,19 @@ class CommandLine {
     InputOptions& input = load_.input;
     command->add_flag("--evolve-schema", input.evolve_schema,
                       "Add the columns and fields that the table lacks, and widen types");
-    command
-        ->add_option("--ignore-folder", input.ignored_folders, "Folders named KEY=... are no column; may be repeated")
-        ->type_name("KEY")
-        ->allow_extra_args(false);
-    command->add_option("--input-format", input.format, "csv, tsv, json, jsonl or parquet; found out if not given");
-    command->add_option("--encoding", input.encoding, "Such as cp932, cp949 or windows-1252");
-    command->add_option("--delimiter", input.delimiter, "Between the cells of a CSV");
-    command->add_option("--decimal", input.decimal, "The decimal mark, . or ,");
-    command->add_option("--date-order", input.date_order, "dmy, mdy or ymd, for dates such as 03/04/2026");
-    command->add_option("--skip-rows", input.skip_rows, "Lines above the header");
-    command->add_option("--skip-footer", input.skip_footer,
-                        "Lines below the data; 0 confirms that the last row is data");
-    command->add_flag("--no-header", input.no_header, "The cells are the table's columns in order, or _c0, _c1, ...");
-    command->add_option("--quote", input.quote, "The character around a cell, or none; \" if not given");
-    command->add_option("--escape", input.escape, "The character before a quote within a cell, such as Spark's \\");
-    command->add_option("--null", input.null_values, "A spelling of null, such as NA; may be repeated")
-        ->allow_extra_args(false);
+    for (const InputOption& option : kInputOptions) {
+      const std::string name = "--" + hyphenated(option.name);
+      const std::string help(option.help);
+      std::visit(
+          [&]<class T>(T InputOptions::* member) {
+            if constexpr (std::is_same_v<T, bool>) {
+              command->add_flag(name, input.*member, help);
+            } else {
+              command->add_option(name, input.*member, help)->allow_extra_args(false);
+            }
+          },
+          option.member);
+    }
   }
 
   void add_plan() {

@@ -30,6 +30,13 @@ std::optional<std::string> take_byte_order_mark(std::string& start) {
   return std::nullopt;
 }
 
+std::shared_ptr<void> converter_from(const std::string& encoding) {
+  const iconv_t converter = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(converter) == -1)
+    throw Error(InvalidInput, "the encoding " + shown(encoding) + " is unknown", kNameIt);
+  return {converter, iconv_close};
+}
+
 class Text final : public ByteStream {
  public:
   Text(const Source& source, const std::optional<std::string>& given) : bytes_(source.stream()) {
@@ -41,11 +48,7 @@ class Text final : public ByteStream {
       throw Error(InvalidInput, source.name() + " has no byte-order mark, so the order of its bytes is unknown",
                   "give  --encoding utf-16le,  as Windows writes it, or  --encoding utf-16be");
     }
-    const iconv_t converter = iconv_open("UTF-8", encoding.c_str());
-    if (reinterpret_cast<intptr_t>(converter) == -1) {
-      throw Error(InvalidInput, "the encoding " + shown(encoding) + " is unknown", kNameIt);
-    }
-    converter_.reset(converter, iconv_close);
+    converter_ = converter_from(encoding);
   }
 
   bool read(std::string& out, size_t size) override {
@@ -93,6 +96,8 @@ class Text final : public ByteStream {
 std::unique_ptr<ByteStream> open_text(const Source& source, const std::optional<std::string>& encoding) {
   return std::make_unique<Text>(source, encoding);
 }
+
+void check_encoding(const std::string& encoding) { converter_from(encoding); }
 
 Error not_text(const Source& source, int64_t line, const std::optional<std::string>& encoding) {
   return located({InvalidInput, "the text is not " + encoding.value_or("UTF-8") + ", or is damaged", kNameIt},

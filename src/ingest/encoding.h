@@ -15,6 +15,8 @@ namespace bergy::load {
 // The text in the encoding that its byte-order mark names, or else `encoding`, or else UTF-8. What cannot be converted
 // comes out as bytes that are not UTF-8, so that check_text() can name the line.
 std::unique_ptr<ByteStream> open_text(const Source& source, const std::optional<std::string>& encoding);
+// Throws InvalidInput if there is none of that name.
+void check_encoding(const std::string& encoding);
 
 // Throws InvalidInput unless `text`, which starts on `line`, is UTF-8.
 void check_text(std::string_view text, const Source& source, int64_t line, const std::optional<std::string>& encoding);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "columnar/batch.h"
+#include "ingest/bad_records.h"
 #include "ingest/source.h"
 #include "ingest/values/convert.h"
 #include "ingest/values/shape.h"
@@ -23,6 +24,7 @@ struct Settings {
   LocalToUtc local_to_utc;
   std::vector<Field> table;
   FieldIndex table_index{table};
+  std::optional<std::string> format;
   std::optional<std::string> encoding;
   std::optional<char> delimiter;
   std::optional<int> skip_rows;
@@ -35,11 +37,18 @@ struct Settings {
   Conventions conventions;
   std::vector<std::string> ignored_folders;  // folded
   std::vector<std::string> null_values;
+  BadRecords* bad_records = nullptr;  // if null, a bad record ends the reading
 
   const Field* declared(std::string_view name) const {
     const auto place = table_index.find(name);
     return place ? &table[*place] : nullptr;
   }
+};
+
+// Stands in for a BatchBuilder while a record is tried out, since a builder cannot take back half a row.
+struct NoBatch {
+  void append(size_t /*column*/, const Value& /*value*/) const {}
+  void append_string(size_t /*column*/, std::string_view /*text*/) const {}
 };
 
 // Is told how much of the file has been read, from 0 to 1.

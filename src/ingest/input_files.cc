@@ -77,6 +77,8 @@ Settings settings_of(const std::vector<Field>& table, const InputOptions& option
                                                      : DateOrder::YearFirst;
     settings.conventions.short_years = true;
   }
+  if (options.format)
+    settings.format = choice_of("--input-format", *options.format, {"csv", "tsv", "json", "jsonl", "parquet"});
   return settings;
 }
 
@@ -155,15 +157,19 @@ void refuse_strangers(const Shape& first, const Shape& later, const Source& sour
 
 class Files final : public InputFiles {
  public:
-  Files(const std::vector<std::string>& arguments, const std::vector<Field>& table, const InputOptions& options,
-        const InputContext& context)
+  Files(const std::vector<Field>& table, const InputOptions& options, const InputContext& context, BadRecords* bad)
       : settings_(settings_of(table, options, context)), progress_(context.progress) {
-    std::optional<std::string> format;
-    if (options.format)
-      format = choice_of("--input-format", *options.format, {"csv", "tsv", "json", "jsonl", "parquet"});
-    open(find_inputs(arguments, *context.storage, *context.runtime), format, *context.storage);
-    survey();
+    settings_.bad_records = bad;
   }
+
+  // False if all are empty.
+  bool take(const std::vector<InputPath>& paths, Storage& storage) {
+    open(paths, storage);
+    if (!sources_.empty()) survey();
+    return !sources_.empty();
+  }
+
+  uint64_t digest(size_t file) override { return sources_.at(file).digest(); }
 
   const std::vector<Field>& columns() const override { return columns_; }
 
@@ -229,7 +235,7 @@ class Files final : public InputFiles {
     };
   }
 
-  void open(const std::vector<InputPath>& paths, const std::optional<std::string>& format, Storage& storage) {
+  void open(const std::vector<InputPath>& paths, Storage& storage) {
     int64_t empty_files = 0;
     std::set<std::string> extensions;    // of the files that nobody has named
     std::optional<std::string> unknown;  // one of them that has no known format
@@ -240,7 +246,7 @@ class Files final : public InputFiles {
         ++empty_files;
         continue;
       }
-      formats_.push_back(format ? *format : format_of(source, settings_));
+      formats_.push_back(settings_.format ? *settings_.format : format_of(source, settings_));
       if (listed) extensions.insert(extension_of(source.name()));
       if (listed && formats_.back() == "text" && !unknown) unknown = source.name();
       ends_.push_back(ends_.back() + static_cast<double>(source.stored_size() + 1));
@@ -250,8 +256,7 @@ class Files final : public InputFiles {
       throw Error(InvalidInput, *unknown + " may be no data: its name is unlike those of the other files",
                   "choose the files with a pattern such as 'FOLDER/**/*.csv', or give --input-format if all are alike");
     }
-    if (sources_.empty()) throw Error(InvalidInput, "there is nothing to load: all the files are empty");
-    if (empty_files > 0) settings_.runtime->note("left out " + counted(empty_files, "empty file"));
+    if (empty_files > 0 && !sources_.empty()) settings_.runtime->note("left out " + counted(empty_files, "empty file"));
   }
 
   void survey() {
@@ -317,7 +322,23 @@ class Files final : public InputFiles {
 std::unique_ptr<InputFiles> open_input_files(const std::vector<std::string>& paths,
                                              const std::vector<Field>& table_columns, const InputOptions& options,
                                              const InputContext& context) {
-  return std::make_unique<Files>(paths, table_columns, options, context);
+  auto files = std::make_unique<Files>(table_columns, options, context, nullptr);
+  if (!files->take(find_inputs(paths, *context.storage, *context.runtime), *context.storage))
+    throw Error(InvalidInput, "there is nothing to load: all the files are empty");
+  return files;
+}
+
+std::unique_ptr<InputFiles> open_listed_files(const std::vector<std::string>& files,
+                                              const std::vector<Field>& table_columns, const InputOptions& options,
+                                              const InputContext& context, BadRecords* bad) {
+  auto input = std::make_unique<Files>(table_columns, options, context, bad);
+  const auto paths = transformed(files, [](const std::string& file) { return InputPath{file, true}; });
+  return input->take(paths, *context.storage) ? std::move(input) : nullptr;
+}
+
+void check_input_options(const InputOptions& options, const InputContext& context) {
+  settings_of({}, options, context);
+  if (options.encoding) check_encoding(*options.encoding);
 }
 
 }  // namespace bergy

@@ -13,6 +13,10 @@
 
 namespace bergy {
 
+namespace load {
+class BadRecords;
+}
+
 struct InputContext {
   std::shared_ptr<Runtime> runtime;
   // Turns a wall-clock time in the session's zone into UTC; both in microseconds. Safe to call from several threads.
@@ -37,6 +41,8 @@ class InputFiles {
   virtual std::vector<Field> evolved_columns(int format_version) const = 0;
   // Whether only folders give this one of columns().
   virtual bool is_from_folders(const std::string& column) const = 0;
+  // A hash of the stored bytes of one of the files that are not empty.
+  virtual uint64_t digest(size_t file) = 0;
 
   // Surveys the files again if these are not the table's columns that it had. No reader may be in use.
   virtual void match(const std::vector<Field>& table_columns) = 0;
@@ -54,5 +60,14 @@ class InputFiles {
 std::unique_ptr<InputFiles> open_input_files(const std::vector<std::string>& paths,
                                              const std::vector<Field>& table_columns, const InputOptions& options,
                                              const InputContext& context);
+
+// The same for files that a listing has found. Null if all are empty. Unless `bad` is null, the bad records of CSV and
+// JSON files go there, and are left out.
+std::unique_ptr<InputFiles> open_listed_files(const std::vector<std::string>& files,
+                                              const std::vector<Field>& table_columns, const InputOptions& options,
+                                              const InputContext& context, load::BadRecords* bad);
+
+// Throws what reading any file with these options would.
+void check_input_options(const InputOptions& options, const InputContext& context);
 
 }  // namespace bergy

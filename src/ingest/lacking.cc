@@ -161,8 +161,13 @@ BatchReader mark_json_rows(const Schema& schema, const Given& given, const ReadA
                            const Settings& settings) {
   const Marker row(schema.fields);
   const std::string common = given_by_folders(row, given);
-  const auto mark = [=, &source](const JsonChunk& chunk) {
-    return marks_of(common, std::ssize(chunk.records), [&](std::string& marks, int64_t i) {
+  const auto mark = [=, &source, bad = settings.bad_records](const JsonChunk& chunk) {
+    std::vector<size_t> kept;
+    for (size_t i = 0; i < chunk.records.size(); ++i) {
+      if (!bad || !bad->contains({source.name(), chunk.records[i].line, chunk.records[i].rank})) kept.push_back(i);
+    }
+    return marks_of(common, std::ssize(kept), [&](std::string& marks, int64_t place) {
+      const size_t i = kept[place];
       const size_t begin = i == 0 ? 0 : chunk.records[i - 1].end;
       try {
         row.give_members(marks, Json::parse(std::string_view(chunk.text).substr(begin, chunk.records[i].end - begin)));
@@ -171,8 +176,17 @@ BatchReader mark_json_rows(const Schema& schema, const Given& given, const ReadA
       }
     });
   };
-  const auto chunks = std::make_shared<Pipeline<JsonChunker, ArrayPtr>>(
-      JsonChunker(open_text(source, settings.encoding), source.name()), mark, *settings.runtime, [](double) {});
+  JsonChunker chunker(open_text(source, settings.encoding), source.name(), settings.bad_records);
+  // Which records of a chunk are bad is known only once its rows have been read.
+  if (settings.bad_records) {
+    return with_marks(schema, row, common, read, source,
+                      [mark, chunks = std::make_shared<JsonChunker>(std::move(chunker))](int64_t) {
+                        const auto chunk = chunks->next();
+                        return chunk ? mark(*chunk) : nullptr;
+                      });
+  }
+  const auto chunks =
+      std::make_shared<Pipeline<JsonChunker, ArrayPtr>>(std::move(chunker), mark, *settings.runtime, [](double) {});
   return with_marks(schema, row, common, read, source, [chunks](int64_t) { return chunks->next().value_or(nullptr); });
 }
 

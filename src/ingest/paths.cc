@@ -1,6 +1,7 @@
 #include "ingest/paths.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -78,37 +79,43 @@ bool matches(Names pattern, Names path, bool folder) {
 // The files under one folder that a pattern takes. The empty pattern takes all.
 class Listing {
  public:
-  Listing(std::string folder, std::string_view pattern, const Runtime& runtime)
+  enum class Twins { Refused, Allowed };
+
+  Listing(std::string folder, std::string_view pattern, const Runtime& runtime, Twins twins, bool takes_all = false)
       : prefix_(folder.empty() ? std::move(folder) : join_path(folder, "")),
         pattern_(split(pattern, '/')),
-        runtime_(runtime) {
+        runtime_(runtime),
+        twins_(twins),
+        takes_all_(takes_all) {
     std::erase(pattern_, "");
   }
 
   // `store` is null for a local folder.
-  std::set<std::string> files(Storage* store) && {
+  Listed files(Storage* store) && {
     if (store != nullptr) {
       store->list(prefix_, [&](const FileInfo& file) {
         runtime_.throw_if_interrupted();
-        if (offer(file.path, false)) files_.insert(file.path);
+        if (offer(file.path, false)) files_.push_back({file, real_location(file.path)});
         return true;
       });
     } else if (std::error_code ignored; fs::is_directory(prefix_ + ".", ignored)) {
-      walk(prefix_);
+      walk(prefix_, real_location(prefix_));
     }
     for (const std::string& table : tables_) {
-      const auto within = files_.lower_bound(table);
-      if (within != files_.end() && within->starts_with(table)) refuse_table(table + (table.empty() ? "." : ""));
+      if (std::ranges::any_of(files_, [&](const ListedFile& file) { return file.path.starts_with(table); }))
+        refuse_table(table + (table.empty() ? "." : ""));
     }
+    Listed listed{std::move(files_)};
     if (!underscored_.empty()) {
-      runtime_.warn(fmt::format("left out what starts with an underscore, such as {}; name it if it is data",
-                                shown_path(*underscored_.begin())));
+      listed.warning = fmt::format("left out what starts with an underscore, such as {}; name it if it is data",
+                                   shown_path(*underscored_.begin()));
     }
-    return std::move(files_);
+    return listed;
   }
 
  private:
   bool offer(const std::string& path, bool folder) {
+    if (takes_all_) return true;
     const std::vector<std::string> names = split(std::string_view(path).substr(prefix_.size()), '/');
     std::string above = prefix_;
     for (const std::string& name : names) {
@@ -127,18 +134,21 @@ class Listing {
   }
 
   // Storage::list() passes over symbolic links, which here would lose rows.
-  void walk(const std::string& folder) try {
+  void walk(const std::string& folder, const std::string& real_folder) try {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder + ".")) {
       runtime_.throw_if_interrupted();
-      const std::string path = folder + entry.path().filename().string();
+      const std::string name = entry.path().filename().string();
+      const std::string path = folder + name;
       std::error_code ignored;  // opening a broken link says what is wrong with it
       const bool is_folder = entry.is_directory(ignored);
       if (!offer(path, is_folder)) continue;
-      if (!is_folder) files_.insert(path);
+      const std::string real = entry.is_symlink(ignored) ? real_path(path) : join_path(real_folder, name);
+      if (!is_folder) files_.push_back({local_file_info(path).value_or(FileInfo{path}), real});
+      if (!is_folder && twins_ == Twins::Allowed) continue;
       // A link may lead back to a folder above it.
-      if (const auto [first, fresh] = reached_.emplace(fs::weakly_canonical(path), path); !fresh)
-        refuse_twins(first->second, path);
-      if (is_folder) walk(path + "/");
+      const auto [first, fresh] = reached_.emplace(real, path);
+      if (!fresh && twins_ == Twins::Refused) refuse_twins(first->second, path);
+      if (fresh && is_folder) walk(path + "/", real);
     }
   } catch (const fs::filesystem_error& error) {
     fail(error.code() == std::errc::permission_denied ? Denied : Unavailable, "cannot list {}: {}",
@@ -148,8 +158,11 @@ class Listing {
   std::string prefix_;
   std::vector<std::string> pattern_;
   const Runtime& runtime_;
-  std::set<std::string> files_, tables_, underscored_;
-  std::map<fs::path, std::string> reached_;
+  Twins twins_;
+  bool takes_all_;
+  std::vector<ListedFile> files_;
+  std::set<std::string> tables_, underscored_;
+  std::map<std::string, std::string> reached_;
 };
 
 void check_url(const std::string& url) {
@@ -174,15 +187,16 @@ bool has_bytes(const std::string& url, Storage& storage) try {
 
 // Nullopt if the argument names one file. A name that exists is no pattern, whatever it holds. Notes the folder
 // that it has listed in a store.
-std::optional<std::set<std::string>> expand(const std::string& argument, Storage& storage, const Runtime& runtime,
-                                            std::set<std::string>& remote_folders) {
+std::optional<std::vector<ListedFile>> expand(const std::string& argument, Storage& storage, const Runtime& runtime,
+                                              std::set<std::string>& remote_folders) {
   const Uri uri = split_uri(argument);
   const bool remote = !uri.scheme.empty();
   if (remote) check_url(argument);
   const auto list = [&](const std::string& folder, std::string_view pattern) {
-    std::set<std::string> files = Listing(folder, pattern, runtime).files(remote ? &storage : nullptr);
-    if (remote && !files.empty()) remote_folders.insert(folder);
-    return files;
+    Listed listed = Listing(folder, pattern, runtime, Listing::Twins::Refused).files(remote ? &storage : nullptr);
+    if (listed.warning) runtime.warn(*listed.warning);
+    if (remote && !listed.files.empty()) remote_folders.insert(folder);
+    return std::move(listed.files);
   };
   const size_t wildcard = argument.find_first_of("*?[", argument.size() - uri.path.size());
   std::error_code ignored;
@@ -191,7 +205,7 @@ std::optional<std::set<std::string>> expand(const std::string& argument, Storage
   const bool may_be_file = remote && !argument.ends_with('/') && argument.find_first_of("*?") == npos;
   if (may_be_file && has_bytes(argument, storage)) return std::nullopt;
 
-  std::set<std::string> files;
+  std::vector<ListedFile> files;
   if (!remote || argument.find_first_of("*?") == npos) files = list(argument, "");
   if (files.empty() && wildcard != npos) {
     const size_t cut = argument.rfind('/', wildcard) + 1;
@@ -274,16 +288,60 @@ std::vector<InputPath> find_inputs(const std::vector<std::string>& arguments, St
         runtime.note("left out what a job keeps beside its data, such as " + shown_path(argument));
       continue;
     }
-    if (const auto files = expand(argument, storage, runtime, remote_folders)) {
-      std::multimap<std::string, std::string> sorted;
-      for (const std::string& file : *files) sorted.emplace(sort_key(file), file);
-      for (const auto& [key, file] : sorted) inputs.add({file, true});
+    if (auto files = expand(argument, storage, runtime, remote_folders)) {
+      sort_by_name(*files);
+      for (const ListedFile& file : *files) inputs.add({file.path, true});
     } else {
       inputs.add({argument});
     }
   }
   refuse_files_of_tables(inputs.found, storage, std::move(remote_folders));
   return std::move(inputs.found);
+}
+
+Place place_of(const std::string& given, Storage& storage) {
+  const std::string argument = without_file_scheme(given);
+  if (argument.empty() || argument == "-")
+    throw Error(InvalidInput, "a stream needs a folder or a pattern", "for standard input, use  bergy load");
+  const Uri uri = split_uri(argument);
+  const bool remote = !uri.scheme.empty();
+  if (remote) check_url(argument);
+  std::error_code ignored;
+  const bool exists = !remote && fs::exists(argument, ignored);
+  size_t pattern = exists ? npos : argument.find_first_of("*?[", argument.size() - uri.path.size());
+  const bool may_be_object = remote && pattern == npos && uri.path.size() > 1 && !argument.ends_with('/');
+  if (exists ? !fs::is_directory(argument, ignored) : may_be_object && has_bytes(argument, storage))
+    pattern = argument.size();
+  if (pattern == npos) return {join_path(argument, "")};
+  const size_t cut = argument.rfind('/', pattern) + 1;
+  return {argument.substr(0, cut), argument.substr(cut)};
+}
+
+std::string real_location(const std::string& path) {
+  if (is_local(path)) return real_path(absolute_location(path.empty() ? "." : path));
+  static const std::map<std::string, std::string> usual = {{"s3a", "s3"},     {"s3n", "s3"},     {"gcs", "gs"},
+                                                           {"abfs", "abfss"}, {"wasb", "abfss"}, {"wasbs", "abfss"}};
+  const Uri uri = split_uri(path);
+  const std::string scheme = lower(uri.scheme);
+  return fmt::format("{}://{}{}", usual.contains(scheme) ? usual.at(scheme) : scheme, uri.authority, normal_path(path));
+}
+
+Listed list_folder(const Place& place, Storage& storage, const Runtime& runtime, bool takes_all) {
+  return Listing(place.folder, place.pattern, runtime, Listing::Twins::Allowed, takes_all)
+      .files(is_local(place.folder) ? nullptr : &storage);
+}
+
+void sort_by_name(std::vector<ListedFile>& files) {
+  std::map<std::pair<std::string, std::string>, ListedFile> sorted;
+  for (const ListedFile& file : files) sorted[{sort_key(file.path), file.path}] = file;
+  files.clear();
+  for (auto& [key, file] : sorted) files.push_back(std::move(file));
+}
+
+std::optional<FileInfo> local_file_info(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileInfo{path, status.st_size, status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000};
 }
 
 }  // namespace bergy::load

@@ -4,6 +4,8 @@
 #include <arrow/util/compression.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -22,6 +24,7 @@ namespace {
 
 constexpr size_t kCopySize = 1 << 20;
 constexpr size_t kPipeSize = 1 << 16;
+constexpr size_t kDigestPiece = 1 << 18;  // stored digests depend on it
 
 [[noreturn]] void fail_with_errno(std::string_view action, std::string_view name) {
   const int code = errno;
@@ -160,8 +163,23 @@ std::shared_ptr<InputFile> Source::stored() const {
 
 std::unique_ptr<ByteStream> Source::stream() const { return std::make_unique<Content>(stored(), name_); }
 
+uint64_t Source::digest() {
+  if (digest_) return *digest_;
+  uint64_t hash = 0;
+  const auto file = stored();
+  std::string piece;
+  for (int64_t at = 0; at < file->size(); at += std::ssize(piece)) {
+    runtime_->throw_if_interrupted();
+    piece.resize(std::min<int64_t>(kDigestPiece, file->size() - at));
+    file->read(at, piece);
+    hash = XXH3_64bits_withSeed(piece.data(), piece.size(), hash);
+  }
+  return digest_.emplace(hash);
+}
+
 std::shared_ptr<InputFile> Source::file() {
   if (auto file = stored(); !compression_of(*file)) return file;
+  digest();  // while the stored bytes are at hand
   const auto content = stream();
   copy_ = add_copy(copies_, [&](std::string& bytes) { return content->read(bytes, kCopySize); }, *runtime_);
   size_ = copy_->size();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/temporary_file.h"
@@ -34,6 +35,8 @@ class Source {
   std::unique_ptr<ByteStream> stream() const;
   // The same for random access.
   std::shared_ptr<InputFile> file();
+  // A hash of the stored bytes.
+  uint64_t digest();
 
  private:
   std::shared_ptr<InputFile> stored() const;
@@ -44,6 +47,7 @@ class Source {
   // Other files are opened only while they are read, since there may be thousands.
   std::shared_ptr<InputFile> copy_;
   int64_t size_ = 0;
+  std::optional<uint64_t> digest_;
 };
 
 }  // namespace bergy::load

@@ -137,6 +137,17 @@ bool names_table_as_trino(const Call& call, const Procedure& procedure) {
           !call.arguments[2].value[0].is_any({"TRUE", "FALSE"}) && !parse_integer(call.arguments[1].value[0].text));
 }
 
+// It is `ingest`, run once.
+Result copy_into(Workspace& workspace, const Execute& statement) {
+  workspace.refuse_in_transaction("COPY INTO");
+  const Procedure& procedure = require_procedure("ingest");
+  Evaluator evaluator(workspace);
+  Arguments arguments = bind_arguments(evaluator, procedure, statement.call.arguments, 0);
+  if (!arguments.emplace("into", quoted_name(statement.table.parts)).second || !arguments.emplace("once", true).second)
+    throw Error(InvalidInput, "COPY INTO takes neither `into` nor `once`", "to keep running, use  bergy ingest");
+  return invoke(workspace, procedure, arguments);
+}
+
 }  // namespace
 
 Result ending_in(Result result, Error error) {
@@ -275,6 +286,7 @@ Result invoke(Workspace& workspace, const Execute& statement) {
                                                           {"optimize_manifests", "rewrite_manifests"},
                                                           {"analyze", "compute_table_stats"}};
   const std::string name = lower(join(statement.call.procedure.parts, "."));
+  if (name == "copy into") return copy_into(workspace, statement);
   const Procedure& procedure = require_procedure(spark_names.contains(name) ? spark_names.at(name) : name);
   Evaluator evaluator(workspace);
   Arguments trino;

@@ -1,11 +1,23 @@
 // The procedure that keeps tables in step with a folder, a database or a topic.
+#include "bergy/frontend/input_options.h"
 #include "procedures/procedure.h"
 
 namespace bergy {
+namespace {
+
+std::vector<Procedure> with_input_options(std::vector<Procedure> list) {
+  using enum ParamType;
+  constexpr std::array kTypes = {Boolean, Integer, Text, Texts};  // in the order of InputOption::member
+  for (const InputOption& option : kInputOptions)
+    list[0].params.push_back({option.name, kTypes.at(option.member.index()), option.help});
+  return list;
+}
+
+}  // namespace
 
 std::vector<Procedure> stream_procedures() {
   using enum ParamType;
-  return {
+  return with_input_options({
       {"ingest",
        "Keep tables in step with a folder, a PostgreSQL database or a Kafka topic",
        "'exports/orders', 'shop.arrivals', once => true",
@@ -29,7 +41,8 @@ std::vector<Procedure> stream_procedures() {
 
            {"envelope", Text, "Kafka: `debezium` if the records are its change events"},
 
-           {"settle", Duration, "A folder: how long a file must have been unchanged"},
+           {"settle", Duration, "A folder: how long a file must have been unchanged; 2s, or 0s in an object store"},
+           {"skip_missing", Boolean, "A folder: after a rollback, go on without the files that are gone"},
        },
        {{"table", Kind::String},
         {"inserted", Kind::Long},
@@ -38,7 +51,7 @@ std::vector<Procedure> stream_procedures() {
         {"rejected", Kind::Long},
         {"snapshot_id", Kind::Long}},
        kNeedsRows},
-  };
+  });
 }
 
 }  // namespace bergy

@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "scan/manifests.h"
 #include "scan/overlap.h"
+#include "scan/side_files.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -81,6 +82,7 @@ void Reach::add(const Table& table, std::span<const Snapshot* const> snapshots, 
       if (ids.contains(file.snapshot_id)) take(file.path, FileKind::Statistics, file.size);
     }
   }
+  for (const std::string& path : side_files_of(table, snapshots)) take(path, FileKind::Metadata, 0);
 }
 
 void Reach::add_table(const Table& table, const Visitor& visit, Evidence evidence) {

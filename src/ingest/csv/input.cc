@@ -101,10 +101,11 @@ class CsvInput final : public Input {
   }
 
   // Visits the rows of data, each with whether an empty one is above it. Counts the empty rows that are not plain blank
-  // lines.
-  template <class Visit>
-  int64_t for_each_row(CsvChunk& chunk, Visit&& visit) const {
+  // lines. Where bad records are left out, `check` throws for those that `visit` would fail on.
+  template <class Check, class Visit>
+  int64_t for_each_row(CsvChunk& chunk, Check&& check, Visit&& visit) const {
     check_text(chunk.text, source_, chunk.line, settings_.encoding);
+    const std::string as_written = settings_.bad_records ? chunk.text : "";
     const size_t width = layout_.names.size();
     int64_t empty_rows = 0;
     bool gap = false;
@@ -116,10 +117,24 @@ class CsvInput final : public Input {
         gap = true;
         continue;
       }
+      if (settings_.bad_records && is_bad(records, as_written, check)) continue;
       if (records.cells().size() != width) check_width(records);
       visit(records, std::exchange(gap, false));
     }
     return empty_rows;
+  }
+
+  template <class Check>
+  bool is_bad(const CsvRecords& records, std::string_view chunk, Check&& check) const try {
+    if (settings_.bad_records->contains({source_.name(), records.line()})) return true;
+    if (records.cells().size() != layout_.names.size()) check_width(records);
+    check(records);
+    return false;
+  } catch (const Error& error) {
+    const std::string_view text = chunk.substr(records.offset(), records.size());
+    settings_.bad_records->add({source_.name(), records.line()}, error,
+                               text.substr(0, text.find_last_not_of("\r\n") + 1));
+    return true;
   }
 
   // A quote that starts a text, and an inch mark some rows below, look like one cell. Then the lines on which it starts
@@ -203,7 +218,8 @@ class CsvInput final : public Input {
       std::vector<std::string_view> cells;
     };
     std::array<Recent, Tail::kRows> recent;
-    survey.empty_rows = for_each_row(chunk, [&](const CsvRecords& records, bool after_gap) {
+    const auto take_any = [](const CsvRecords&) {};
+    survey.empty_rows = for_each_row(chunk, take_any, [&](const CsvRecords& records, bool after_gap) {
       Recent& row = recent[tail.rows++ % Tail::kRows];
       row.line = records.line();
       row.after_gap = after_gap;
@@ -264,23 +280,27 @@ class CsvInput final : public Input {
   Batch convert_chunk(CsvChunk& chunk, const std::vector<Field>& fields, const std::vector<Converter>& converters,
                       const std::vector<std::optional<size_t>>& cells) const {
     BatchBuilder batch(fields);
-    for_each_row(chunk, [&](const CsvRecords& records, bool) {
+    const auto convert = [&](const CsvRecords& records, auto& out) {
       size_t i = 0;
       try {
         for (; i < fields.size(); ++i) {
           const auto text = cells[i] ? text_of(records.cells()[*cells[i]]) : std::nullopt;
           if (!text) {
-            batch.append(i, cells[i] ? converters[i].from_null() : converters[i].from_nothing());
+            out.append(i, cells[i] ? converters[i].from_null() : converters[i].from_nothing());
           } else if (fields[i].type.kind == Kind::String) {
-            batch.append_string(i, *text);
+            out.append_string(i, *text);
           } else {
-            batch.append(i, converters[i].from_text(*text));
+            out.append(i, converters[i].from_text(*text));
           }
         }
       } catch (const Error& error) {
         throw located(error, source_.name(), records.line(), fields[i].name);
       }
-    });
+    };
+    const NoBatch nowhere;
+    for_each_row(
+        chunk, [&](const CsvRecords& records) { convert(records, nowhere); },
+        [&](const CsvRecords& records, bool) { convert(records, batch); });
     return batch.finish();
   }
 

@@ -70,7 +70,7 @@ CsvRecords::CsvRecords(CsvChunk& chunk, const Dialect& dialect, std::string_view
     : dialect_(dialect), file_(file), next_line_(chunk.line) {
   // With a line end last, no loop below needs to look out for the end of the text.
   if (!chunk.text.empty() && !chunk.text.ends_with('\n')) chunk.text += '\n';
-  at_ = chunk.text.data();
+  text_ = at_ = chunk.text.data();
   end_ = at_ + chunk.text.size();
 }
 
@@ -82,6 +82,7 @@ char* CsvRecords::after_spaces(char* at) const {
 bool CsvRecords::next() {
   if (at_ == end_) return false;
   cells_.clear();
+  start_ = at_;
   line_ = next_line_;
   do {
     if (cells_.size() == kMaxCells) throw located(too_many_columns(), file_, line_);

@@ -46,6 +46,9 @@ class CsvRecords {
   const std::vector<Cell>& cells() const { return cells_; }
   // On which the record starts.
   int64_t line() const { return line_; }
+  // Where it lies in the chunk's text, with its line end.
+  size_t offset() const { return start_ - text_; }
+  size_t size() const { return at_ - start_; }
   bool spans_lines() const { return next_line_ > line_ + 1; }
   // Whether the record has nothing but delimiters and spaces.
   bool is_empty() const;
@@ -56,6 +59,8 @@ class CsvRecords {
   char* after_spaces(char* at) const;
   bool ends_cell(char c) const { return c == dialect_.delimiter || c == '\n' || c == '\r'; }
 
+  const char* text_;
+  const char* start_ = nullptr;
   char* at_;
   char* end_;
   Dialect dialect_;

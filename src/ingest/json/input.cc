@@ -54,7 +54,9 @@ class JsonInput final : public Input {
   }
 
  private:
-  JsonChunker chunker() const { return {open_text(source_, settings_.encoding), source_.name()}; }
+  JsonChunker chunker() const {
+    return {open_text(source_, settings_.encoding), source_.name(), settings_.bad_records};
+  }
 
   bool is_null(const Json& json) const {
     return json.is<std::string>() && std::ranges::count(settings_.null_values, strip(json.string())) > 0;
@@ -62,19 +64,32 @@ class JsonInput final : public Input {
 
   // `visit` is given a row and its line, and keeps `column` up to date for the sake of errors.
   template <class Visit>
-  void for_each_row(const JsonChunk& chunk, Visit&& visit) const {
+  void visit_row(std::string_view text, int64_t line, Visit&& visit) const {
+    check_text(text, source_, line, settings_.encoding);
+    std::string column;
+    try {
+      visit(Json::parse(text), line, column);
+    } catch (Error& error) {
+      if (error.hint.empty()) error.hint = "correct the object that starts on that line";
+      throw located(error, source_.name(), line, column);
+    }
+  }
+
+  // Where bad records are left out, `check` throws for those that `visit` would fail on.
+  template <class Check, class Visit>
+  void for_each_row(const JsonChunk& chunk, Check&& check, Visit&& visit) const {
     size_t start = 0;
-    for (const auto& [end, line, in_array] : chunk.records) {
+    for (const auto& [end, line, in_array, rank] : chunk.records) {
       const std::string_view text = std::string_view(chunk.text).substr(start, end - start);
       start = end;
-      check_text(text, source_, line, settings_.encoding);
-      std::string column;
-      try {
-        visit(Json::parse(text), line, column);
-      } catch (Error& error) {
-        if (error.hint.empty()) error.hint = "correct the object that starts on that line";
-        throw located(error, source_.name(), line, column);
-      }
+      if (settings_.bad_records) try {
+          if (settings_.bad_records->contains({source_.name(), line, rank})) continue;
+          visit_row(text, line, check);
+        } catch (const Error& error) {
+          settings_.bad_records->add({source_.name(), line, rank}, error, text);
+          continue;
+        }
+      visit_row(text, line, visit);
     }
   }
 
@@ -83,7 +98,7 @@ class JsonInput final : public Input {
     JsonChunker chunks = chunker();
     const auto first = chunks.next();
     if (!first || first->records.size() > 1 || first->records[0].in_array || chunks.next()) return;
-    for_each_row(*first, [&](const Json& row, int64_t, std::string&) {
+    visit_row(first->text, first->records[0].line, [&](const Json& row, int64_t, std::string&) {
       bool all_containers = !row.object().empty();
       for (const auto& [name, value] : row.object()) {
         const Field* field = settings_.declared(name);
@@ -101,16 +116,28 @@ class JsonInput final : public Input {
     });
   }
 
+  void observe(Shape& shape, const Json& row, int64_t line, std::string& column) const {
+    for (const auto& [name, value] : row.object()) {
+      column = name;
+      if (strip(name).empty()) throw Error(InvalidInput, "a key is empty", "give it a name");
+      Shape& member = shape.member(name, settings_.declared(name));
+      if (!is_null(value)) member.observe(value, line);
+    }
+  }
+
   Shape survey_chunk(const JsonChunk& chunk) const {
-    Shape shape;
-    for_each_row(chunk, [&](const Json& row, int64_t line, std::string& column) {
-      for (const auto& [name, value] : row.object()) {
-        column = name;
-        if (strip(name).empty()) throw Error(InvalidInput, "a key is empty", "give it a name");
-        Shape& member = shape.member(name, settings_.declared(name));
-        if (!is_null(value)) member.observe(value, line);
+    const auto check = [&](const Json& row, int64_t line, std::string& column) {
+      Shape alone;
+      observe(alone, row, line, column);
+      for (const Shape& member : alone.members) {
+        column = member.name;
+        if (member.declared == nullptr && !settings_.table.empty() && !settings_.evolve_schema)
+          throw Error(InvalidInput, "the table has no such column");
       }
-    });
+    };
+    Shape shape;
+    for_each_row(chunk, check,
+                 [&](const Json& row, int64_t line, std::string& column) { observe(shape, row, line, column); });
     return shape;
   }
 
@@ -147,21 +174,25 @@ class JsonInput final : public Input {
                       const std::vector<Converter>& converters) const {
     BatchBuilder batch(fields);
     std::vector<char> seen;
-    for_each_row(chunk, [&](const Json& row, int64_t, std::string& column) {
+    const auto convert = [&](const Json& row, std::string& column, auto& out) {
       seen.assign(fields.size(), 0);
       for (const auto& [name, value] : row.object()) {
         column = name;
         const auto place = index.find(name);
         if (!place) throw Error(InvalidInput, "the file changed while it was being loaded", "load it again");
         if (std::exchange(seen[*place], 1) != 0) throw repeated_name(name);
-        batch.append(*place, is_null(value) ? converters[*place].from_null() : converters[*place].from_json(value));
+        out.append(*place, is_null(value) ? converters[*place].from_null() : converters[*place].from_json(value));
       }
       for (size_t i = 0; i < fields.size(); ++i) {
         if (seen[i] != 0) continue;
         column = fields[i].name;
-        batch.append(i, converters[i].from_nothing());
+        out.append(i, converters[i].from_nothing());
       }
-    });
+    };
+    const NoBatch nowhere;
+    for_each_row(
+        chunk, [&](const Json& row, int64_t, std::string& column) { convert(row, column, nowhere); },
+        [&](const Json& row, int64_t, std::string& column) { convert(row, column, batch); });
     return batch.finish();
   }
 

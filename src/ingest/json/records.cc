@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "bergy/util/text.h"
+#include "ingest/encoding.h"
 #include "ingest/input.h"
 #include "ingest/messages.h"
 #include "ingest/values/scanner.h"
@@ -21,7 +22,24 @@ std::optional<std::string> known_slip(char c) {
   return std::nullopt;
 }
 
+// By its first two lines, of which one may be bad.
+bool has_row_on_each_line(std::string_view text) {
+  for (int lines = 0; lines < 2 && !text.empty();) {
+    const std::string_view line = text.substr(0, next_line_start(text, 0));
+    if (line.starts_with('[')) return false;
+    if (line.starts_with('{') && strip(line).ends_with('}')) return true;
+    lines += strip(line).empty() ? 0 : 1;
+    text.remove_prefix(line.size());
+  }
+  return false;
+}
+
 }  // namespace
+
+JsonChunker::JsonChunker(std::unique_ptr<ByteStream> text, std::string file, BadRecords* bad)
+    : text_(std::move(text)), file_(std::move(file)) {
+  if (bad != nullptr && text_->read(buffer_, kChunkSize) && has_row_on_each_line(buffer_)) bad_lines_ = bad;
+}
 
 void JsonChunker::refuse(int64_t line, const std::string& what) const {
   throw located({InvalidInput, what, "correct the file, or give --input-format if it is not JSON"}, file_, line);
@@ -35,7 +53,7 @@ inline std::optional<char> JsonChunker::take() {
   if (at_ == buffer_.size()) {
     buffer_.clear();
     at_ = 0;
-    if (!text_->read(buffer_, kChunkSize)) return std::nullopt;
+    if (!text_ || !text_->read(buffer_, kChunkSize)) return std::nullopt;
   }
   const char c = buffer_[at_++];
   if (c == '\r' || (c == '\n' && last_ != '\r')) ++line_;
@@ -108,12 +126,45 @@ void JsonChunker::copy_row(std::string& out) {
   }
 }
 
+void JsonChunker::add_row(JsonChunk& chunk) {
+  const int64_t line = line_;
+  rank_ = std::exchange(last_row_line_, line) == line ? rank_ + 1 : 0;
+  copy_row(chunk.text);
+  chunk.records.push_back({chunk.text.size(), line, in_array_, rank_});
+}
+
+// Each line is cut by itself, so that a row which is cut short does not swallow the next. False at the end.
+bool JsonChunker::add_line(JsonChunk& chunk) {
+  size_t end = 0;
+  while ((end = next_line_start(buffer_, at_)) == std::string::npos) {
+    buffer_.erase(0, std::exchange(at_, 0));
+    check_size(buffer_.size(), line_);
+    if (!text_->read(buffer_, std::max(kChunkSize, buffer_.size()))) break;
+  }
+  if (at_ == buffer_.size()) return false;
+  const std::string_view text = std::string_view(buffer_).substr(at_, end - at_);
+  at_ += text.size();
+  JsonChunker line(nullptr, file_);
+  line.buffer_ = strip(text);
+  line.line_ = line_++;
+  line.has_content_ = true;
+  const size_t size = chunk.text.size();
+  const size_t count = chunk.records.size();
+  try {
+    while (line.find_row()) line.add_row(chunk);
+  } catch (const Error& error) {
+    chunk.text.resize(size);
+    chunk.records.resize(count);
+    bad_lines_->add({file_, line_ - 1}, error, strip(text));
+  }
+  return true;
+}
+
 std::optional<JsonChunk> JsonChunker::next() {
   JsonChunk chunk;
-  while (chunk.text.size() < kChunkSize && chunk.records.size() < kChunkRows && find_row()) {
-    const int64_t line = line_;
-    copy_row(chunk.text);
-    chunk.records.push_back({chunk.text.size(), line, in_array_});
+  while (chunk.text.size() < kChunkSize && chunk.records.size() < kChunkRows &&
+         (bad_lines_ != nullptr ? add_line(chunk) : find_row())) {
+    if (bad_lines_ == nullptr) add_row(chunk);
   }
   return chunk.records.empty() ? std::nullopt : std::optional(std::move(chunk));
 }

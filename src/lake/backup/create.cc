@@ -14,6 +14,7 @@
 #include "scan/manifests.h"
 #include "scan/overlap.h"
 #include "scan/reach.h"
+#include "scan/side_files.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -59,6 +60,9 @@ class TableBackup {
       std::erase_if(*all,
                     [&](const StatisticsFile& file) { return !has(file.path) && !table_.storage->exists(file.path); });
       for (const StatisticsFile& file : *all) want(files_, file.path);
+    }
+    for (const std::string& path : side_files_of(table_, all_snapshots(metadata))) {
+      if (has(path) || table_.storage->exists(path)) want(files_, path);
     }
     for (const auto* paths : {&files_, &manifests_, &lists_}) copy(*paths);
     return dry_run_ ? BackupMoment::Entry{table_.name} : store_metadata(archive_, table_.name, metadata, recheck_);

@@ -13,6 +13,7 @@
 #include "maintenance/gc/pins.h"
 #include "scan/lineage.h"
 #include "scan/manifests.h"
+#include "scan/stream_positions.h"
 
 namespace bergy {
 namespace {
@@ -55,6 +56,8 @@ Table alone_at(const Table& table, const TableState& state) {
                       {"engine-name", "bergy"},
                       {"cloned-from", to_string(table.name)}};
     for (const std::string what : kTotals) first->summary["total-" + what] = "0";
+    if (const auto positions = positions_at(table, state.snapshot); positions && !positions->empty())
+      first->summary[kPositionsKey] = encode_positions(*positions);
     metadata.refs[kMainBranch] = {first->id};
     metadata.snapshot_log = {{first->timestamp, first->id}};
     metadata.snapshots.add(std::move(first));
@@ -86,7 +89,9 @@ void add_clone(const CloneRequest& request, Arrivals& arrivals, const Table& sou
       Rewriter rewriter(
           {.edit = [](ManifestEntry&) { return true; }, .create = successors_in(home, files), .as_first = true});
       rewriter.survey(alone);
-      return rewriter.rewrite(alone);
+      TableMetadata metadata = rewriter.rewrite(alone);
+      carry_side_files(alone, metadata, route_into(home, files, source.storage));
+      return metadata;
     }
     Mover mover(route_into(home, files, source.storage, request.files == CloneFiles::Link), true);
     mover.survey(alone);

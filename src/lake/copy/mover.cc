@@ -7,6 +7,7 @@
 #include "format/types.h"
 #include "rows/delete_calls.h"
 #include "scan/overlap.h"
+#include "scan/side_files.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -19,6 +20,7 @@ void link_file(const std::string& old, const std::string& path, NewFiles& files)
   std::error_code error;
   std::filesystem::create_directories(to.parent_path(), error);
   std::filesystem::create_hard_link(std::filesystem::weakly_canonical(split_uri(old).path), to, error);
+  if (error == std::errc::file_exists) fail(AlreadyExists, "{} exists", path);
   if (error) throw Error(Unavailable, fmt::format("cannot link {}: {}", old, error.message()), kHint);
   files.adopt({path});
 }
@@ -48,6 +50,21 @@ Route route_into(const Table& home, NewFiles& files, const std::shared_ptr<Stora
     link ? link_file(old, path, files) : void(copy_file(*from->open(old), *files.create(path), *runtime));
   };
   return {place, carry, successors_in(home, files)};
+}
+
+void carry_side_files(const Table& version, const TableMetadata& moved, const Route& route) {
+  std::map<std::string, std::string> origins;
+  for (const auto& snapshot : moved.snapshots) {
+    const Snapshot* old = version.metadata->snapshots.find(snapshot->id);
+    for (const std::string& path : side_files_of(version, {&old, 1}))
+      origins.emplace(join_path(parent_of(snapshot->manifest_list), file_name_of(path)), path);
+  }
+  for (const auto& [path, old] : origins) try {
+      // One that is missing stops its stream, and must not keep the rows from being copied.
+      if (route.place(old, FileKind::Metadata) != old && version.storage->exists(old)) route.carry(old, path);
+    } catch (const Error& error) {
+      if (error.kind != AlreadyExists) throw;  // a name is never used for other bytes
+    }
 }
 
 Mover::Mover(Route route, bool as_first)
@@ -113,6 +130,7 @@ TableMetadata Mover::move(const Table& version) {
   }
   const auto to_carry = std::exchange(to_carry_, {});
   parallel_requests(version, to_carry.size(), [&](size_t i) { route_.carry(to_carry[i].first, to_carry[i].second); });
+  carry_side_files(version, metadata, route_);
   return metadata;
 }
 

@@ -22,6 +22,9 @@ Route route_into(const Table& home, NewFiles& files, const std::shared_ptr<Stora
 // Returns the number of bytes, and closes the output.
 int64_t copy_file(const InputFile& input, OutputFile& output, const Runtime& runtime);
 
+// Brings the side files of streams to where the snapshots of `moved` have their manifest lists.
+void carry_side_files(const Table& version, const TableMetadata& moved, const Route& route);
+
 class Mover {
  public:
   explicit Mover(Route route, bool as_first = false);

@@ -65,7 +65,7 @@ Millis history_window(const TableMetadata& metadata) {
 std::optional<std::string> missing_file(const Table& table, std::span<const Snapshot* const> snapshots) {
   std::vector<std::string> paths;
   const auto note = [&](const ReachedFile& file) {
-    if (file.kind != FileKind::Statistics) paths.push_back(file.path);
+    if (file.kind < FileKind::Statistics) paths.push_back(file.path);
   };
   Reach().add(table, snapshots, note, Reach::WhatIsLeft);
   std::mutex mutex;

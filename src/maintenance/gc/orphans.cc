@@ -12,6 +12,7 @@
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/ownership.h"
 #include "scan/manifests.h"
+#include "scan/side_files.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -135,7 +136,9 @@ class OrphanFinder {
       if (is_metadata_file(name) && file.modified < history_starts &&
           normal_path(parent_of(file.path)) == normal_path(own_[2]))
         first_in_history_ = std::max(first_in_history_, metadata_file_version(name).value_or(0));
-      if (file.modified < cutoff_ && is_within(file.path, root) && !is_hidden(file.path, root) &&
+      const bool is_ours =
+          name.starts_with(kSideFilePrefix) && normal_path(parent_of(file.path)) == normal_path(own_[2]);
+      if (file.modified < cutoff_ && is_within(file.path, root) && (is_ours || !is_hidden(file.path, root)) &&
           !name.starts_with("catalog.db"))
         candidates_.push_back({file.path, FileKind::Data, file.size});
       return true;

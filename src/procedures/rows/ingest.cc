@@ -1,11 +1,13 @@
 // `ingest`: from its arguments to a source and the loop.
 #include "base/errors.h"
 #include "base/module.h"
+#include "bergy/frontend/input_options.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "catalog/author.h"
 #include "format/properties.h"
 #include "format/types.h"
+#include "ingest/folder/folder.h"
 #include "ingest/stream/loop.h"
 #include "procedures/rows/runs.h"
 #include "sql/exec/ddl.h"
@@ -30,6 +32,22 @@ std::unique_ptr<stream::Source> open_source(SourceKind kind, const stream::Sourc
   return static_cast<const stream::SourceModule*>(load_module(module))->open(request);
 }
 
+InputOptions input_options_of(const Invocation& call) {
+  InputOptions input;
+  for (const InputOption& option : kInputOptions) {
+    const std::string name(option.name);
+    std::visit(Overloaded{[&](InputOption::Flag member) { input.*member = call.flag(name); },
+                          [&](InputOption::Text member) { input.*member = call.text(name); },
+                          [&](InputOption::Texts member) { input.*member = call.texts(name); },
+                          [&](InputOption::Count member) {
+                            if (const auto count = call.integer(name))
+                              input.*member = static_cast<int>(std::clamp<int64_t>(*count, -1, INT32_MAX));
+                          }},
+               option.member);
+  }
+  return input;
+}
+
 stream::SourceRequest request_of(const Invocation& call, const Namespace& space, const std::string& table) {
   Workspace& workspace = call.workspace;
   stream::SourceRequest request{.address = *call.text("source"), .space = space, .table = table};
@@ -39,6 +57,7 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
   request.keeps_rejects = call.text("rejects").has_value();
   request.layout.key = call.texts("key");
   if (const auto terms = call.text("partition_by")) request.layout.partitioning = parse_partitioning(*terms);
+  request.input = input_options_of(call);
   request.input.evolve_schema = call.flag("evolve_schema");
   request.context = {workspace.runtime,
                      [zone = workspace.time_zone()](int64_t micros) { return zone.to_utc(micros, kMicrosPerSecond); },
@@ -105,8 +124,11 @@ std::vector<Row> run_ingest(Invocation& call) try {
       kind == SourceKind::Postgres ? EntryRef{call.workspace.place_namespace(into)} : call.workspace.place_entry(into);
   if (place.space.empty() && kind == SourceKind::Postgres) place.space = into.parts;
   const stream::SourceRequest request = request_of(call, place.space, place.leaf);
-  const stream::Progress done =
-      stream::run(*open_source(kind, request), request, loop_options(call, place, request.once));
+  const stream::LoopOptions options = loop_options(call, place, request.once);
+  const auto source = kind == SourceKind::Folder
+                          ? stream::open_folder(request, {place.catalog, options.target, call.flag("skip_missing")})
+                          : open_source(kind, request);
+  const stream::Progress done = stream::run(*source, request, options);
   if (request.dry_run) call.report("the source is " + describe(done.lag) + " ahead");
   return transformed(done.tables, [&](const auto& entry) {
     const auto& [rows, snapshot_id] = entry.second;

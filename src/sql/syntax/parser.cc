@@ -128,6 +128,14 @@ Statement Parser::statement() {
     if (accept("COMPUTE STATISTICS")) accept("FOR ALL COLUMNS");
     return analyze;
   }
+  if (accept("COPY INTO")) {
+    Execute copy{dotted_name(), {{{"copy into"}}}};
+    expect("FROM");
+    if (peek().kind != Token::String && !peek().is("getvariable")) expected("a folder in quotes");
+    copy.call.arguments = {{"source", until({"WITH"}, "a folder")}};
+    if (accept("WITH")) std::ranges::move(parenthesized(&Parser::argument), std::back_inserter(copy.call.arguments));
+    return copy;
+  }
   if (peek().is_any({"BEGIN", "START", "COMMIT", "ROLLBACK"})) {
     const auto action = sees("COMMIT")     ? TransactionControl::Commit
                         : sees("ROLLBACK") ? TransactionControl::Rollback

@@ -1,0 +1,18 @@
+// A folder as a stream: each of its files is loaded once.
+#pragma once
+
+#include "commit/change.h"
+#include "ingest/stream/source.h"
+
+namespace bergy::stream {
+
+struct FolderOptions {
+  std::shared_ptr<Catalog> catalog;
+  Target target;
+  bool skips_missing = false;  // goes on without the files that a rollback has taken out and that are gone
+};
+
+// The request outlives the source.
+std::unique_ptr<Source> open_folder(const SourceRequest& request, FolderOptions options);
+
+}  // namespace bergy::stream
