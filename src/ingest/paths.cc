@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -340,7 +342,10 @@ void sort_by_name(std::vector<ListedFile>& files) {
 
 std::optional<FileInfo> local_file_info(const std::string& path) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  const int code = stat(path.c_str(), &status) == 0 ? 0 : errno;
+  if (code == ENOENT || code == ENOTDIR || code == ELOOP) return std::nullopt;
+  if (code != 0)
+    fail(code == EACCES ? Denied : Unavailable, "cannot open {}: {}", shown_path(path), std::strerror(code));
   return FileInfo{path, status.st_size, status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000};
 }
 

@@ -8,6 +8,7 @@
 #include "procedures/procedure_calls.h"
 #include "procedures/sweep.h"
 #include "sql/workspace/evaluator.h"
+#include "storage/paths.h"
 
 namespace bergy {
 namespace {
@@ -145,6 +146,10 @@ Result copy_into(Workspace& workspace, const Execute& statement) {
   Arguments arguments = bind_arguments(evaluator, procedure, statement.call.arguments, 0);
   if (!arguments.emplace("into", quoted_name(statement.table.parts)).second || !arguments.emplace("once", true).second)
     throw Error(InvalidInput, "COPY INTO takes neither `into` nor `once`", "to keep running, use  bergy ingest");
+  const Value& source = arguments.at("source");
+  const std::string scheme = source.is_null() ? "" : lower(split_uri(source.bytes()).scheme);
+  if (scheme == "kafka" || scheme.starts_with("postgres"))
+    throw Error(InvalidInput, "COPY INTO reads only files", "for a database or a topic, use  bergy ingest");
   return invoke(workspace, procedure, arguments);
 }
 

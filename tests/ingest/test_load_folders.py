@@ -3,11 +3,10 @@
 import gzip
 import resource
 import subprocess
-from urllib.parse import parse_qs, unquote
 
 import pytest
 
-from support.rest_mock import Mock
+from support.bucket import bucket, with_store
 
 
 def save(bergy, files):
@@ -199,39 +198,6 @@ def test_each_file_is_read_once_and_links_are_followed(bergy):
     assert cells(bergy) == [[1], [2]]
     (bergy.folder / "in/latest").symlink_to("near")
     assert "loaded twice" in load(bergy, "in", status=1)
-
-
-def bucket(files):
-    """As much of S3 as reading takes."""
-
-    def answer(request):
-        key = unquote(request.path).removeprefix("/b").lstrip("/")
-        if not key:
-            [prefix] = parse_qs(request.query)["prefix"]
-            found = "".join(
-                f"<Contents><Key>{name}</Key><Size>{len(content)}</Size>"
-                "<LastModified>2026-01-01T00:00:00Z</LastModified></Contents>"
-                for name, content in files.items()
-                if name.startswith(prefix)
-            )
-            return 200, f"<ListBucketResult><IsTruncated>false</IsTruncated>{found}</ListBucketResult>".encode()
-        if key not in files:
-            return 404, b"<Error><Code>NoSuchKey</Code></Error>"
-        size = len(files[key])
-        if "range" not in request.headers:
-            return 200, files[key]
-        return 206, files[key], {"Content-Range": f"bytes 0-{size - 1}/{size}"}
-
-    return Mock(answer)
-
-
-def with_store(bergy, store):
-    """The command, with a catalog that reaches the store."""
-    settings = f"s3.endpoint: '{store.url}', s3.access-key-id: k, s3.secret-access-key: s, s3.region: r"
-    catalog = f"uri: 'sqlite:///{bergy.folder}/c.db', warehouse: '{bergy.warehouse}', {settings}"
-    save(bergy, {"c.yaml": f"catalog: {{lake: {{{catalog}}}}}"})
-    bergy.env["BERGY_CONFIG"] = str(bergy.folder / "c.yaml")
-    return bergy.command()[:1]
 
 
 @pytest.mark.parametrize("given", ["s3://b/in", "s3://b/in/n=*/?.csv"])

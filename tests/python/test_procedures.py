@@ -83,3 +83,14 @@ def test_a_procedure_that_finds_damage_raises_with_its_rows(orders):
     with pytest.raises(bergy.CheckFailed) as caught:
         orders.check_table()
     assert caught.value.result.one()["path"] == str(lost)
+
+
+def test_a_folder_is_loaded_once_by_the_statement_or_the_method(lake, tmp_path):
+    folder = tmp_path / "it's in"
+    folder.mkdir()
+    for n in range(3):
+        (folder / f"{n}.csv").write_text(f"id\n{n}\n\n")
+    lake.sql("COPY INTO shop.t FROM ? WITH (settle => '0s')", [str(folder)])
+    (folder / "3.csv").write_text("id\nn/a\n")
+    lake.ingest(str(folder), "shop.t", once=True, settle="0s", null=["n/a"])
+    assert lake.sql("SELECT list(id ORDER BY id) FROM shop.t").value() == [0, 1, 2, None]

@@ -11,6 +11,7 @@
 #include "ingest/folder/reading.h"
 #include "ingest/messages.h"
 #include "ingest/stream/delivery.h"
+#include "scan/stream_positions.h"
 #include "storage/paths.h"
 
 namespace bergy::stream {
@@ -54,7 +55,7 @@ class FolderSource final : public Source {
     next_.reset();
     const Json& position = positions.at(name_);
     is_afresh_ = is_afresh_ && position.is_null();
-    if (!is_loaded_ || LedgerPosition::parse(position).json().dump() != position_.json().dump()) load_ledger(position);
+    if (!is_loaded_ || !is_ours(position)) load_ledger(position);
     watch_.look();
     has_looked_ = true;
     has_waited_ = false;
@@ -63,7 +64,7 @@ class FolderSource final : public Source {
   bool read(Delivery& delivery) override {
     if (!std::exchange(has_looked_, false) && watch_.ready.empty()) must_look_ ? watch_.look() : watch_.look_if_due();
     if (request_.once && !std::exchange(has_waited_, true)) watch_.wait_for_writers();
-    must_look_ = false;
+    if (std::exchange(must_look_, false)) check_gaps();  // a file has gone or changed
     if (!delivery.find(name_) && !create_table(delivery)) return watch_.ready.empty();
     check_layout(*delivery.find(name_), request_.layout, !request_.layout.key.empty());
     for (bool goes_on = true; goes_on && !watch_.ready.empty();)
@@ -93,20 +94,34 @@ class FolderSource final : public Source {
     is_loaded_ = false;
     ledger_ = {};
     watch_.touched.clear();
-    gaps_.clear();
     position_ = LedgerPosition::parse(position);
-    if (!is_afresh_ && options_.catalog->type_of(name_)) {
-      const Table table = options_.catalog->load(name_);
-      try {
-        position_.each_entry(*table.storage, side_folder(table), [&](const LedgerEntry& entry) { ledger_.add(entry); });
-        gaps_ = find_gaps(table, options_.target.branch, position_, ledger_, *request_.context.storage);
-      } catch (const Error& error) {
-        if (error.kind != NotFound || options_.catalog->is_current(table)) throw;
-        fail(Unavailable, "{} has changed while its list of loaded files was read", to_string(name_));
-      }
-      check_gaps();
-    }
+    with_table([&](const Table& table) {
+      position_.each_entry(*table.storage, side_folder(table), [&](const LedgerEntry& entry) { ledger_.add(entry); });
+    });
+    check_gaps();
     is_loaded_ = true;
+  }
+
+  // For reading side files, which an expiry may delete once the table has moved on.
+  void with_table(const std::function<void(const Table&)>& read) const {
+    if (is_afresh_ || !options_.catalog->type_of(name_)) return;
+    const Table table = options_.catalog->load(name_);
+    try {
+      read(table);
+    } catch (const Error& error) {
+      if (error.kind != NotFound || options_.catalog->is_current(table)) throw;
+      fail(Unavailable, "{} has changed while its list of loaded files was read", to_string(name_));
+    }
+  }
+
+  // If it has not, another process has committed, and the loop will seek again.
+  bool has_our_position(const Table& table) const {
+    StreamPositions all = positions_at(table, head_of(table, options_.target)).value_or(StreamPositions());
+    return is_ours(all.contains(kFilesStream) ? Json::parse(all[kFilesStream]) : Json());
+  }
+
+  bool is_ours(const Json& position) const {
+    return LedgerPosition::parse(position).json().dump() == position_.json().dump();
   }
 
   std::string side_folder(const Table& table) const {
@@ -115,6 +130,11 @@ class FolderSource final : public Source {
   }
 
   void check_gaps() {
+    gaps_.clear();
+    with_table([&](const Table& table) {
+      if (has_our_position(table))
+        gaps_ = find_gaps(table, options_.target.branch, position_, ledger_, *request_.context.storage);
+    });
     if (gaps_.empty()) return;
     const std::string what = fmt::format(
         "{} was taken back to before {}{}, which cannot be found to be read again", to_string(name_),

@@ -34,7 +34,8 @@ std::vector<Reached> furthest_positions(const Table& table, const std::string& b
     LedgerPosition position = LedgerPosition::parse(*own);
     // Main may have been given the commits of other branches.
     if (position.branch != branch && !(branch == kMainBranch && of_main.contains(snapshot->id))) continue;
-    const bool is_commit = string_property(snapshot->summary, kStreamKey) == kFilesStream;
+    const bool is_commit = string_property(snapshot->summary, kStreamKey) == kFilesStream &&
+                           string_property(snapshot->summary, "operation") != "replace";
     if (position.is_afresh && is_commit) furthest.clear();
     if (!furthest.empty() && furthest.back().position.commits < position.commits) {
       furthest.pop_back();

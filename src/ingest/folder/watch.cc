@@ -81,10 +81,14 @@ std::vector<load::ListedFile> FolderWatch::list() {
 void FolderWatch::look() {
   const Millis start = runtime_.clock->now();
   std::vector<load::ListedFile> files = list();
-  // An empty file has no rows, and may yet be given some.
+  std::unordered_map<FileId, std::string, FileId::Hash> taken;  // a file may have several names
   std::erase_if(files, [&](const load::ListedFile& file) {
-    const FileState* known = ledger_.find(file_id(file.real));
-    return known ? known->stamp == FileStamp{file.size, file.modified} : file.size == 0;
+    const FileId id = file_id(file.real);
+    const FileState* known = ledger_.find(id);
+    if (!known) return file.size == 0;  // it may yet be given rows
+    const bool is_same = known->stamp == FileStamp{file.size, file.modified};
+    if (is_same && !known->digest) taken.emplace(id, file.path);
+    return is_same;
   });
   const Millis listed = runtime_.clock->now();
   next_look_ = listed + kIdleFactor * (listed - start);
@@ -92,7 +96,6 @@ void FolderWatch::look() {
 
   ready.clear();
   const WaitingFiles before = std::exchange(waiting_, {});
-  std::unordered_map<FileId, std::string, FileId::Hash> taken;
   for (load::ListedFile& listed_file : files) {
     NewFile file{
         std::move(listed_file.path),

@@ -131,8 +131,11 @@ Statement Parser::statement() {
   if (accept("COPY INTO")) {
     Execute copy{dotted_name(), {{{"copy into"}}}};
     expect("FROM");
-    if (peek().kind != Token::String && !peek().is("getvariable")) expected("a folder in quotes");
-    copy.call.arguments = {{"source", until({"WITH"}, "a folder")}};
+    if (sees("(")) expected("a folder in quotes");
+    const Tokens source = until({"WITH"}, "a folder in quotes");
+    if (source.size() > 1 && source[0].kind == Token::String && !source[1].is("||"))
+      refuse("COPY INTO with " + source[1].raw, "give options as in  WITH (input_format => 'csv', delimiter => ';')");
+    copy.call.arguments = {{"source", source}};
     if (accept("WITH")) std::ranges::move(parenthesized(&Parser::argument), std::back_inserter(copy.call.arguments));
     return copy;
   }
