@@ -57,7 +57,8 @@ def test_a_running_stream_reads_again_what_a_rollback_takes_out(bergy):
 @pytest.mark.parametrize("later", ["", "INSERT INTO db.t VALUES (99)"], ids=["last", "not last"])
 def test_an_undone_commit_is_read_again(bergy, later):
     operation = offered_undo(fill(bergy, [0], range(1, 20)))
-    bergy.sql(later + ";")
+    if later:
+        bergy.sql(later)
     bergy.run("undo", operation)
     ingest(bergy)
     assert ids(bergy) == [*range(20), *([99] if later else [])]

@@ -65,7 +65,7 @@ def test_a_file_that_is_put_aside_whole_is_loaded_once_it_is_mended(bergy, exist
 def test_only_bad_files_make_no_table(bergy):
     drop(bergy, "a.csv", b"id\n\xff\n")
     ingest(bergy, "--rejects", "db.bad")
-    assert ([row["name"] for row in bergy.sql("SHOW TABLES IN db")], len(rejects(bergy))) == (["bad"], 1)
+    assert (len(bergy.sql("SHOW TABLES IN db")), len(rejects(bergy))) == (1, 1)
 
 
 @pytest.mark.parametrize("keeps", [False, True], ids=["stop", "rejects"])

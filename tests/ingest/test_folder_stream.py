@@ -34,8 +34,8 @@ def test_a_new_table_gets_the_columns_that_load_would_give_it(bergy):
     bergy.sql("COPY (SELECT 3::BIGINT AS id) TO 'one.parquet'")
     drop(bergy, "day=2025-06-02/c.parquet", (bergy.folder / "one.parquet").read_bytes())
     ingest(bergy, "--partition-by", "day")
-    bergy.run("load", "db.loaded", "in")
-    assert bergy.sql("DESCRIBE db.t")[:4] == bergy.sql("DESCRIBE db.loaded")
+    bergy.run("load", "db.loaded", "in", "--partition-by", "day")
+    assert bergy.sql("DESCRIBE db.t") == bergy.sql("DESCRIBE db.loaded")
     assert cells(bergy) == cells(bergy, "db.loaded")
     assert len(cells(bergy)) == 3
 
@@ -81,6 +81,15 @@ def test_a_key_upserts_in_the_order_of_the_names(bergy):
     assert cells(bergy) == [(1, "last", "kept"), (2, "second", None), (3, "new", None)]
 
 
+def test_only_a_known_key_may_lack_a_required_column(bergy):
+    bergy.sql(create(columns="id BIGINT, v BIGINT NOT NULL, w BIGINT") + "INSERT INTO db.t VALUES (1, 5, 5)")
+    drop(bergy, "a.csv", "id,w\n1,6\n")
+    ingest(bergy, "--key", "id")
+    drop(bergy, "b.csv", "id,w\n2,6\n")
+    assert "required" in ingest(bergy, "--key", "id", status=1)
+    assert cells(bergy) == [(1, 5, 6)]
+
+
 def test_temporary_hidden_and_empty_files_are_left_until_they_are_whole(bergy):
     names = ["a.csv.tmp", "a.csv.part", ".a.csv", "_temporary/0/a.csv", "a.csv._COPYING_", "job.tmp/a.csv", "_SUCCESS"]
     for name in names:
@@ -104,7 +113,7 @@ def test_one_run_waits_for_a_fresh_file(bergy, age):
 
 
 def test_a_growing_file_waits_and_the_others_do_not(bergy):
-    drop_ids(bergy, [100])
+    drop(bergy, "100.csv", "id\n100\n", age=7200)
     drop(bergy, "0.csv", "id\n", age=0)
     with running(bergy, "--settle", "1h"):
         until(lambda: row_count(bergy) == 1)
@@ -213,7 +222,8 @@ def test_copy_into_in_a_script(bergy, dialect):
 def test_what_copy_into_refuses(bergy, script, message):
     bergy.sql(create())
     drop_ids(bergy, [1])
-    assert message in bergy.fails(script).stderr.split("\n  at line")[0] + bergy.fails(script).stderr.split("hint:")[-1]
+    lines = bergy.fails(script).stderr.splitlines()
+    assert any(message in line for line in lines if line.startswith(("error:", "hint:")))
     assert ids(bergy) == []
 
 

@@ -25,6 +25,7 @@ constexpr size_t kMostFilesInCommit = 100'000;
 
 RowEvents upserts_of(const Batch& marked, size_t columns) {
   RowEvents events{slice_columns(marked, 0, columns), std::vector(row_count(marked), Op::Upsert)};
+  events.may_lack_when_new = true;
   const Field marks = optional_field(0, "marks", Kind::Binary);
   for (const Row& row : rows_of({&marks, 1}, slice_columns(marked, columns, 1)))
     events.lacking.push_back(row[0].bytes());

@@ -117,6 +117,7 @@ class KeyedChanges::State {
   }
 
   EventLog log;
+  bool may_lack_when_new = false;
 
  private:
   Change only_append(const Table& table, NewFiles& files, RowsWritten& written) const {
@@ -135,7 +136,7 @@ class KeyedChanges::State {
       if (!row_ids.empty()) writer.write(table.metadata->format_version >= 3 ? with_lineage(rows, row_ids) : rows);
     };
     std::optional<Completion> completion;
-    if (!log.lacked().empty()) completion.emplace(table, key_ids_, log.lacked());
+    if (!log.lacked().empty()) completion.emplace(table, key_ids_, log.lacked(), may_lack_when_new);
     Origins all_origins(matches, *table.runtime->random);
     log.for_each(table.metadata->schema().fields, [&](const Events& events) {
       const auto origins = transformed(events.actions, [&](Action action) { return all_origins.next(action); });
@@ -164,7 +165,10 @@ KeyedChanges::KeyedChanges(KeyIndex& index, std::shared_ptr<Runtime> runtime, st
 
 KeyedChanges::~KeyedChanges() = default;
 
-void KeyedChanges::add(const Schema& schema, const RowEvents& events) { state_->log.add(schema.fields, events); }
+void KeyedChanges::add(const Schema& schema, const RowEvents& events) {
+  state_->may_lack_when_new = events.may_lack_when_new;
+  state_->log.add(schema.fields, events);
+}
 
 bool KeyedChanges::is_full() const { return state_->log.is_full(); }
 

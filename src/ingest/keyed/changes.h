@@ -26,6 +26,9 @@ struct RowEvents {
   // An Upsert at one of `moved`, which ascend, replaces the row whose key is in the row of `before` with the same rank.
   std::vector<int64_t> moved{};
   Batch before{};
+  // An Upsert that lacks fields and finds no row is inserted as it is. Otherwise that is an error. The same in all
+  // calls.
+  bool may_lack_when_new = false;
 };
 
 class KeyedChanges {

@@ -32,10 +32,12 @@ std::string still_lacking(const arrow::BinaryArray& marks, const Versions& versi
 
 }  // namespace
 
-Completion::Completion(const Table& table, const std::vector<int>& key_ids, const std::set<int>& lacked)
+Completion::Completion(const Table& table, const std::vector<int>& key_ids, const std::set<int>& lacked,
+                       bool may_lack_when_new)
     : table_(table),
       fields_(table.metadata->schema().fields),
       key_ids_(key_ids),
+      may_lack_when_new_(may_lack_when_new),
       width_(static_cast<int>(fields_.size())),
       versions_(table.runtime, {optional_field(kOriginId, "origin", Kind::Long)}, {kOriginId},
                 table.runtime->memory_limit / 8),
@@ -151,7 +153,7 @@ void Completion::write_lasting(const Batch& folded, const Write& write) const {
   const int64_t* lasts = numbers(folded, kLasts);
   const Batch rows = filter_rows(folded, {lasts, lasts + folded->num_rows()});
   const auto marks = std::static_pointer_cast<arrow::BinaryArray>(rows->column(width_ + kMarks));
-  for (int64_t row = 0; row < rows->num_rows(); ++row) {
+  for (int64_t row = 0; row < rows->num_rows() && !may_lack_when_new_; ++row) {
     if (const size_t place = marks->GetView(row).find(kLacking); place != std::string_view::npos)
       refuse(rows, row, place);
   }

@@ -10,7 +10,7 @@ namespace bergy::stream {
 class Completion {
  public:
   // `lacked` are the ids of the fields that some event lacks.
-  Completion(const Table& table, const std::vector<int>& key_ids, const std::set<int>& lacked);
+  Completion(const Table& table, const std::vector<int>& key_ids, const std::set<int>& lacked, bool may_lack_when_new);
 
   // Takes the events that lack a value or may give one. The caller writes those that last, and lack nothing.
   void add(const Events& events, std::span<const Origin> origins, const std::vector<bool>& lasts);
@@ -34,6 +34,7 @@ class Completion {
   const Table& table_;
   const std::vector<Field>& fields_;
   const std::vector<int>& key_ids_;
+  bool may_lack_when_new_;
   int width_;
   std::vector<int> lacked_columns_;  // their places
   std::shared_ptr<arrow::Schema> shape_;

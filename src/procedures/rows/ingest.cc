@@ -84,7 +84,8 @@ Table create_for_stream(Workspace& workspace, const NamespaceRef& place, const N
   return table;
 }
 
-stream::LoopOptions loop_options(const Invocation& call, const NamespaceRef& place, bool once) {
+stream::LoopOptions loop_options(const Invocation& call, const NamespaceRef& place, bool once,
+                                 std::vector<Author::Made>& last_commit) {
   Workspace& workspace = call.workspace;
   if (workspace.settings.contains(kWapId))
     throw Error(Unsupported, "a stream cannot stage its writes", fmt::format("RESET {}, or use a branch", kWapId));
@@ -94,13 +95,14 @@ stream::LoopOptions loop_options(const Invocation& call, const NamespaceRef& pla
     return create_for_stream(workspace, place, name, definition);
   };
   // Each commit is an operation, so that an undo of one does not take back days of the stream.
-  options.as_operation = [&workspace, &author = place.catalog->author()](std::string_view what, const auto& work) {
+  options.as_operation = [&workspace, &last_commit, &author = place.catalog->author()](std::string_view what,
+                                                                                       const auto& work) {
     author.end();
     author.begin(
         what.empty() ? workspace.operation.statement : fmt::format("{}: {}", workspace.operation.statement, what),
         string_property(workspace.settings, kLabel));
     work();
-    author.end();
+    if (auto made = author.end(); what.empty()) last_commit = std::move(made);
   };
   options.commit_every = call.integer("commit_every").value_or(kCommitEvery);
   options.wait = call.integer("wait");
@@ -124,11 +126,17 @@ std::vector<Row> run_ingest(Invocation& call) try {
       kind == SourceKind::Postgres ? EntryRef{call.workspace.place_namespace(into)} : call.workspace.place_entry(into);
   if (place.space.empty() && kind == SourceKind::Postgres) place.space = into.parts;
   const stream::SourceRequest request = request_of(call, place.space, place.leaf);
-  const stream::LoopOptions options = loop_options(call, place, request.once);
+  std::vector<Author::Made> last_commit;
+  const stream::LoopOptions options = loop_options(call, place, request.once, last_commit);
   const auto source = kind == SourceKind::Folder
                           ? stream::open_folder(request, {place.catalog, options.target, call.flag("skip_missing")})
                           : open_source(kind, request);
   const stream::Progress done = stream::run(*source, request, options);
+  // So that the statement ends by saying how to undo it, as a load does.
+  if (kind == SourceKind::Folder && request.once && done.commits == 1 && last_commit.size() == 1) {
+    place.catalog->author().begin(call.workspace.operation.statement, std::nullopt);
+    place.catalog->author().made(last_commit[0]);
+  }
   if (request.dry_run) call.report("the source is " + describe(done.lag) + " ahead");
   return transformed(done.tables, [&](const auto& entry) {
     const auto& [rows, snapshot_id] = entry.second;
