@@ -128,6 +128,17 @@ Statement Parser::statement() {
     if (accept("COMPUTE STATISTICS")) accept("FOR ALL COLUMNS");
     return analyze;
   }
+  if (accept("COPY INTO")) {
+    Execute copy{dotted_name(), {{{"copy into"}}}};
+    expect("FROM");
+    if (sees("(")) expected("a folder in quotes");
+    const Tokens source = until({"WITH"}, "a folder in quotes");
+    if (source.size() > 1 && source[0].kind == Token::String && !source[1].is("||"))
+      refuse("COPY INTO with " + source[1].raw, "give options as in  WITH (input_format => 'csv', delimiter => ';')");
+    copy.call.arguments = {{"source", source}};
+    if (accept("WITH")) std::ranges::move(parenthesized(&Parser::argument), std::back_inserter(copy.call.arguments));
+    return copy;
+  }
   if (peek().is_any({"BEGIN", "START", "COMMIT", "ROLLBACK"})) {
     const auto action = sees("COMMIT")     ? TransactionControl::Commit
                         : sees("ROLLBACK") ? TransactionControl::Rollback
