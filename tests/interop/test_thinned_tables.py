@@ -3,6 +3,7 @@
 import pytest
 
 from interop.peers import READERS, Spark, assert_read_by, java
+from support.folders import drop_ids, ingest
 
 LOADS = 40
 ROWS = [{"id": n} for n in range(-2000, LOADS)]
@@ -16,11 +17,9 @@ def thinned(bergy):
             'bergy.upkeep.grace-period-ms' = '0', 'commit.manifest.min-count-to-merge' = '2');
         INSERT INTO db.t FROM range(-2000, -1000); INSERT INTO db.t FROM range(-1000, 0)"""
     )
-    inbox = bergy.folder / "inbox"
-    inbox.mkdir()
     for number in range(LOADS):
-        (inbox / f"{number}.json").write_text(f'{{"id": {number}}}\n')
-        bergy.run("ingest", inbox, "--into", "db.t", "--once", "--settle", "0s")
+        drop_ids(bergy, [number])
+        ingest(bergy)
     assert bergy.value("SELECT count(*) FROM db.t.snapshots") < 15
 
 
