@@ -32,7 +32,8 @@ def test_commands_work_across_the_gaps(bergy):
     assert bergy.rows("check", "db.t", "--deep") == []
     assert len(bergy.rows("diff", "db.t", "bergy-thinned")) == 18
     blamed = {row["id"]: row["_commit_snapshot_id"] for row in bergy.rows("blame", "db.t")}
-    assert blamed[23] and blamed[8] is None
+    assert blamed[23]
+    assert blamed[8] is None
     assert "no branch" not in bergy.run("why", "db.t").stdout
     past = bergy.run("sql", "-c", f"SET as_of = '{then}'; SELECT 1 FROM db.t")
     assert "newest kept state" in past.stderr
