@@ -14,7 +14,7 @@
 namespace bergy::stream {
 namespace {
 
-constexpr size_t kCommitsPerRound = 16;
+constexpr int64_t kCommitsPerRound = 16;
 constexpr int64_t kGrowth = 4;                // each merge puts a row into a file with so many times the rows
 constexpr int64_t kLargestGroup = 128 << 20;  // bytes; one of them takes a second or two
 constexpr int64_t kDeadShare = 5;             // a file is rewritten once a fifth of its rows are deleted
@@ -23,14 +23,17 @@ constexpr Millis kShortestRound = 2'000, kLongestRound = 30'000;
 // How long the stream took for its commits since the last round. Nullopt if no round is due.
 std::optional<Millis> time_since_round(const TableMetadata& metadata, const Snapshot* head) {
   std::vector<Millis> times;
+  bool is_cut = false;  // expiry has taken the last round, and so the count
   for (const Snapshot* commit : ancestors(metadata, head)) {
-    if (!is_stream_commit(*commit)) continue;
-    if (commit->operation() == "replace") break;
-    times.push_back(commit->timestamp);
+    const bool is_round = is_stream_commit(*commit) && commit->operation() == "replace";
+    is_cut = !is_round && commit->parent_id;
+    if (is_round) break;
+    if (is_stream_commit(*commit)) times.push_back(commit->timestamp);
   }
+  if (times.empty()) return std::nullopt;
   // A round that finds nothing to do leaves no commit.
-  if (times.empty() || times.size() % kCommitsPerRound != 0) return std::nullopt;
-  return times[0] - times[kCommitsPerRound - 1];
+  if ((is_cut ? head->sequence_number : std::ssize(times)) % kCommitsPerRound != 0) return std::nullopt;
+  return times[0] - times[std::min(std::ssize(times), kCommitsPerRound) - 1];
 }
 
 // As far as the manifests tell. Deletes that are shared by several files count once they have been folded.
