@@ -113,6 +113,11 @@ costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python bench/costs.py
 
+.PHONY: upkeep-costs
+upkeep-costs: all
+	$(RUN) cmake --build --preset release --target stream_upkeep
+	build/bin/stream_upkeep
+
 # ARGS are the table's rows, and the memory limit in megabytes.
 index-costs: all
 	$(RUN) cmake --build --preset release --target key_index
