@@ -86,7 +86,7 @@ def test_only_a_known_key_may_lack_a_required_column(bergy):
     drop(bergy, "a.csv", "id,w\n1,6\n")
     ingest(bergy, "--key", "id")
     drop(bergy, "b.csv", "id,w\n2,6\n")
-    assert "required" in ingest(bergy, "--key", "id", status=1)
+    assert "v is NOT NULL" in ingest(bergy, "--key", "id", status=1)
     assert cells(bergy) == [(1, 5, 6)]
 
 
