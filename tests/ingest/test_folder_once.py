@@ -104,6 +104,17 @@ def test_afresh_replaces_the_rows_also_by_none(bergy):
     assert ids(bergy) == []
 
 
+def test_a_state_that_is_kept_from_before_afresh_is_no_gap(bergy):
+    fill(bergy, [1], [2], [3])
+    bergy.sql("ALTER TABLE db.t CREATE TAG old")
+    (bergy.folder / "in/1.csv").unlink()
+    ingest(bergy, "--afresh")
+    fill(bergy, [4])
+    bergy.sql(EXPIRE)
+    fill(bergy, [5])
+    assert ids(bergy) == [2, 3, 4, 5]
+
+
 def test_the_position_stays_small_and_side_files_do_not_pile_up(bergy):
     script = "".join(f"COPY INTO db.t FROM 'in/{n}.csv';" for n in range(120))
     drop_ids(bergy, range(120))

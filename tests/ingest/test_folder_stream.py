@@ -3,7 +3,10 @@
 import gzip
 import os
 import shutil
+import signal
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +17,11 @@ from support.tables import create, data_files, ids, results, snapshots
 
 def cells(bergy, table="db.t"):
     return results(bergy, f"FROM {table} ORDER BY ALL")[-1]
+
+
+def is_open_in(process, path):
+    with suppress(FileNotFoundError):
+        return any(link.readlink() == path for link in Path(f"/proc/{process.pid}/fd").iterdir())
 
 
 def test_each_file_is_loaded_once_however_it_is_named(bergy):
@@ -132,6 +140,20 @@ def test_a_file_that_its_writer_holds_open_waits(bergy):
         file.write("2\n")
     ingest(bergy, "--settle", "100ms")
     assert ids(bergy) == [1, 2, 9]
+
+
+def test_a_file_that_grows_while_it_is_read_is_read_again(bergy):
+    bergy.sql(create())
+    lines = "1,1\n" * 2_000_000
+    path = drop(bergy, "a.csv", "id,v\n" + lines)
+    with running(bergy, "--memory-limit", "64MB", "--once", "--settle", "0s") as process:
+        until(lambda: is_open_in(process, path))
+        process.send_signal(signal.SIGSTOP)
+        with open(path, "a") as file:
+            file.write("2,2\n")
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(timeout=100) == 0
+    assert row_count(bergy) == 2_000_001
 
 
 def test_a_changed_file_is_reported_and_a_touched_one_is_not(bergy):

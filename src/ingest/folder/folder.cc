@@ -291,7 +291,7 @@ class FolderSource final : public Source {
     LedgerPosition next = position_;
     ++next.commits;
     next.branch = options_.target.branch;
-    next.is_afresh = is_afresh_;
+    if (is_afresh_) next.afresh_at = runtime_.clock->now();
     delivered_.insert(delivered_.begin(), gaps_.begin(), gaps_.end());
     std::vector<LedgerEntry> entries = watch_.touched;
     entries.insert(entries.end(), delivered_.begin(), delivered_.end());

@@ -36,7 +36,7 @@ std::vector<Reached> furthest_positions(const Table& table, const std::string& b
     if (position.branch != branch && !(branch == kMainBranch && of_main.contains(snapshot->id))) continue;
     const bool is_commit = string_property(snapshot->summary, kStreamKey) == kFilesStream &&
                            string_property(snapshot->summary, "operation") != "replace";
-    if (position.is_afresh && is_commit) furthest.clear();
+    if (!furthest.empty() && furthest.back().position.afresh_at < position.afresh_at) furthest.clear();
     if (!furthest.empty() && furthest.back().position.commits < position.commits) {
       furthest.pop_back();
     } else if (!is_commit && !furthest.empty()) {

@@ -86,7 +86,7 @@ LedgerPosition LedgerPosition::parse(const Json& json) {
   const auto side_file = [](const Json& file) {
     return SideFile{file["name"].string(), file["entries"].integer(), file["crc32"].integer()};
   };
-  return {json["commits"].integer(), json["branch"].string(), json.find("afresh") != nullptr,
+  return {json["commits"].integer(), json["branch"].string(), json.find_integer("afresh-at").value_or(0),
           transformed(json.elements(kSideFilesMember), side_file), transformed(json.elements("tail"), parse_entry)};
 }
 
@@ -96,7 +96,7 @@ Json LedgerPosition::json() const {
   };
   Json json;
   json.add("version", kLedgerVersion).add("commits", commits).add("branch", branch);
-  if (is_afresh) json.add("afresh", true);
+  if (afresh_at != 0) json.add("afresh-at", afresh_at);
   return json.add(kSideFilesMember, json_array(side_files, side_file)).add("tail", json_array(tail, entry_json));
 }
 

@@ -61,7 +61,7 @@ struct LedgerPosition {
 
   int64_t commits = 0;  // that have led to it
   std::string branch;
-  bool is_afresh = false;  // its commit replaced all rows
+  Millis afresh_at = 0;  // when all rows were last replaced
   std::vector<SideFile> side_files;
   std::vector<LedgerEntry> tail;
 
