@@ -79,6 +79,10 @@ bergy_folders(libbergy_azure plain_quick storage/azure)
 bergy_folders(libbergy_remote plain_quick
   net storage/remote storage/gcs storage/hdfs catalog/rest catalog/postgres catalog/hive catalog/glue catalog/nessie)
 
+# `bergy ingest postgres://`.
+bergy_module(bergy_postgres libbergy_rows libbergy_remote ${PQ_LIBRARY})
+bergy_folders(libbergy_postgres columns ingest/postgres)
+
 # `bergy serve`.
 bergy_module(bergy_server CURL::libcurl OpenSSL::SSL OpenSSL::Crypto)
 bergy_folders(libbergy_server plain_quick serving server server/http server/rest server/page)

@@ -26,6 +26,7 @@ std::vector<Procedure> stream_procedures() {
            {"afresh", Boolean, "Replace the rows by all that the source has now, and stop"},
 
            {"tables", Texts, "PostgreSQL: the tables to follow, such as `public.orders`"},
+           {"release", Boolean, "PostgreSQL: only remove the stream's slot and publication"},
 
            {"envelope", Text, "Kafka: `debezium` if the records are its change events"},
 

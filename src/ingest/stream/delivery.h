@@ -77,6 +77,8 @@ class Delivery {
 
   // Where the source stands after all that it has handed over. Required if any table was fed.
   Json position;
+  // In its place, for tables that each have their own.
+  Positions own_positions;
 };
 
 }  // namespace bergy::stream

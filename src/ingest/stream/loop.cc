@@ -171,6 +171,7 @@ class Loop final : Delivery {
     rejects_.clear();
     rejected_bytes_ = rejected_ = 0;
     position = {};
+    own_positions.clear();
     const bool caught_up = source_.read(*this);
     flush_rejects();
     if (!feeds_.empty()) options_.as_operation("", [&] { commit_feeds(); });
@@ -202,15 +203,19 @@ class Loop final : Delivery {
     };
   }
 
+  std::string next_position(const Name& name) const {
+    const Json& next = own_positions.contains(name) ? own_positions.at(name) : position;
+    if (next.is_null()) throw std::logic_error("a source has given rows without a position");
+    return Json::parse(next.dump()).dump();
+  }
+
   void commit_feeds() {
-    if (position.is_null()) throw std::logic_error("a source has given rows without a position");
-    const std::string next = Json::parse(position.dump()).dump();
     std::deque<std::vector<Step>> steps;
     std::vector<TableSteps> parts;
     std::map<Name, Progress::OfTable> done;
     for (auto& [name, feed] : feeds_) {
       const Filled& target = targets_.at(name);
-      PreparedWrite prepared = feed.prepare(moving_on(target, next));
+      PreparedWrite prepared = feed.prepare(moving_on(target, next_position(name)));
       Progress::OfTable& result = done[name] = {prepared.written};
       const Step add = [&result, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
         std::vector<Update> updates = step(state, attempt);
@@ -227,7 +232,7 @@ class Loop final : Delivery {
     } else {
       commit(options_.catalog, parts, {});
     }
-    for (const auto& [name, result] : done) record_commit(name, result, next);
+    for (const auto& [name, result] : done) record_commit(name, result, next_position(name));
     ++progress_.commits;
     progress_.last_commit = now();
   }

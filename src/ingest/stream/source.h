@@ -32,6 +32,7 @@ struct SourceRequest {
 
   // For PostgreSQL.
   std::vector<std::string> tables{};
+  bool release = false;  // only remove what the source keeps for this stream
 
   // For Kafka.
   std::optional<std::string> envelope{};

@@ -45,6 +45,8 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
                      [](double) {}, workspace.storage()};
 
   request.tables = call.texts("tables");
+  request.release = call.flag("release");
+  request.once = request.once || request.release;
 
   request.envelope = call.text("envelope");
 
