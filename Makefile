@@ -23,6 +23,7 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
+.PHONY: postgres-speed
 .PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
@@ -124,6 +125,9 @@ copy-costs: all
 
 on-call-costs: all
 	$(RUN) python -m bench.on_call
+
+postgres-speed: all
+	$(INTEROP) --no-servers --script bench/stream_postgres.py $(ARGS)
 
 serve-speed: all
 	$(INTEROP) --script bench/serve.py

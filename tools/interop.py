@@ -77,12 +77,13 @@ def main() -> None:
         choices=programs.SERVERS,
         help="run no tests: keep these servers up, for commands given to build/beside",
     )
-    parser.add_argument("--no-servers", action="store_true", help="install only the other engines")
+    parser.add_argument("--no-servers", action="store_true", help="install only the other engines, and PostgreSQL")
     parser.add_argument("--script", help="run this Python file instead of pytest")
     parser.add_argument("--ray", action="store_true", help="use a Python with Ray and the built package, and only S3")
     options, passed_on = parser.parse_known_args()
     wanted = SLOW if options.slow else options.start or []
     servers = [name for name in programs.SERVERS if not options.no_servers and (name not in SLOW or name in wanted)]
+    servers = servers or ["postgres"]  # the source of the tests of streams
     variables = TEST_IDENTITY | (install_ray() if options.ray else install(servers))
     python = str((programs.ray() if options.ray else programs.peers()) / "bin/python")
 

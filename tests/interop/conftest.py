@@ -1,8 +1,9 @@
 import pytest
 
-pytest.register_assert_rewrite("interop.peers", "interop.histories")
+pytest.register_assert_rewrite("interop.peers", "interop.histories", "interop.postgres_source")
 
 from interop.peers import TOKEN, Spark  # noqa: E402
+from interop.postgres_source import Database, Follower, source_server  # noqa: E402
 from server.running import Server  # noqa: E402
 
 
@@ -22,3 +23,21 @@ def spark(bergy):
 def server(bergy):
     with Server(bergy, token=TOKEN) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with source_server() as running:
+        yield running
+
+
+@pytest.fixture
+def source(postgres_server):
+    """A new database in PostgreSQL."""
+    with Database() as database:
+        yield database
+
+
+@pytest.fixture
+def follower(bergy, source):
+    return Follower(bergy, source)

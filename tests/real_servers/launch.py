@@ -28,6 +28,7 @@ PORTS = {
     "postgres": 5433,
     "postgres-tls": 5434,
     "postgres-doomed": 5435,
+    "postgres-source": 5436,
     "hive2": 9083,
     "hive4": 9084,
     "hdfs": 9870,
@@ -161,21 +162,26 @@ def rest(launch):
     )
 
 
+# PostgreSQL refuses root. In a user namespace, root goes by another name and keeps its files.
+NOT_AS_ROOT = ["unshare", "--map-user=nobody"] if os.getuid() == 0 else []
+
+
 def postgres(launch, *options):
-    tools = launch.programs[0] / "bin"
-    # PostgreSQL refuses root. In a user namespace, root goes by another name and keeps its files.
-    under = ["unshare", "--map-user=nobody"] if os.getuid() == 0 else []
     (launch.folder / "password").write_text(POSTGRES_PASSWORD)
     launch.prepare(
-        *(*under, tools / "initdb", "data", "--no-sync", "--no-locale", "--encoding=UTF8"),
+        *(*NOT_AS_ROOT, launch.programs[0] / "bin/initdb", "data", "--no-sync", "--no-locale", "--encoding=UTF8"),
         *("--auth=scram-sha-256", f"--username={POSTGRES_USER}", "--pwfile=password"),
     )
+    serve_postgres(launch, *options)
+
+
+def serve_postgres(launch, *options):
     launch.serve(
-        *(tools / "postgres", "-D", "data", "-h", HOST, "-p", launch.port, "-k", "", "-F", *options),
+        *(launch.programs[0] / "bin/postgres", "-D", "data", "-h", HOST, "-p", launch.port, "-k", "", "-F", *options),
         # Shared memory that has a name would outlive a killed server.
         *("-c", "dynamic_shared_memory_type=mmap"),
         ready=lambda: "ready to accept connections" in launch.log.read_text(),
-        under=under,
+        under=NOT_AS_ROOT,
     )
 
 
