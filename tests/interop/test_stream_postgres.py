@@ -64,7 +64,8 @@ def test_large_values_that_an_update_does_not_repeat(follower, source, identity)
 @pytest.mark.parametrize("key", ["", ", PRIMARY KEY (id) DEFERRABLE"])
 def test_rows_that_are_known_only_by_their_values(follower, source, key):
     source(
-        f"CREATE TABLE t (id int, v text, big text{key}); INSERT INTO t VALUES (1, 'a', {LARGE.format(400)}), (2, NULL, '')"
+        f"CREATE TABLE t (id int, v text, big text{key})",
+        f"INSERT INTO t VALUES (1, 'a', {LARGE.format(400)}), (2, NULL, '')",
     )
     assert "ALTER TABLE public.t REPLICA IDENTITY FULL" in follower.stops()
     assert source.publications() == source.slots() == []
@@ -91,7 +92,8 @@ def test_a_transaction_that_outgrows_memory(follower, source, bergy):
     source("CREATE TABLE t (id int PRIMARY KEY, v text)")
     follower.once()
     source(
-        "INSERT INTO t SELECT n, repeat(md5(n::text), 30) FROM generate_series(1, 80000) n; DELETE FROM t WHERE id % 7 = 0"
+        "INSERT INTO t SELECT n, repeat(md5(n::text), 30) FROM generate_series(1, 80000) n;"
+        "DELETE FROM t WHERE id % 7 = 0"
     )
     bergy.run("--memory-limit", "64MB", *follower.arguments("--once", "--commit-every", "1ms"))
     query = (

@@ -120,7 +120,7 @@ std::optional<Value> read_array(const Column& column, const Type& type, std::str
     for (at += is_quoted ? 1 : 0; ends.find(text.at(at)) == std::string_view::npos; ++at)
       element += text.at(text[at] == '\\' ? ++at : at);
     at += is_quoted ? 1 : 0;
-    auto value = !is_quoted && element == "NULL" ? Value() : read_element(column, type, element);
+    auto value = !is_quoted && element == "NULL" ? std::optional(Value()) : read_element(column, type, element);
     if (!value) return std::nullopt;
     elements.push_back(*std::move(value));
   }
