@@ -238,6 +238,15 @@ def test_a_kill_during_the_first_copy_leaves_one_slot(follower, source, bergy):
     assert len(source.slots()) == 1
 
 
+def test_sigterm_before_the_first_copy_leaves_nothing(follower, source):
+    source(TABLE, OTHER)
+    with closing(connect(source.name)) as open_transaction:
+        open_transaction.cursor().execute("BEGIN; INSERT INTO u VALUES (2)")
+        with follower.running():
+            until(source.slots)
+        assert source.slots() == source.publications() == []
+
+
 def test_two_lakes_and_a_clone_do_not_share_a_slot(follower, source, bergy):
     source(TABLE)
     follower.once()

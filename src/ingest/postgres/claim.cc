@@ -69,7 +69,7 @@ std::set<std::string> slots_made_for(stream::Delivery& delivery, std::span<const
     const Table* table = delivery.find(member.name);
     if (!table) continue;
     const std::string id = table_id(*table->metadata);
-    slots.insert(slot_name(server, id));
+    slots.insert(slot_name_for(server, id));
     // With --afresh, the member has no position.
     const StreamPositions all = positions_at(*table, table->metadata->head()).value_or(StreamPositions());
     if (!all.contains(kStreamName)) continue;

@@ -27,7 +27,8 @@ constexpr const char* kSettings = R"(
     ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('row_security', 'off'), ('jit', 'off'),
     ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
     ('idle_in_transaction_session_timeout', '0'), ('synchronous_commit', 'local'), ('wal_sender_timeout', '10min'),
-    ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '6')
+    ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '6'),
+    ('client_connection_check_interval', '500ms')
   ) AS wanted (name, value) JOIN pg_catalog.pg_settings USING (name))";
 
 // Connecting is shared with the catalog, whose errors speak of its settings.

@@ -179,10 +179,13 @@ void Replay::ask_for_progress() {
   if (!std::exchange(awaits_reply_, true)) send_status(0, true);
 }
 
-void Replay::confirm(Lsn lsn) { send_status(lsn, false); }
+void Replay::confirm(Lsn lsn) {
+  send_status(lsn, false);
+  send_status(0, false);
+}
 
-// Only `flushed` moves the slot. If that is 0, a server that is shutting down is content with what we have received,
-// and does not wait for our next commit.
+// Only `flushed` moves the slot. While that is 0, the server waits for none of our commits: neither to shut down, nor
+// as it would for a synchronous standby.
 void Replay::send_status(Lsn flushed, bool wants_reply) {
   std::string message = "r";
   for (const Lsn lsn : {reached_, flushed, flushed}) append_be64(message, lsn);

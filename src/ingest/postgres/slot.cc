@@ -9,6 +9,8 @@
 namespace bergy::postgres {
 namespace {
 
+constexpr Millis kPollEvery = 10;
+constexpr int kMostPolls = 200;
 constexpr const char* kPublishAll = "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
 
 template <class Condition>
@@ -38,7 +40,7 @@ Server identify(Connection& connection) {
   return {row[0], row[1], row[2]};
 }
 
-std::string slot_name(const Server& server, const std::string& table_id) {
+std::string slot_name_for(const Server& server, const std::string& table_id) {
   std::string id = lower(table_id);
   std::erase(id, '-');
   return fmt::format("bergy_{}_{}", id, server.database_oid);

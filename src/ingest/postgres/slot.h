@@ -6,10 +6,6 @@
 
 namespace bergy::postgres {
 
-// How often the server is asked whether it has caught up with what it was told.
-inline constexpr Millis kPollEvery = 10;
-inline constexpr int kMostPolls = 200;
-
 struct Server {
   std::string system, database, database_oid;
 };
@@ -18,7 +14,7 @@ struct Server {
 Server identify(Connection& connection);
 
 // Slots are named across the whole cluster. A table's id is in no other lake, and outlasts a kill during the copy.
-std::string slot_name(const Server& server, const std::string& table_id);
+std::string slot_name_for(const Server& server, const std::string& table_id);
 
 // A place after every transaction that is visible now, and that a reader of the slot will reach.
 Lsn mark_the_present(Connection& connection);
