@@ -64,7 +64,7 @@ class Database:
         self.name = f"source{next(NUMBERS)}"
         self.uri = uri_of(self.name)
         with closing(connect("postgres")) as connection:
-            connection.cursor().execute(f"CREATE DATABASE {self.name} {options}")
+            connection.cursor().execute(f"CREATE DATABASE {self.name} STRATEGY file_copy {options}")
 
     def __enter__(self):
         return self
@@ -130,10 +130,10 @@ class Follower:
         return done.stderr
 
     def assert_equal(self):
-        for table in self.tables:
-            assert in_order(self.bergy.sql(f"FROM db.{table.split('.')[-1]}")) == in_order(self.source.rows(table)), (
-                table
-            )
+        script = "".join(f"FROM db.{table};" for table in self.tables)
+        results = self.bergy.run("--format", "json", "sql", "-c", script).stdout.splitlines()
+        for table, result in zip(self.tables, results, strict=True):
+            assert in_order(json.loads(result, parse_float=Decimal)) == in_order(self.source.rows(table)), table
 
     def await_rows(self, table):
         query = self.bergy.command("--format", "json", "sql", "-c", f"FROM db.{table}")
@@ -147,8 +147,8 @@ class Follower:
     def snapshots(self, table="t"):
         return self.bergy.value(f"SELECT count(*) FROM db.{table}.snapshots")
 
-    def start(self, *more):
-        command = self.bergy.command(*self.arguments("--commit-every", "100ms", *more))
+    def start(self, commit_every="100ms"):
+        command = self.bergy.command(*self.arguments("--commit-every", commit_every))
         with (self.bergy.folder / "stream.log").open("a") as log:
             return subprocess.Popen(command, stdout=log, stderr=log, env=self.bergy.env)
 
@@ -156,9 +156,9 @@ class Follower:
         return (self.bergy.folder / "stream.log").read_text()
 
     @contextmanager
-    def running(self, *more):
+    def running(self, commit_every="100ms"):
         """It must last until SIGTERM, and then end well."""
-        with self.start(*more) as process:
+        with self.start(commit_every) as process:
             try:
                 yield process
                 process.send_signal(signal.SIGTERM)

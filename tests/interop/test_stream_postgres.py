@@ -182,7 +182,7 @@ def test_an_idle_table_holds_no_wal_and_much_wal_is_told(follower, source):
 def test_nothing_is_confirmed_before_it_is_committed(follower, source):
     source(TABLE)
     follower.once()
-    with follower.start("--commit-every", "1h") as process:
+    with follower.start(commit_every="1h") as process:
         [[before]] = source("SELECT pg_current_wal_insert_lsn()")
         [[after]] = source("DELETE FROM t WHERE id = 1", "SELECT pg_current_wal_flush_lsn()")
         try:
@@ -213,7 +213,7 @@ def test_a_second_process_waits_and_takes_over(follower, source):
 def test_a_restart_of_the_server_is_waited_for(follower, source, postgres_server):
     source(TABLE)
     follower.once()
-    with follower.running("--commit-every", "1h"):
+    with follower.running(commit_every="1h"):
         until(lambda: source("SELECT FROM pg_stat_replication WHERE state = 'streaming'"))
         source("DELETE FROM t WHERE id = 1")
         postgres_server.restart()

@@ -1,5 +1,7 @@
 """A stream from PostgreSQL follows changed definitions exactly, or stops."""
 
+import re
+
 import pytest
 
 TABLE = """CREATE TYPE mood AS ENUM ('sad', 'glad');
@@ -21,23 +23,30 @@ COPIED = {
     "ALTER TABLE t ALTER id TYPE bigint; INSERT INTO t VALUES (9876543210)": "rewritten",
     "ALTER TABLE t ALTER n TYPE int USING n * 2": "rewritten",
     "ALTER TABLE t DROP m; ALTER TABLE t ADD m mood": "both added and dropped",
-    "ALTER TABLE t DROP a; UPDATE t SET n = 5; ALTER TABLE t DROP b": "altered more than once",
-    "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'": "public.mood has been altered",
-    "ALTER TABLE t DROP id; DELETE FROM u; ALTER TABLE t ADD PRIMARY KEY (a); ALTER TABLE t ADD id int": "its key",
+    "ALTER TABLE t DROP a; UPDATE t SET n = 5; ALTER TABLE t DROP b": "does not tell all",
+    "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'": "has been altered",
+    "ALTER TABLE t DROP id; ALTER TABLE t ADD PRIMARY KEY (a); ALTER TABLE t ADD id int": "its key",
 }
 
 
-@pytest.mark.parametrize("alter", [*FOLLOWED, *COPIED])
-def test_a_changed_definition_is_followed(follower, source, alter):
-    source(TABLE, "CREATE TABLE u (id int PRIMARY KEY)")
-    follower.tables = ["t", "u"]
+def test_changed_definitions_are_followed(follower, source):
+    """Each case has a table and an enum of its own."""
+    cases = {f"t{number}": alter for number, alter in enumerate([*FOLLOWED, *COPIED])}
+
+    def on_each(script=None):
+        source(*(re.sub(r"\b(t|mood)\b", rf"\g<1>{table[1:]}", script or alter) for table, alter in cases.items()))
+
+    on_each(TABLE)
+    follower.tables = list(cases)
     follower.once()
-    source("INSERT INTO t VALUES (3, 'a3', 'b3', 30, 3.25, 'sad'); INSERT INTO u VALUES (1)", alter)
-    source("UPDATE t SET n = n + 1 WHERE n = 10; INSERT INTO u VALUES (2)")
-    said = follower.once()
-    assert COPIED[alter] in said if alter in COPIED else "copying" not in said
-    assert "copying public.u" not in said
-    source("UPDATE t SET n = n + 1")
+    on_each("INSERT INTO t VALUES (3, 'a3', 'b3', 30, 3.25, 'sad')")
+    on_each()
+    on_each("UPDATE t SET n = n + 1 WHERE n = 10")
+    copied = dict(re.findall(r"copying public.(\w+) again, since (.*)", follower.once()))
+    assert {cases[table] for table in copied} == set(COPIED)
+    for table, reason in copied.items():
+        assert COPIED[cases[table]] in reason
+    on_each("UPDATE t SET n = n + 1")
     assert "copying" not in follower.once()
 
 
@@ -75,8 +84,9 @@ def test_a_generated_column_is_left_out_by_name(follower, source, bergy):
 
 
 def test_partitions(follower, source):
-    def partition(number):
-        return f"CREATE TABLE t{number} PARTITION OF t FOR VALUES IN ({number}); INSERT INTO t VALUES ({number}, 'v');"
+    def partition(number, between="COMMIT;"):
+        create = f"CREATE TABLE t{number} PARTITION OF t FOR VALUES IN ({number})"
+        return f"{create}; {between} INSERT INTO t VALUES ({number}, 'v');"
 
     source("CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY LIST (id)", partition(1), partition(2))
     follower.once()
@@ -88,7 +98,7 @@ def test_partitions(follower, source):
         "TRUNCATE t2",
         "ALTER TABLE t DETACH PARTITION t3",
         partition(5) + "DROP TABLE t5",
-        partition(6) + "TRUNCATE t6",
+        partition(6, between="") + "TRUNCATE t6",
         "ALTER TABLE t ADD c int DEFAULT 7",
     ):
         source(change)

@@ -83,10 +83,10 @@ Shape shape_of(const SourceTable& table) {
 std::optional<std::string> why_copy_again(const Shape& before, const SourceTable& now) {
   const Shape shape = shape_of(now);
   if (shape.membership != before.membership) return "its publication has been altered";
-  if (shape.key != before.key) return "its key has changed";
   // A new file alone comes of TRUNCATE, which is in the WAL, or of VACUUM FULL, which changes no value.
   if (shape.file != before.file && shape.columns_checksum != before.columns_checksum)
     return "an ALTER TABLE may have rewritten its rows";
+  if (shape.key != before.key) return "its key has changed";
   if (!has_only_grown(before.partitions, transformed(now.partitions, &Partition::stamp)))
     return "a partition has been dropped, detached, truncated or rewritten";
   if (!std::ranges::all_of(std::span(now.partitions).subspan(before.partitions.count), &Partition::began_empty))

@@ -11,6 +11,15 @@ namespace {
 constexpr int kMessagesPerCheck = 256;
 constexpr Millis kPostgresEpoch = 946'684'800'000;
 
+// PostgreSQL does not send a partition's TRUNCATE or DROP. Its catalog shows neither for one that has come and gone,
+// nor a TRUNCATE by the transaction that created it, whose parts have ids a little above its own.
+void require_known_partition(const SourceTable& table, Oid oid, uint32_t transaction_id) {
+  constexpr uint32_t kMostSubtransactions = 1 << 20;
+  const auto partition = std::ranges::find(table.partitions, oid, &Partition::oid);
+  if (partition == table.partitions.end() || partition->creator - transaction_id < kMostSubtransactions)
+    throw Surprise(table.oid);
+}
+
 }  // namespace
 
 // The fields of one message.
@@ -81,7 +90,11 @@ void Replay::take_data(Reader& message) {
   if (kind == 'R') return take_relation(message);
   parent_ = nullptr;
   switch (kind) {
-    case 'B': transaction_ = RecordPlace{message.int64()}; return;
+    case 'B':
+      transaction_ = RecordPlace{message.int64()};
+      message.int64();  // the time
+      transaction_id_ = message.int32();
+      return;
     case 'C':
       message.bytes(9);  // flags, and where the commit's record starts
       reached_ = std::max(reached_, message.int64());
@@ -114,9 +127,8 @@ void Replay::take_relation(Reader& message) {
     message.skip_string();  // the name
     message.bytes(8);       // the type and its modifier
   }
-  // A partition is described right after its table. This is the only sign of one that has come and gone.
-  if (parent_ && !relation.follower && std::ranges::count(parent_->source->partitions, oid, &Partition::oid) == 0)
-    throw Surprise(parent_->source->oid);
+  // A partition is described right after its table.
+  if (parent_ && !relation.follower) require_known_partition(*parent_->source, oid, transaction_id_);
   parent_ = wanted(oid) && relation.follower->source->is_partitioned ? relation.follower : nullptr;
 }
 

@@ -68,7 +68,8 @@ class Replay {
   std::map<Oid, Relation> relations_;
   Lsn reached_;
   std::optional<RecordPlace> transaction_;  // its commit, and the count of its changes so far
-  const Follower* parent_ = nullptr;        // a partitioned table that the last message described
+  uint32_t transaction_id_ = 0;
+  const Follower* parent_ = nullptr;  // a partitioned table that the last message described
   bool awaits_reply_ = false;
   int64_t uncounted_ = 0;
   Tuple old_, new_;

@@ -30,7 +30,7 @@ void Round::look() {
   why_again_.assign(members_.size(), std::nullopt);
   for (size_t i = 0; i < members_.size(); ++i) {
     if (members_[i].position) why_again_[i] = why_copy_again(members_[i].position->shape, sources_[i]);
-    if (members_[i].has_surprised && !why_again_[i]) why_again_[i] = "it has been altered more than once";
+    if (members_[i].has_surprised && !why_again_[i]) why_again_[i] = "the WAL does not tell all that its ALTERs did";
   }
 }
 

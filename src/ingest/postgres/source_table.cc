@@ -56,6 +56,7 @@ SELECT (
     'children', (
       SELECT json_agg(json_build_object(
         'oid', oid::int8, 'name', oid::regclass::text, 'stamp', concat_ws(':', oid, relfilenode, attached),
+        'creator', (SELECT xmin::text::int8 FROM pg_attribute WHERE attrelid = child.oid AND attnum = -1),
         'is_fit', relkind IN ('r', 'p') AND relpersistence = 'p' AND relreplident IN ('d', 'f'),
         'began_empty', relfilenode IN (0, oid) AND EXISTS (
           SELECT FROM pg_attribute own JOIN pg_attribute system USING (attrelid)
@@ -99,8 +100,8 @@ SourceTable table_from(const SourceName& name, const Json& json, int money_scale
   table.columns_stamp = json.find_string("stamp").value_or("");
   table.is_partitioned = json["kind"].string() == "p";
   for (const Json& child : json.elements("children")) {
-    table.partitions.push_back(
-        {static_cast<Oid>(child["oid"].integer()), child["stamp"].string(), child["began_empty"].boolean()});
+    table.partitions.push_back({static_cast<Oid>(child["oid"].integer()), child["stamp"].string(),
+                                static_cast<uint32_t>(child["creator"].integer()), child["began_empty"].boolean()});
   }
   table.membership = json.find_string("membership").value_or("");
   return table;

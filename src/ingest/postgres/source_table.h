@@ -34,6 +34,7 @@ struct Column {
 struct Partition {
   Oid oid = 0;
   std::string stamp;         // changes when it is truncated, rewritten or attached anew
+  uint32_t creator = 0;      // the id of that transaction
   bool began_empty = false;  // and so has had no row that the WAL does not tell of
 };
 
