@@ -186,7 +186,7 @@ def test_nothing_is_confirmed_before_it_is_committed(follower, source):
         [[before]] = source("SELECT pg_current_wal_insert_lsn()")
         [[after]] = source("DELETE FROM t WHERE id = 1", "SELECT pg_current_wal_flush_lsn()")
         try:
-            until(lambda: source(f"SELECT FROM pg_stat_replication WHERE write_lsn >= '{after}'"))
+            until(lambda: source(f"SELECT 1 FROM pg_stat_replication WHERE write_lsn >= '{after}'"))
         finally:
             process.kill()
     assert source(f"SELECT confirmed_flush_lsn <= '{before}' FROM pg_replication_slots") == [(True,)]
@@ -214,11 +214,11 @@ def test_a_restart_of_the_server_is_waited_for(follower, source, postgres_server
     source(TABLE)
     follower.once()
     with follower.running(commit_every="1h"):
-        until(lambda: source("SELECT FROM pg_stat_replication WHERE state = 'streaming'"))
+        until(lambda: source("SELECT 1 FROM pg_stat_replication WHERE state = 'streaming'"))
         source("DELETE FROM t WHERE id = 1")
         postgres_server.restart()
         [[end]] = source("DELETE FROM t WHERE id = 2", "SELECT pg_current_wal_flush_lsn()")
-        until(lambda: source(f"SELECT FROM pg_stat_replication WHERE write_lsn >= '{end}'"))
+        until(lambda: source(f"SELECT 1 FROM pg_stat_replication WHERE write_lsn >= '{end}'"))
     follower.assert_equal()
 
 

@@ -31,14 +31,26 @@ END;
 
 
 def kill_again_and_again(follower, source):
+    """Some kills come before a process's first commit, and the others after it, however fast the machine is."""
+
+    def versions():
+        return set(follower.bergy.warehouse.glob("db*/pgbench_history*/metadata/*.json"))
+
     chance = random.Random(23)
+    first_commit = 0.5  # seconds after the start
     for kill in range(KILLS):
         if kill == KILLS // 2:  # one table is copied again, while the others go on
             source("ALTER TABLE pgbench_tellers ADD note int DEFAULT 1")
+        start, before = time.monotonic(), versions()
         with follower.start() as process:
-            time.sleep(chance.uniform(0.1, 2))
-            assert process.poll() is None, follower.log()
-            process.kill()
+            try:
+                if kill % 2:
+                    until(lambda before=before: versions() - before or process.poll() is not None)
+                    first_commit = time.monotonic() - start
+                time.sleep(chance.uniform(0, first_commit))
+                assert process.poll() is None, follower.log()
+            finally:
+                process.kill()
 
 
 def balances_by_moment(bergy):
@@ -71,7 +83,7 @@ def test_pgbench_with_kills(follower, source, bergy, postgres_server):
             bergy.run(*follower.arguments("--once"))
         finally:
             pgbench.kill()
-    until(lambda: not source("SELECT FROM pg_stat_activity WHERE application_name = 'pgbench'"))
+    until(lambda: not source("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"))
     follower.once()
     assert len(source.slots()) == 1
 

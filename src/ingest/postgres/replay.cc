@@ -9,6 +9,7 @@ namespace bergy::postgres {
 namespace {
 
 constexpr int kMessagesPerCheck = 256;
+constexpr Millis kAskEvery = 250;
 constexpr Millis kPostgresEpoch = 946'684'800'000;
 
 // PostgreSQL does not send a partition's TRUNCATE or DROP. Its catalog shows neither for one that has come and gone,
@@ -188,7 +189,11 @@ void Replay::take_truncate(Reader& message) {
 
 // The answer tells how far the server has read, where that held nothing for us.
 void Replay::ask_for_progress() {
-  if (!std::exchange(awaits_reply_, true)) send_status(0, true);
+  const Millis now = runtime_.clock->now();
+  if (awaits_reply_ || now < asked_ + kAskEvery) return;
+  awaits_reply_ = true;
+  asked_ = now;
+  send_status(0, true);
 }
 
 void Replay::confirm(Lsn lsn) {

@@ -71,6 +71,7 @@ class Replay {
   uint32_t transaction_id_ = 0;
   const Follower* parent_ = nullptr;  // a partitioned table that the last message described
   bool awaits_reply_ = false;
+  Millis asked_ = 0;
   int64_t uncounted_ = 0;
   Tuple old_, new_;
 };
