@@ -179,6 +179,18 @@ def test_an_idle_table_holds_no_wal_and_much_wal_is_told(follower, source):
     follower.once()
 
 
+def test_a_slot_that_has_lost_wal_is_a_gap(follower, source):
+    source(TABLE)
+    follower.once()
+    try:
+        source("ALTER SYSTEM SET max_slot_wal_keep_size = 0", "SELECT pg_reload_conf()")
+        source(*["UPDATE t SET id = id + 10; SELECT pg_switch_wal()", "CHECKPOINT"] * 2)
+    finally:
+        source("ALTER SYSTEM RESET max_slot_wal_keep_size", "SELECT pg_reload_conf()")
+    assert "see max_slot_wal_keep_size" in follower.stops()
+    follower.once("--afresh")
+
+
 def test_nothing_is_confirmed_before_it_is_committed(follower, source):
     source(TABLE)
     follower.once()
@@ -222,7 +234,23 @@ def test_a_restart_of_the_server_is_waited_for(follower, source, postgres_server
     follower.assert_equal()
 
 
-def test_a_kill_during_the_first_copy_leaves_one_slot(follower, source, bergy):
+def test_a_kill_during_the_first_copy_shows_all_tables_or_none(follower, source, bergy):
+    source(TABLE, "CREATE TABLE u AS SELECT generate_series(1, 400000) AS id; ALTER TABLE u REPLICA IDENTITY FULL")
+    follower.tables = ["t", "u"]
+    counts = "SELECT (SELECT count(*) FROM db.t) || ' and ' || (SELECT count(*) FROM db.u)"
+    with follower.start() as process:
+        try:
+            until(lambda: "copying public.u" in follower.log())
+        finally:
+            process.kill()
+    assert bergy.value(counts) in ("0 and 0", "3 and 400000")
+    source("DELETE FROM t WHERE id = 1")
+    bergy.run(*follower.arguments("--once"))
+    assert bergy.value(counts) == "2 and 400000"
+    assert len(source.slots()) == 1
+
+
+def test_a_kill_while_the_slot_is_made_leaves_one(follower, source, bergy):
     source(TABLE, OTHER)
     follower.tables = ["t", "u"]
     with closing(connect(source.name)) as open_transaction:

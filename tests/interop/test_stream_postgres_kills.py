@@ -11,7 +11,7 @@ import subprocess
 import time
 from collections import defaultdict
 
-from interop.peers import DuckDB, PyIceberg, Spark, canonical, read_metadata
+from interop.peers import DuckDB, PyIceberg, Spark, assert_read_by, canonical, read_metadata
 from interop.postgres_source import PGBENCH_TABLES, until
 
 KILLS = int(os.environ.get("BERGY_KILLS", "6"))
@@ -84,7 +84,7 @@ def test_pgbench_with_kills(follower, source, bergy, postgres_server):
         finally:
             pgbench.kill()
     until(lambda: not source("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"))
-    follower.once()
+    bergy.run(*follower.arguments("--once"))
     assert len(source.slots()) == 1
 
     moments = balances_by_moment(bergy)
@@ -93,8 +93,7 @@ def test_pgbench_with_kills(follower, source, bergy, postgres_server):
     print(f"{len(moments)} commits, {len(source.rows('pgbench_history'))} transactions")
 
     for table in PGBENCH_TABLES:
-        names = [name for name in source.rows(table)[0] if name != "filler"]
-        wanted = canonical(map(list, source(f"SELECT {', '.join(names)} FROM {table}")))
-        for reader in (Spark, PyIceberg, DuckDB):
-            rows = reader(bergy.warehouse).read(f"db.{table}")
-            assert canonical([row[name] for name in names] for row in rows) == wanted, f"{reader.__name__} on {table}"
+        names = list(source.rows(table)[0])
+        wanted = [dict(zip(names, row, strict=True)) for row in source(f"TABLE {table}")]
+        assert canonical(bergy.sql(f"FROM db.{table}")) == canonical(wanted), table
+        assert_read_by([Spark, PyIceberg, DuckDB], bergy.warehouse, f"db.{table}", wanted)

@@ -27,8 +27,7 @@ constexpr const char* kSettings = R"(
     ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('row_security', 'off'), ('jit', 'off'),
     ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
     ('idle_in_transaction_session_timeout', '0'), ('synchronous_commit', 'local'), ('wal_sender_timeout', '10min'),
-    ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '6'),
-    ('client_connection_check_interval', '500ms')
+    ('tcp_keepalives_idle', '20'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '6')
   ) AS wanted (name, value) JOIN pg_catalog.pg_settings USING (name))";
 
 // Connecting is shared with the catalog, whose errors speak of its settings.
@@ -111,6 +110,12 @@ void Connection::set_up() {
     fail(Unsupported, "a stream needs PostgreSQL {} or later, and this is {}", kOldestServer, major_version());
   money_scale_ = std::stoi(value("SELECT pg_catalog.scale(0::pg_catalog.money::numeric)"));
   query(kSettings);
+  try {
+    // Ends the making of a slot, which may wait long, once we have gone.
+    query("SET client_connection_check_interval = '500ms'");
+  } catch (const Error& error) {
+    if (error.kind != InvalidInput) throw;  // version 13 lacks it, and so does Windows
+  }
 }
 
 int Connection::major_version() const { return PQserverVersion(connection_.get()) / 10'000; }

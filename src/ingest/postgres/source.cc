@@ -131,7 +131,10 @@ class PostgresSource final : public stream::Source, Link {
 
   void create_tables(stream::Delivery& delivery) {
     for (const Member& member : members) {
-      if (const Table* table = delivery.find(member.name)) require_ours(member, *table, request.afresh);
+      const Table* table = delivery.find(member.name);
+      if (!table) continue;
+      require_ours(member, *table, request.afresh);
+      check_layout(*table, request.layout, true);
     }
     if (std::ranges::all_of(members, [&](const Member& member) { return delivery.find(member.name); })) return;
     const std::vector<SourceTable> sources = describe();

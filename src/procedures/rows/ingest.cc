@@ -47,6 +47,7 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
   request.tables = call.texts("tables");
   request.release = call.flag("release");
   request.once = request.once || request.release;
+  if (request.release && !table.empty()) fail(InvalidInput, "--release is only for a stream from PostgreSQL");
 
   request.envelope = call.text("envelope");
 
