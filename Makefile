@@ -23,7 +23,8 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
-.PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs index-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
+.PHONY: index-costs upkeep-costs postgres-speed kafka-speed
+.PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
 all: configure-release
@@ -113,7 +114,6 @@ costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python bench/costs.py
 
-.PHONY: upkeep-costs
 upkeep-costs: all
 	$(RUN) cmake --build --preset release --target stream_upkeep
 	build/bin/stream_upkeep
@@ -135,10 +135,12 @@ copy-costs: all
 on-call-costs: all
 	$(RUN) python -m bench.on_call
 
+postgres-speed: all
+	$(INTEROP) --no-servers --script bench/stream_postgres.py $(ARGS)
+
 serve-speed: all
 	$(INTEROP) --script bench/serve.py
 
-.PHONY: kafka-speed
 kafka-speed: all
 	$(INTEROP) --no-servers --kafka-connect --script bench/stream_kafka.py $(ARGS)
 

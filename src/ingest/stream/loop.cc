@@ -206,6 +206,7 @@ class Loop final : Delivery {
     rejects_.clear();
     rejected_bytes_ = rejected_ = 0;
     position = {};
+    own_positions.clear();
     const bool caught_up = source_.read(*this);
     flush_rejects();
     move_feeds_to_newest();
@@ -249,16 +250,20 @@ class Loop final : Delivery {
     };
   }
 
+  std::string next_position(const Name& name) const {
+    const Json& next = own_positions.contains(name) ? own_positions.at(name) : position;
+    if (next.is_null()) throw std::logic_error("a source has given rows without a position");
+    return Json::parse(next.dump()).dump();
+  }
+
   void commit_feeds() {
-    if (position.is_null()) throw std::logic_error("a source has given rows without a position");
-    const std::string next = Json::parse(position.dump()).dump();
     const Millis moment = now();
     std::deque<std::vector<Step>> steps;
     std::vector<TableSteps> parts;
     std::map<Name, Progress::OfTable> done;
     for (auto& [name, feed] : feeds_) {
       const Filled& target = targets_.at(name);
-      PreparedWrite prepared = feed.prepare(moving_on(target, next, moment));
+      PreparedWrite prepared = feed.prepare(moving_on(target, next_position(name), moment));
       Progress::OfTable& result = done[name] = {prepared.written};
       const Step add = [&result, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
         std::vector<Update> updates = step(state, attempt);
@@ -275,7 +280,7 @@ class Loop final : Delivery {
     } else {
       commit(options_.catalog, parts, {});
     }
-    for (const auto& [name, result] : done) record_commit(name, result, next);
+    for (const auto& [name, result] : done) record_commit(name, result, next_position(name));
     ++progress_.commits;
     progress_.last_commit = now();
   }

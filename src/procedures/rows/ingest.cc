@@ -27,6 +27,18 @@ SourceKind kind_of_source(const std::string& address) {
   return scheme == "kafka" ? SourceKind::Kafka : SourceKind::Folder;
 }
 
+void refuse_options_of_others(const Invocation& call, SourceKind kind) {
+  const auto require = [&](SourceKind own, std::string_view source, std::string_view flag, bool is_given) {
+    if (is_given && kind != own) fail(InvalidInput, "--{} is only for a stream from {}", flag, source);
+  };
+  require(SourceKind::Folder, "a folder", "settle", call.integer("settle").has_value());
+  require(SourceKind::Folder, "a folder", "skip-missing", call.flag("skip_missing"));
+  require(SourceKind::Postgres, "PostgreSQL", "tables", !call.texts("tables").empty());
+  require(SourceKind::Postgres, "PostgreSQL", "release", call.flag("release"));
+  require(SourceKind::Kafka, "Kafka", "envelope", call.text("envelope").has_value());
+  require(SourceKind::Kafka, "Kafka", "kafka-config", call.text("kafka_config").has_value());
+}
+
 std::unique_ptr<stream::Source> open_source(SourceKind kind, const stream::SourceRequest& request) {
   const char* module = kind == SourceKind::Kafka ? "libbergy_kafka.so" : "libbergy_postgres.so";
   return static_cast<const stream::SourceModule*>(load_module(module))->open(request);
@@ -52,7 +64,8 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
   Workspace& workspace = call.workspace;
   stream::SourceRequest request{.address = *call.text("source"), .space = space, .table = table};
   request.afresh = call.flag("afresh");
-  request.once = call.flag("once") || request.afresh;
+  request.release = call.flag("release");
+  request.once = call.flag("once") || request.afresh || request.release;
   request.dry_run = call.dry_run();
   request.keeps_rejects = call.text("rejects").has_value();
   request.layout.key = call.texts("key");
@@ -62,12 +75,9 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
   request.context = {workspace.runtime,
                      [zone = workspace.time_zone()](int64_t micros) { return zone.to_utc(micros, kMicrosPerSecond); },
                      [](double) {}, workspace.storage()};
-
   request.tables = call.texts("tables");
-
   request.envelope = call.text("envelope");
   request.kafka_config = call.text("kafka_config");
-
   request.settle = call.integer("settle");
   return request;
 }
@@ -122,6 +132,7 @@ stream::LoopOptions loop_options(const Invocation& call, const NamespaceRef& pla
 
 std::vector<Row> run_ingest(Invocation& call) try {
   const SourceKind kind = kind_of_source(*call.text("source"));
+  refuse_options_of_others(call, kind);
   const DottedName into = parse_name(*call.text("into"));
   EntryRef place =
       kind == SourceKind::Postgres ? EntryRef{call.workspace.place_namespace(into)} : call.workspace.place_entry(into);
