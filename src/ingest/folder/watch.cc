@@ -172,6 +172,7 @@ void FolderWatch::wait_for_writers() {
 
 void FolderWatch::put_back() {
   settle_ = std::max(settle_, kDefaultSettle);
+  if (!std::exchange(has_put_back_, true)) patience_ends_.reset();  // only once, so that one run ends
   next_look_ = 0;
   ready.clear();
 }

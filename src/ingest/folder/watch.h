@@ -55,6 +55,7 @@ class FolderWatch {
   Millis settle_;
   Millis next_look_ = 0;
   std::optional<Millis> patience_ends_;
+  bool has_put_back_ = false;
   std::optional<load::Place> place_;  // once it has had files, or has been seen to exist
   WaitingFiles waiting_;
   std::set<std::string> warnings_;
