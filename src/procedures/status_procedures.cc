@@ -144,6 +144,9 @@ std::vector<Row> run_status(Invocation& call) {
       }
     all = status(scope, {call.boolean("storage").value_or(is_table)});
   });
+  if (all.empty() && scope.name.empty())
+    call.footnote =
+        fmt::format("the catalog {} has no tables; choose another with --warehouse or --catalog", call.catalog_name());
   const std::span troubled(all.begin(), std::ranges::stable_partition(all, &TableStatus::needs_attention).begin());
   if (!troubled.empty()) call.failure = failure_of_alerts(call, troubled, !call.flag("as_text"));
   if (call.flag("as_text")) call.result = status_as_lines(call, all, troubled.size());

@@ -321,3 +321,14 @@ def test_a_reverted_write_is_marked_until_the_revert_is_reverted(bergy):
     assert mark() == done["current_snapshot_id"]
     bergy.run("revert", "n.t", "main")
     assert mark() is None
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
+def test_a_name_that_was_dropped_hints_at_undrop(bergy, kind):
+    bergy.sql(f"CREATE NAMESPACE s; CREATE {kind} s.gone AS SELECT 1 AS a; DROP {kind} s.gone")
+    assert f"UNDROP {kind} brings it back" in bergy.fails("FROM s.gone").stderr
+    assert "UNDROP" not in bergy.fails("FROM s.never").stderr
+
+
+def test_the_status_of_an_empty_warehouse_does_not_pass_for_health(bergy):
+    assert "has no tables; choose another" in bergy.run("status").stderr

@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "base/if_permitted.h"
 #include "bergy/connect.h"
+#include "bergy/undo.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "catalog/connect.h"
@@ -20,6 +21,17 @@ constexpr size_t kMostNamespacesForAHint = 50;
 // One who may use a table need not be allowed to list its neighbours.
 std::vector<Namespace> namespaces(Catalog& catalog) {
   return if_permitted([&] { return catalog.namespaces(); });
+}
+
+// Empty unless the journal, which is cheap to ask, has a drop of that name that can be undone.
+std::string undrop_hint(const EntryRef& entry, const std::shared_ptr<Runtime>& runtime) {
+  if (!entry.catalog->journal()) return "";
+  Scope scope{entry.catalog, runtime, entry.space};
+  scope.name.push_back(entry.leaf);
+  const std::vector<Dropped> drops = if_permitted([&] { return dropped(scope); });
+  if (drops.empty() || drops[0].name != entry.name() || drops[0].files_deleted) return "";
+  return fmt::format("it was dropped at {}; UNDROP {} brings it back", format_instant(drops[0].at),
+                     drops[0].type == EntryType::Table ? "TABLE" : "VIEW");
 }
 
 std::vector<std::string> names_in(const std::vector<Namespace>& spaces) {
@@ -204,6 +216,7 @@ EntryRef Workspace::require_entry(const DottedName& name, EntryType type) {
   if (all.empty() && few && known.by_name.contains(entry.catalog_name))
     hint = fmt::format("the catalog {} in {} has no tables; choose another with --warehouse or --catalog",
                        entry.catalog_name, known.by_name.at(entry.catalog_name).origin);
+  if (std::string undrop = few && !as_of_ ? undrop_hint(entry, runtime) : ""; !undrop.empty()) hint = std::move(undrop);
   if (as_of_) hint = fmt::format("as_of is set to {}; for today's tables, run  RESET as_of", format_instant(*as_of_));
   fail_at(name, {NotFound, fmt::format("there is no {} {}", noun(type), spelled), hint});
 }
