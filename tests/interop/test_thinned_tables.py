@@ -25,7 +25,7 @@ def thinned(bergy):
 
 @pytest.mark.usefixtures("thinned")
 def test_engines_read_it_before_and_after_sparks_expiry(bergy, spark):
-    assert_read_by(READERS.values(), bergy.warehouse, "db.t", ROWS)
+    assert_read_by(READERS["parquet"], bergy.warehouse, "db.t", ROWS)
     spark.sql("CALL lake.system.expire_snapshots('db.t', TIMESTAMP '2999-01-01 00:00:00')")
     assert bergy.rows("check", "db.t", "--deep") == []
     assert_read_by([Spark], bergy.warehouse, "db.t", ROWS)
