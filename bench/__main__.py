@@ -58,7 +58,7 @@ def choose(parser: argparse.ArgumentParser, options: argparse.Namespace) -> dict
     for word in options.only.split(","):
         if not (found := [word] if word in suite else [name for name in suite if name.startswith(word)]):
             parser.error(f"unknown: {word}; the workloads are {', '.join(suite)}")
-        names += found
+        names += [name for name in found if word or not suite[name].on_request]
     if min(options.runs, options.slow_runs, options.cap, options.slow_cap) <= 0:
         parser.error("runs and caps must be above zero")
     if "bergy" in engines and not options.build_only and not options.bergy.exists():

@@ -52,7 +52,7 @@ def require_rows(seen: Seen, wanted: list[int]) -> str:
 
 def same_cell(got: Any, wanted: Any) -> bool:
     """Drivers spell numbers as they like, and floating-point sums depend on their order."""
-    if isinstance(wanted, str):
+    if isinstance(wanted, str | None):
         return bool(got == wanted)
     try:
         return math.isclose(float(got), wanted, rel_tol=1e-10) if isinstance(wanted, float) else float(got) == wanted

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import checks, readers, tpch
+from bench import checks, readers
 from bench.fixtures import Fixture
 from bench.jvm import jvm
 from bench.processes import Command, installed
@@ -73,7 +73,7 @@ class Job:
                 return [call("rewrite_data_files", ", strategy => 'binpack'")]
             case "sort":
                 return [call("rewrite_data_files", f", strategy => 'sort', sort_order => '{SORT_KEY}'")]
-        return [self.fixture.answers[operation]["sql"].format_map({name: self.relation(name) for name in tpch.TABLES})]
+        raise ValueError(f"{operation} is not one script")
 
     def script(self) -> Path:
         self.file(".sql").write_text("".join(f"{statement};\n" for statement in self.statements()))
@@ -128,8 +128,6 @@ class Job:
             return checks.plan(rows, wanted, sizes=self.engine != "duckdb"), None
         if operation == "scan":
             return checks.aggregate(rows, right), None
-        if self.workload.read_only:
-            return checks.query(rows, right[operation]["rows"]), None
         if operation == "orphans":
             return checks.orphans(fixture.store.files(), right, fixture.young_strays, fixture.size // 10), None
         try:

@@ -9,8 +9,8 @@ from bench.workloads import SPEED, Workload
 
 
 def seconds(result: Result) -> float:
-    """The time that counts: a JVM's warm time where it has one, and otherwise that of the whole process."""
-    return median(result.warm or result.wall)
+    """The time that counts: the warm time where there is one, DuckDB's after start-up, or else the whole process's."""
+    return median(result.warm or (result.engine == "duckdb" and result.inner) or result.wall)
 
 
 def times(ratio: float) -> str:
@@ -31,6 +31,14 @@ class Standing:
             return None
         return seconds(self.rival) / seconds(self.bergy)
 
+    @property
+    def worst_query(self) -> tuple[float, str] | None:
+        """In a session, the least lead and the query that has it."""
+        if not self.bergy or not self.rival:
+            return None
+        theirs = self.rival.queries
+        return min(((theirs[name] / ours, name) for name, ours in self.bergy.queries.items()), default=None)
+
     def misses(self) -> list[str]:
         """The parts of the target that were not met."""
         if self.lead is None or not self.bergy or not self.rival:
@@ -38,6 +46,7 @@ class Standing:
         workload = self.workload
         missed = {
             "time": workload.lead and self.lead < workload.lead,
+            "worst query": workload.floor and self.worst_query and self.worst_query[0] < workload.floor,
             "memory": workload.max_mb and self.bergy.peak_mb >= workload.max_mb,
             "output": workload.no_larger and (self.bergy.output_mb or 0) > (self.rival.output_mb or 0),
         }

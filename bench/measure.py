@@ -8,7 +8,8 @@ from bench.jobs import Job
 from bench.jvm import jvm
 from bench.processes import Command, deadline, peak_so_far, run, run_measured, started
 from bench.results import Effort, Failed, Result
-from bench.workloads import JVMS
+from bench.sessions import time_sessions
+from bench.workloads import JVMS, SESSIONS
 from real_servers.proxy import Proxy
 
 
@@ -80,6 +81,8 @@ def measure(job: Job, effort: Effort, proxy: Proxy | None) -> Result:
     """A JVM is timed warm, as a service runs it; but a rollback is one command in an emergency."""
     watch = Stopwatch(job, effort, proxy)
     try:
+        if job.workload.operation in SESSIONS:
+            return time_sessions(job, effort)
         if job.engine in JVMS and job.workload.operation != "rollback":
             watch.one_jvm()
         else:

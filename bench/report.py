@@ -45,6 +45,7 @@ def conditions(run: Run) -> str:
         return "\n".join(lines)
     lines += [
         "A time is that of the whole process, but a JVM's is its warm time, except for the rollback.",
+        "DuckDB's leaves out its start-up. TPC-H's is the geometric mean of the queries, in a session of each engine.",
         f"Times are medians of {effort.runs}, or of {effort.slow_runs} for slow rivals, as the full table shows.",
         f"A run is stopped after {effort.cap:g} s, or after {effort.slow_cap:g} s for a rival known to be far behind.",
     ]
@@ -60,9 +61,12 @@ def lead_row(row: Standing, scale: str) -> list[str]:
     ours = (bergy.failure or f"{duration(seconds(bergy))}, {memory(bergy)}") if bergy else ""
     theirs = f"{ENGINES[rival.engine]}, {duration(seconds(rival))}, {memory(rival)}" if rival else ""
     lead = "" if row.lead is None else times(row.lead) + (", **a loss**" if row.lead < 1 else "")
+    if row.worst_query:
+        lead += f"; at worst {times(row.worst_query[0])}, in query {row.worst_query[1]}"
     if not workload.lead:
         return [workload.heading(scale), ours, theirs, lead, "", ""]
     target = f"{workload.lead:g}x" + (f", under {workload.max_mb} MB" if workload.max_mb else "")
+    target += f", no query under {workload.floor:g}x" if workload.floor else ""
     target += ", output no larger" if workload.no_larger else ""
     met = f"**No**: {', '.join(row.misses())}" if row.misses() else "Yes"
     return [workload.heading(scale), ours, theirs, lead, target, met]

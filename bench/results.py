@@ -28,6 +28,7 @@ class Result:
     wall: list[float] = field(default_factory=list)  # the whole process
     inner: list[float] = field(default_factory=list)  # from loading the table to the end, by the rival's own clock
     warm: list[float] = field(default_factory=list)  # the same, in a JVM that has done the job before
+    queries: dict[str, float] = field(default_factory=dict)  # of a session: each one's median; `warm` has their mean
     peak_mb: float = 0
     output_mb: float | None = None  # of a compaction
     requests: int | None = None  # to S3

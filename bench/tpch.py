@@ -1,44 +1,74 @@
 """TPC-H: DuckDB's extension gives the rows, the queries and the reference answers, and PyIceberg writes the tables."""
 
-import re
+import math
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
 from pyiceberg.catalog.sql import SqlCatalog
 
 from bench.drivers.run_duckdb import connect
 from bench.processes import installed
-from bench.tables import Answers
+from bench.tables import Answers, Rows
 from bench.workloads import CORES
 
-TABLES = ("lineitem", "orders", "customer")
-QUERIES = (1, 3, 6)
+TABLES = ("lineitem", "orders", "partsupp", "part", "customer", "supplier", "nation", "region")
 PROPERTIES = {"write.parquet.compression-codec": "zstd", "write.parquet.compression-level": "3"}
 
 
-def cell(text: str) -> int | float | str:
+def cell(text: str) -> int | float | str | None:
     for number in (int, float):
         with suppress(ValueError):
             return number(text)
-    return text
+    return None if text == "NULL" else text
+
+
+def generate(db: DuckDBPyConnection, scale_factor: float, steps: int, step: int) -> dict[str, pa.Table]:
+    part = f", children = {steps}, step = {step}" if steps > 1 else ""
+    db.execute(f"SET preserve_insertion_order = true; CALL dbgen(sf = {scale_factor}{part})")
+    return {name: db.execute(f"FROM {name}").to_arrow_table() for name in TABLES}
+
+
+def append(catalog: SqlCatalog, tables: dict[str, pa.Table]) -> None:
+    for name, rows in tables.items():
+        table = catalog.create_table_if_not_exists(f"demo.{name}", rows.schema, properties=PROPERTIES)
+        if rows.num_rows:
+            table.append(rows)
+
+
+def write_tables(db: DuckDBPyConnection, warehouse: Path, scale_factor: float) -> None:
+    """One commit for each unit of scale, which is written while the next is generated."""
+    catalog = SqlCatalog("lake", uri=f"sqlite:///{warehouse}/catalog.db", warehouse=f"file://{warehouse}")
+    catalog.create_namespace("demo")
+    steps = math.ceil(scale_factor)
+    with ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(append, catalog, {})
+        for step in range(steps):
+            tables = generate(db, scale_factor, steps, step)
+            db.execute("".join(f"DROP TABLE {name};" for name in TABLES))
+            writing.result()
+            writing = writer.submit(append, catalog, tables)
+        writing.result()
+
+
+def answer(db: DuckDBPyConnection, number: int, sql: str, scale_factor: float) -> Rows:
+    """The reference answer. The extension has none above scale 1, so there it comes from plain reads of Parquet."""
+    find = f"SELECT answer FROM tpch_answers() WHERE query_nr = {number} AND scale_factor = {scale_factor}"
+    for [text] in db.execute(find).fetchall():
+        return [list(map(cell, line.split("|"))) for line in text.rstrip("\n").splitlines()[1:]]
+    return [[v if isinstance(v, str | None) else cell(str(v)) for v in row] for row in db.execute(sql).fetchall()]
 
 
 def build(warehouse: Path, scale_factor: float) -> Answers:
-    catalog = SqlCatalog("lake", uri=f"sqlite:///{warehouse}/catalog.db", warehouse=f"file://{warehouse}")
-    catalog.create_namespace("demo")
     right: Answers = {}
     with connect(CORES) as db:
         db.execute(f"LOAD '{next(installed('tpch').rglob('*.duckdb_extension'))}'")
-        db.execute(f"SET preserve_insertion_order = true; CALL dbgen(sf = {scale_factor})")
+        write_tables(db, warehouse, scale_factor)
         for name in TABLES:
-            rows = db.execute(f"FROM {name}").to_arrow_table()
-            catalog.create_table(f"demo.{name}", rows.schema, properties=PROPERTIES).append(rows)
-        for number in QUERIES:
-            find = "SELECT query, answer FROM tpch_queries() JOIN tpch_answers() USING (query_nr)"
-            [[sql, answer]] = db.execute(
-                f"{find} WHERE query_nr = {number} AND scale_factor = {scale_factor}"
-            ).fetchall()
-            template = re.sub(rf"\b({'|'.join(TABLES)})\b", r"{\1}", " ".join(sql.split()).rstrip(";"))
-            lines = answer.strip().splitlines()[1:]
-            right[f"q{number}"] = {"sql": template, "rows": [list(map(cell, line.split("|"))) for line in lines]}
+            db.execute(f"CREATE VIEW {name} AS FROM read_parquet('{warehouse}/demo/{name}/data/*.parquet')")
+        for number, sql in db.execute("SELECT query_nr, query FROM tpch_queries() ORDER BY 1").fetchall():
+            rows = answer(db, number, sql, scale_factor)
+            right[str(number)] = {"sql": " ".join(sql.split()).rstrip(";"), "rows": rows}
     return right

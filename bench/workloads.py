@@ -38,7 +38,8 @@ FIXTURES = {
     "litter": Recipe("litter", [20_000], [200]),  # live files
     "wide": Recipe("wide", [10_000_000, 500], [100_000, 50]),  # rows, files
     "mor": Recipe("mor", [10_000_000, 500], [100_000, 50]),
-    "tpch": Recipe("tpch", [100], [1]),  # hundredths of the scale factor
+    "tpch-1": Recipe("tpch", [100], [1]),  # hundredths of the scale factor
+    "tpch-10": Recipe("tpch", [1000], [2]),
     "entries-s3": Recipe("entries", [50_000, 100], [1000, 10], on_s3=True),
     "wide-s3": Recipe("wide", [2_000_000, 100], [10_000, 25], on_s3=True),
     "churn-s3": Recipe("churn", [50], [5], on_s3=True),
@@ -52,7 +53,8 @@ FIXTURES = {
     "copies-1x": Recipe("copies", [10_000_000, 500], [50_000, 250]),
     "copies-10x": Recipe("copies", [100_000_000, 5000], [500_000, 2500]),
 }
-READ_ONLY = ("plan", "plan-filter", "scan", "q1", "q3", "q6")
+SESSIONS = ("first", "repeated")  # the operations that bench/sessions.py times
+READ_ONLY = ("plan", "plan-filter", "scan", *SESSIONS)
 WINDOW_COMMITS = 20
 
 
@@ -67,6 +69,8 @@ class Workload:
     lead: float | None = None  # the target
     max_mb: int | None = None  # the target also bounds bergy's peak memory
     no_larger: bool = False  # and its output, by that of the fastest rival
+    floor: float | None = None  # and the lead of a session's worst query
+    on_request: bool = False  # it runs only if --only names it
 
     @property
     def read_only(self) -> bool:
@@ -93,6 +97,11 @@ def speed(
     return Workload(title, operation, fixture, everyone, slow, hopeless, lead, max_mb, no_larger)
 
 
+def tpch(operation: str, fixture: str, lead: float, floor: float | None = None) -> Workload:
+    title = "TPC-H's 22 queries, scale {hundredths:g}, " + ("first runs" if operation == "first" else operation)
+    return Workload(title, operation, fixture, ("duckdb",), lead=lead, floor=floor, on_request=fixture == "tpch-10")
+
+
 PLAN, COMPACT = "Plan {:,} files", "Compact {:,} rows in {:,} files"
 SPEED = {
     "rollback": speed("Roll back, {:,} snapshots", "rollback", "history", "java spark* go pyiceberg*", 3),
@@ -103,12 +112,13 @@ SPEED = {
     "orphans": speed("Remove orphans, {:,} live files", "orphans", "litter", "spark* go", 1.5),
     "compact": speed(COMPACT, "compact", "wide", "spark* go", 3, 500, no_larger=True),
     "compact-mor": speed(f"{COMPACT}, with deletes", "compact", "mor", "spark* go", 2.5),
-    "scan": speed("Aggregate {:,} rows", "scan", "wide", "java* spark* go pyiceberg* duckdb", 2),
-    "scan-mor": speed("Aggregate {:,} rows, with deletes", "scan", "mor", "java** spark* go duckdb**", 5),
-    "merge": speed("MERGE 1% into {:,} rows", "merge", "wide", "spark* duckdb", 1.5),
-    "tpch-q1": speed("TPC-H query 1, scale {hundredths:g}", "q1", "tpch", "duckdb"),
-    "tpch-q3": speed("TPC-H query 3, scale {hundredths:g}", "q3", "tpch", "duckdb"),
-    "tpch-q6": speed("TPC-H query 6, scale {hundredths:g}", "q6", "tpch", "duckdb"),
+    "scan": speed("Aggregate {:,} rows", "scan", "wide", "java* spark* go pyiceberg* duckdb", 1.2),
+    "scan-mor": speed("Aggregate {:,} rows, with deletes", "scan", "mor", "java** spark* go duckdb**", 6),
+    "merge": speed("MERGE 1% into {:,} rows", "merge", "wide", "spark* duckdb", 1.2),
+    "tpch-first": tpch("first", "tpch-1", 1.1),
+    "tpch-repeated": tpch("repeated", "tpch-1", 1.5, floor=0.8),
+    "large-tpch-first": tpch("first", "tpch-10", 1.1),
+    "large-tpch-repeated": tpch("repeated", "tpch-10", 1.1),
     "plan-s3": speed("S3: plan {:,} files in {:,} manifests", "plan", "entries-s3", "java go pyiceberg* duckdb*"),
     "scan-s3": speed("S3: aggregate {:,} rows in {:,} files", "scan", "wide-s3", "java* go pyiceberg* duckdb"),
     "expire-s3": speed("S3: expire {:,} snapshots", "expire", "churn-s3", "java go**"),

@@ -46,6 +46,20 @@ def test_every_part_of_a_target_counts(ours, lead, met):
     assert (row[3], row[5]) == (lead, met)
 
 
+def test_duckdb_counts_after_its_start_and_bergy_as_a_whole_process():
+    assert first_row(Result("scan", "bergy", [0.2]), Result("scan", "duckdb", [0.6], inner=[0.25]))[3] == "1.2x"
+
+
+def test_one_slow_query_misses_the_target_of_a_session():
+    ours = Result("tpch-repeated", "bergy", [9], warm=[1], queries={"1": 0.25, "2": 4})
+    theirs = Result("tpch-repeated", "duckdb", [9], warm=[3], queries={"1": 3, "2": 3})
+    assert first_row(ours, theirs)[3:] == [
+        "3.0x; at worst 0.75x, in query 2",
+        "1.5x, no query under 0.8x",
+        "**No**: worst query",
+    ]
+
+
 def test_a_rival_that_was_stopped_gives_no_lead_and_is_shown():
     text = report.markdown(record(Result("scan", "bergy", [1]), Result("scan", "go", failure="stopped | at\nonce")))
     assert "Targets met: 0 of 1." in text
@@ -61,7 +75,7 @@ def test_growth_faster_than_the_job_stands_out():
 
 def test_the_command_renders_a_saved_run_and_a_loss_points_left(tmp_path):
     win = [Result("scan", "bergy", [1]), Result("scan", "duckdb", [4])]
-    loss = [Result("tpch-q1", "bergy", [4]), Result("tpch-q1", "duckdb", [1])]
+    loss = [Result("sort", "bergy", [4]), Result("sort", "spark", [1])]
     saved = record(*win, *loss)
     saved.save(tmp_path / "run.json")
     command = [sys.executable, "-m", "bench.report", tmp_path / "run.json", "--chart", tmp_path / "leads.svg"]
