@@ -30,20 +30,22 @@ bergy_files(libbergy_rows rows_entry ${rows_files})
 bergy_folders(libbergy_rows columns
   columnar files files/avro files/orc files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
   ingest/keyed)
+bergy_folders(libbergy_rows columns columnar/sieve files/cache)
 bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
-bergy_folders(libbergy_rows OFF sql/duckdb)
+bergy_folders(libbergy_rows OFF sql/duckdb sql/duckdb/scan)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
 bergy_folders(libbergy_rows OFF sql/duckdb/dialect)
 target_compile_options(sql_duckdb_exact_objects PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(sql_duckdb_dialect_objects PRIVATE $<$<CONFIG:Release>:-O1>)
 include(cmake/embed.cmake)
 bergy_embed(libbergy_rows sql/dialect/tables.h dialect_table src/sql/dialect/tables/*.txt)
-foreach(objects sql_duckdb_objects sql_duckdb_exact_objects sql_duckdb_dialect_objects)
+foreach(objects sql_duckdb_objects sql_duckdb_scan_objects sql_duckdb_exact_objects sql_duckdb_dialect_objects)
   target_include_directories(${objects} SYSTEM PRIVATE ${DUCKDB_INCLUDE_DIR})
   target_compile_definitions(${objects} PRIVATE NDEBUG)  # DuckDB's headers must be compiled as its library was
 endforeach()
 # Their loops over rows are worth vectorising.
-foreach(objects columnar_objects files_parquet_objects rows_objects sql_duckdb_objects)
+foreach(objects columnar_objects columnar_sieve_objects files_cache_objects files_parquet_objects rows_objects
+    sql_duckdb_objects)
   target_compile_options(${objects} PRIVATE $<$<CONFIG:Release>:-fvect-cost-model=dynamic -funswitch-loops>)
 endforeach()
 

@@ -4,6 +4,8 @@
 
 #include "base/errors.h"
 #include "columnar/arrow.h"
+#include "columnar/sieve/gather.h"
+#include "files/cache/cached_input.h"
 #include "format/partition.h"
 #include "format/types.h"
 #include "scan/manifests.h"
@@ -23,6 +25,26 @@ ArrayPtr fill_in(const arrow::Array* stored, int64_t count, int64_t first, int64
   for (int64_t i = 0; i < count; ++i)
     values[i] = stored && stored->IsValid(i) ? stored->data()->GetValues<int64_t>(1)[i] : first + i * step;
   return int64_array(std::move(values));
+}
+
+std::vector<uint32_t> marked_rows(const std::vector<uint8_t>& marks) {
+  std::vector<uint32_t> rows(marks.size());
+  size_t count = 0;
+  for (size_t row = 0; row < marks.size(); ++row) {
+    rows[count] = row;
+    count += marks[row];
+  }
+  rows.resize(count);
+  return rows;
+}
+
+Table ready_to_read(Table table, std::span<const FileTask> tasks) {
+  table.storage = wrap_beneath_cache(table.storage, [&](std::shared_ptr<Storage> files) {
+    Table uncached = table;
+    uncached.storage = std::move(files);
+    return reading_ahead(uncached, tasks).storage;
+  });
+  return table;
 }
 
 class TaskCursor {
@@ -54,7 +76,7 @@ class TaskCursor {
       rows_read_ += chunk.batch->num_rows();
       Batch batch = assemble(chunk);
       if (!deleted_.empty() || !equalities_.tables.empty() || !equalities_.rows.empty() || request_.deleted_by_key)
-        batch = filter_rows(batch, wanted_rows(chunk));
+        batch = gather_rows(batch, marked_rows(wanted_rows(chunk)));
       if (batch->num_rows() > 0) return batch;
     }
     // Avro has no footer, so a file that was cut between two blocks looks whole.
@@ -142,7 +164,7 @@ std::vector<Field> row_columns(const TableMetadata& metadata) {
 }
 
 TableReader::TableReader(const Table& table, SnapshotId snapshot_id, std::span<const FileTask> tasks)
-    : table_(reading_ahead(table, tasks)),
+    : table_(ready_to_read(table, tasks)),
       snapshot_id_(snapshot_id),
       mapping_(name_mapping_of(table.metadata->properties)),
       deletes_(table_, tasks) {}

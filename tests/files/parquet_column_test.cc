@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "columnar/conform.h"
+#include "files/cache/cached_input.h"
 #include "files/file_reader.h"
 #include "format/types.h"
 
@@ -59,17 +60,21 @@ class ParquetColumns : public testing::TestWithParam<int> {
 
   std::string write(const Batch& rows, bool checksums) {
     parquet::WriterProperties::Builder how;
-    how.enable_store_decimal_as_integer()->max_rows_per_page(one_of({97, 5000, 100'000}))->write_batch_size(97);
+    const bool decimals_as_integers = below(2) == 0;
+    if (decimals_as_integers) how.enable_store_decimal_as_integer();
+    how.max_rows_per_page(one_of({97, 5000, 100'000}))->write_batch_size(97);
     how.dictionary_pagesize_limit(one_of({200, 1 << 20}));
     how.data_page_version(one_of({parquet::ParquetDataPageVersion::V1, parquet::ParquetDataPageVersion::V2}));
     if (checksums)
       how.enable_page_checksum()->compression(one_of({arrow::Compression::ZSTD, arrow::Compression::SNAPPY}));
     for (const Field& field : fields_) {
       const Kind kind = field.type.kind;
-      if (kind == Kind::Boolean || kind == Kind::List || field.type.precision > 18 || below(2) == 0) continue;
+      if (kind == Kind::Boolean || kind == Kind::List || below(2) == 0) continue;
+      const bool is_fixed = kind == Kind::Decimal && (field.type.precision > 18 || !decimals_as_integers);
       how.disable_dictionary(field.name)
           ->encoding(field.name,
                      is_floating(kind) ? one_of({Encoding::PLAIN, Encoding::BYTE_STREAM_SPLIT})
+                     : is_fixed ? one_of({Encoding::PLAIN, Encoding::BYTE_STREAM_SPLIT, Encoding::DELTA_BYTE_ARRAY})
                      : kind >= Kind::String
                          ? one_of({Encoding::PLAIN, Encoding::DELTA_LENGTH_BYTE_ARRAY, Encoding::DELTA_BYTE_ARRAY})
                          : one_of({Encoding::PLAIN, Encoding::DELTA_BINARY_PACKED, Encoding::BYTE_STREAM_SPLIT}));
@@ -81,7 +86,7 @@ class ParquetColumns : public testing::TestWithParam<int> {
   }
 
   Batch read(const std::string& bytes, bool dictionaries) const {
-    const auto storage = memory_storage();
+    const auto storage = caching_storage(memory_storage(), cache_, "t");
     storage->write("/t.parquet", bytes);
     std::vector<Batch> batches = {make_batch(fields_, {})};
     const ChunkReader next =
@@ -110,6 +115,7 @@ class ParquetColumns : public testing::TestWithParam<int> {
                                 optional_field(11, "instant", Kind::TimestampTz),
                                 optional_field(12, "string", Kind::String),
                                 optional_field(13, "binary", Kind::Binary)};
+  std::shared_ptr<ColumnCache> cache_ = std::make_shared<ColumnCache>(0);
 
  private:
   std::mt19937_64 random_{static_cast<uint64_t>(GetParam())};
@@ -118,11 +124,19 @@ class ParquetColumns : public testing::TestWithParam<int> {
 TEST_P(ParquetColumns, AreReadAsTheyWereWritten) {
   const Batch rows = random_rows(GetParam() % 20 == 0 ? 40'000 : one_of({1, 9, 700, 3100}));
   const std::string bytes = write(rows, true);
-  for (const bool dictionaries : {false, true}) {
+  // The second reading fills the cache, and the third is served from as much as fits.
+  const int64_t limit = one_of<int64_t>({100'000, 1'000'000'000});
+  cache_ = std::make_shared<ColumnCache>(limit);
+  for (const bool dictionaries : {false, false, false, true, true, true}) {
     const Batch found = read(bytes, dictionaries);
     for (int i = 0; i < rows->num_columns(); ++i)
       EXPECT_TRUE(found->column(i)->Equals(rows->column(i))) << rows->column_name(i);
+    cache_->end_statement();
+    EXPECT_LE(cache_->bytes(), limit / 4);
   }
+  EXPECT_TRUE(cache_->bytes() > 0 || limit < 1'000'000);
+  cache_->count_engine(limit / 2);
+  EXPECT_EQ(cache_->bytes(), 0);
 }
 
 // Without checksums a changed byte may give other values, but never an array that is not valid.

@@ -9,7 +9,9 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/compression.h"
 #include "base/errors.h"
+#include "files/parquet/indices.h"
 
 namespace bergy {
 namespace {
@@ -22,9 +24,8 @@ using parquet::Encoding;
 // Which rows of a data page have a value.
 class PageLevels {
  public:
-  // Returns the bytes of the page's values.
-  std::span<const uint8_t> load(const parquet::DataPage& page, bool optional) {
-    std::span bytes(page.data(), page.size());
+  // Takes the page's bytes, and returns those of its values.
+  std::span<const uint8_t> load(const parquet::DataPage& page, std::span<const uint8_t> bytes, bool optional) {
     const auto take = [&](int64_t size) {
       if (size < 0 || size > std::ssize(bytes)) bad_levels();
       return std::exchange(bytes, bytes.subspan(size)).first(size);
@@ -92,19 +93,36 @@ struct Presence {
 template <class Physical>
 class ColumnPages {
  public:
-  using Decoder = parquet::TypedDecoder<Physical>;
-  using Dictionary = parquet::DictDecoder<Physical>;
+  using T = Physical::c_type;
 
-  ColumnPages(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& column, int64_t rows)
+  ColumnPages(ChunkPages pages, const parquet::ColumnDescriptor& column, int64_t rows)
       : pages_(std::move(pages)), column_(column), rows_unread_(rows) {}
 
-  // Null if the chunk has none.
-  Dictionary* dictionary() {
+  // Empty if the chunk has none.
+  std::span<const T> dictionary() {
     if (!page_) next_page();
-    return dictionary_.get();
+    return entries_;
   }
 
-  // Calls take(decoder, count) for each page that the rows lie in, which must consume that many values.
+  // The next values of the page, which must have them. Those of strings point into it.
+  void decode(T* out, int count) {
+    if (!has_indices_) {
+      if (decoder_->Decode(out, count) != count) fail(Corrupt, "a page holds fewer values than it says");
+      return;
+    }
+    for (const T* end = out + count; out != end;) {
+      const T* entries = entries_.data();
+#pragma GCC unroll 4
+      for (const uint32_t index : indices_.next(end - out)) *out++ = entries[index];
+    }
+  }
+
+  void decode_indices(int32_t* out, int count) {
+    if (!has_indices_) fail(Corrupt, "a page is not encoded as the footer says");
+    for (const int32_t* end = out + count; out != end;) out = std::ranges::copy(indices_.next(end - out), out).out;
+  }
+
+  // Calls take(count) for each page that the rows lie in, which must decode that many values.
   template <class Take>
   Presence read(int64_t rows, Take take) {
     Presence presence;
@@ -120,8 +138,7 @@ class ColumnPages {
         arrow::internal::CopyBitmap(levels_.bits(), at_, count, presence.bits->mutable_data(), done);
         presence.nulls += count - present;
       }
-      if (present > 0 && take(*decoder_, static_cast<int>(present)) != present)
-        fail(Corrupt, "a page holds fewer values than it says");
+      if (present > 0) take(static_cast<int>(present));
       at_ += count;
       done += count;
     }
@@ -130,7 +147,7 @@ class ColumnPages {
 
  private:
   void next_page() {
-    for (page_ = pages_->NextPage(); page_; page_ = pages_->NextPage()) {
+    for (page_ = pages_.reader->NextPage(); page_; page_ = pages_.reader->NextPage()) {
       const auto type = page_->type();
       if (type == parquet::PageType::DATA_PAGE || type == parquet::PageType::DATA_PAGE_V2)
         return start(static_cast<const parquet::DataPage&>(*page_));
@@ -139,15 +156,41 @@ class ColumnPages {
     fail(Corrupt, "a row group does not hold the rows that the footer promises");
   }
 
+  // `size` is what the page's header says that they expand to.
+  std::span<const uint8_t> expand(std::span<const uint8_t> bytes, std::optional<int64_t> size) {
+    if (!pages_.is_zstd || bytes.empty()) return bytes;
+    const std::string_view plain = zstd_.run(Codec::Zstd, {reinterpret_cast<const char*>(bytes.data()), bytes.size()},
+                                             std::clamp<int64_t>(size.value_or(INT32_MAX), 1, INT32_MAX));
+    if (size && std::ssize(plain) != size) fail(Corrupt, "a page does not have the size that it says");
+    return {reinterpret_cast<const uint8_t*>(plain.data()), plain.size()};
+  }
+
+  // Loads the levels too. In a page of version 2 they are not compressed.
+  std::span<const uint8_t> values_of(const parquet::DataPage& page) {
+    const std::span bytes(page.data(), page.size());
+    const bool optional = column_.max_definition_level() > 0;
+    if (page.type() == parquet::PageType::DATA_PAGE)
+      return levels_.load(page, expand(bytes, page.uncompressed_size()), optional);
+    const auto values = levels_.load(page, bytes, optional);
+    if (!static_cast<const parquet::DataPageV2&>(page).is_compressed()) return values;
+    return expand(values, page.uncompressed_size() - (std::ssize(bytes) - std::ssize(values)));
+  }
+
   void load(const parquet::DictionaryPage& page) {
-    if (dictionary_ || page.num_values() < 0 || page.num_values() > page.size() / 4 ||
+    const auto bytes = expand(std::span(page.data(), page.size()), std::nullopt);
+    const int shortest = std::is_same_v<T, parquet::FLBA> ? column_.type_length() : 4;
+    if (dictionary_ || page.num_values() < 0 || page.num_values() > std::ssize(bytes) / shortest ||
         (page.encoding() != Encoding::PLAIN && page.encoding() != Encoding::PLAIN_DICTIONARY)) {
       fail(Corrupt, "the column {} has a dictionary that is not valid", column_.name());
     }
-    const auto entries = parquet::MakeTypedDecoder<Physical>(Encoding::PLAIN, &column_);
-    entries->SetData(page.num_values(), page.data(), page.size());
+    const auto plain = parquet::MakeTypedDecoder<Physical>(Encoding::PLAIN, &column_);
+    plain->SetData(page.num_values(), bytes.data(), static_cast<int>(bytes.size()));
     dictionary_ = parquet::MakeDictDecoder<Physical>(&column_);
-    dictionary_->SetDict(entries.get());
+    dictionary_->SetDict(plain.get());
+    const T* first = nullptr;
+    int32_t count = 0;
+    dictionary_->GetDictionary(&first, &count);
+    entries_ = {first, static_cast<size_t>(count)};
   }
 
   void start(const parquet::DataPage& page) {
@@ -156,27 +199,29 @@ class ColumnPages {
     at_ = 0;
     page_rows_ = page.num_values();
     rows_unread_ -= page_rows_;
-    const auto values = levels_.load(page, column_.max_definition_level() > 0);
-    if (page.encoding() == Encoding::RLE_DICTIONARY || page.encoding() == Encoding::PLAIN_DICTIONARY) {
+    const auto values = values_of(page);
+    has_indices_ = page.encoding() == Encoding::RLE_DICTIONARY || page.encoding() == Encoding::PLAIN_DICTIONARY;
+    if (has_indices_) {
       if (!dictionary_) fail(Corrupt, "the column {} lacks its dictionary", column_.name());
-      decoder_ = dictionary_.get();
-    } else {
-      if (!other_ || other_->encoding() != page.encoding())
-        other_ = parquet::MakeTypedDecoder<Physical>(page.encoding(), &column_);
-      decoder_ = other_.get();
+      return indices_.load(values, entries_.size());
     }
+    if (!decoder_ || decoder_->encoding() != page.encoding())
+      decoder_ = parquet::MakeTypedDecoder<Physical>(page.encoding(), &column_);
     decoder_->SetData(page.num_values(), values.data(), static_cast<int>(values.size()));
   }
 
-  std::unique_ptr<parquet::PageReader> pages_;
+  ChunkPages pages_;
+  Decompressor zstd_;
   const parquet::ColumnDescriptor& column_;
   int64_t rows_unread_;  // in the pages to come
   std::shared_ptr<parquet::Page> page_;
   int64_t at_ = 0, page_rows_ = 0;
   PageLevels levels_;
-  std::unique_ptr<Dictionary> dictionary_;
-  std::unique_ptr<Decoder> other_;
-  Decoder* decoder_ = nullptr;
+  std::unique_ptr<parquet::DictDecoder<Physical>> dictionary_;  // only holds the entries
+  std::span<const T> entries_;
+  bool has_indices_ = false;
+  PageIndices indices_;
+  std::unique_ptr<parquet::TypedDecoder<Physical>> decoder_;  // for a page without indices
 };
 
 template <class T>
@@ -206,8 +251,8 @@ class NumberColumn final : public FlatColumn {
     auto buffer = allocate<T>(rows);
     T* values = buffer->template mutable_data_as<T>();
     T* end = values;
-    const Presence presence = pages_.read(
-        rows, [&](auto& decoder, int count) { return decoder.Decode(std::exchange(end, end + count), count); });
+    const Presence presence =
+        pages_.read(rows, [&](int count) { pages_.decode(std::exchange(end, end + count), count); });
     spread(values, rows, presence);
     if (type_->id() == arrow::Type::DECIMAL128) {
       auto wide = allocate<Int128>(rows);
@@ -220,6 +265,37 @@ class NumberColumn final : public FlatColumn {
  private:
   ColumnPages<Physical> pages_;
   std::shared_ptr<arrow::DataType> type_;
+};
+
+// Decimals in a fixed number of bytes, the highest first. `T` is int64_t or Int128, and has room for them.
+template <class T>
+class FixedDecimalColumn final : public FlatColumn {
+ public:
+  FixedDecimalColumn(ColumnPages<parquet::FLBAType> pages, int width, std::shared_ptr<arrow::DataType> type)
+      : pages_(std::move(pages)), width_(width), type_(std::move(type)) {}
+
+  ArrayPtr read(int64_t rows) override {
+    const auto buffer = allocate<T>(rows);
+    T* values = buffer->template mutable_data_as<T>();
+    T* end = values;
+    const Presence presence = pages_.read(rows, [&](int count) {
+      views_.resize(count);
+      pages_.decode(views_.data(), count);
+      end = std::ranges::transform(views_, end, [width = width_](parquet::FLBA view) {
+              T value = static_cast<int8_t>(view.ptr[0]);  // NOLINT(bugprone-signed-char-misuse): it has the sign
+              for (int i = 1; i < width; ++i) value = value << 8 | view.ptr[i];
+              return value;
+            }).out;
+    });
+    spread(values, rows, presence);
+    return arrow::MakeArray(arrow::ArrayData::Make(type_, rows, {presence.bits, buffer}, presence.nulls));
+  }
+
+ private:
+  ColumnPages<parquet::FLBAType> pages_;
+  int width_;
+  std::shared_ptr<arrow::DataType> type_;
+  std::vector<parquet::FLBA> views_;
 };
 
 class StringBuilder {
@@ -275,28 +351,20 @@ class StringColumn : public FlatColumn {
 
   ArrayPtr read(int64_t rows) override {
     StringBuilder builder(rows);
-    const Presence presence = pages_.read(rows, [&](auto& decoder, int count) {
+    const Presence presence = pages_.read(rows, [&](int count) {
       views_.resize(std::max<size_t>(views_.size(), count));
-      const int found = decoder.Decode(views_.data(), count);
-      builder.append(std::span(views_).first(found));
-      return found;
+      pages_.decode(views_.data(), count);
+      builder.append(std::span(views_).first(count));
     });
     return builder.finish(type_, presence);
   }
 
   int64_t longest_entry() override {
-    const auto all = entries();
+    const auto all = pages_.dictionary();
     return all.empty() ? 0 : std::ranges::max(all, {}, &ByteArray::len).len;
   }
 
  protected:
-  std::span<const ByteArray> entries() {
-    const ByteArray* first = nullptr;
-    int32_t count = 0;
-    if (auto* dictionary = pages_.dictionary()) dictionary->GetDictionary(&first, &count);
-    return {first, static_cast<size_t>(count)};
-  }
-
   ColumnPages<parquet::ByteArrayType> pages_;
   std::shared_ptr<arrow::DataType> type_;
 
@@ -310,20 +378,15 @@ class DictionaryColumn final : public StringColumn {
 
   ArrayPtr read(int64_t rows) override {
     if (!dictionary_) {
-      StringBuilder builder(std::ssize(entries()));
-      builder.append(entries());
+      StringBuilder builder(std::ssize(pages_.dictionary()));
+      builder.append(pages_.dictionary());
       dictionary_ = builder.finish(type_, {});
     }
     const auto buffer = allocate<int32_t>(rows);
     auto* indices = buffer->mutable_data_as<int32_t>();
     int32_t* end = indices;
-    const Presence presence = pages_.read(rows, [&](auto& decoder, int count) {
-      if (&decoder != pages_.dictionary()) fail(Corrupt, "a page is not encoded as the footer says");
-      return pages_.dictionary()->DecodeIndices(count, std::exchange(end, end + count));
-    });
-    uint32_t highest = 0;
-    for (const int32_t index : std::span(indices, end)) highest = std::max(highest, static_cast<uint32_t>(index));
-    if (end != indices && highest >= dictionary_->length()) fail(Corrupt, "a value is not in its column's dictionary");
+    const Presence presence =
+        pages_.read(rows, [&](int count) { pages_.decode_indices(std::exchange(end, end + count), count); });
     spread(indices, rows, presence);
     const auto data =
         arrow::ArrayData::Make(arrow::dictionary(arrow::int32(), type_), rows, {presence.bits, buffer}, presence.nulls);
@@ -350,6 +413,9 @@ bool is_flat(const parquet::ColumnDescriptor& column, const parquet::ColumnChunk
       return id == Id::INT64 || id == Id::TIMESTAMP || id == Id::TIME64 || id == Id::DECIMAL128;
     case parquet::Type::FLOAT: return id == Id::FLOAT;
     case parquet::Type::DOUBLE: return id == Id::DOUBLE;
+    case parquet::Type::FIXED_LEN_BYTE_ARRAY:  // only a decimal is asked for as a long
+      return (id == Id::DECIMAL128 || id == Id::INT64) && column.type_length() >= 1 &&
+             column.type_length() <= type.byte_width();
     case parquet::Type::BYTE_ARRAY:
       // Only Arrow's reader can cut a batch short where its strings would pass 2 GiB.
       return (id == Id::STRING || id == Id::BINARY) && chunk.total_uncompressed_size() < 1 << 30 &&
@@ -366,8 +432,7 @@ bool is_all_dictionary(const parquet::ColumnChunkMetaData& chunk) {
          });
 }
 
-std::unique_ptr<FlatColumn> open_flat_column(std::unique_ptr<parquet::PageReader> pages,
-                                             const parquet::ColumnDescriptor& column, int64_t rows,
+std::unique_ptr<FlatColumn> open_flat_column(ChunkPages pages, const parquet::ColumnDescriptor& column, int64_t rows,
                                              std::shared_ptr<arrow::DataType> type, bool as_dictionary) {
   const auto numbers = [&]<class Physical>(Physical) -> std::unique_ptr<FlatColumn> {
     return std::make_unique<NumberColumn<Physical>>(ColumnPages<Physical>(std::move(pages), column, rows),
@@ -377,6 +442,12 @@ std::unique_ptr<FlatColumn> open_flat_column(std::unique_ptr<parquet::PageReader
   if (column.physical_type() == parquet::Type::INT64) return numbers(parquet::Int64Type());
   if (column.physical_type() == parquet::Type::FLOAT) return numbers(parquet::FloatType());
   if (column.physical_type() == parquet::Type::DOUBLE) return numbers(parquet::DoubleType());
+  if (column.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY) {
+    ColumnPages<parquet::FLBAType> decimals(std::move(pages), column, rows);
+    if (type->id() == arrow::Type::INT64)
+      return std::make_unique<FixedDecimalColumn<int64_t>>(std::move(decimals), column.type_length(), std::move(type));
+    return std::make_unique<FixedDecimalColumn<Int128>>(std::move(decimals), column.type_length(), std::move(type));
+  }
   ColumnPages<parquet::ByteArrayType> strings(std::move(pages), column, rows);
   if (as_dictionary) return std::make_unique<DictionaryColumn>(std::move(strings), std::move(type));
   return std::make_unique<StringColumn>(std::move(strings), std::move(type));

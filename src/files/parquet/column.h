@@ -8,18 +8,14 @@
 #include <cstdint>
 #include <memory>
 
-#include "columnar/arrow.h"
+#include "files/flat_column.h"
 
 namespace bergy {
 
-// One column of one row group.
-class FlatColumn {
- public:
-  virtual ~FlatColumn() = default;
-  // The next rows, which the chunk must have. Strings have been checked to be UTF-8.
-  virtual ArrayPtr read(int64_t rows) = 0;
-  // The length of the dictionary's longest entry. If it repeats, the rows take far more memory than the chunk's size.
-  virtual int64_t longest_entry() { return 0; }
+// The pages of one column of one row group.
+struct ChunkPages {
+  std::unique_ptr<parquet::PageReader> reader;
+  bool is_zstd = false;  // the reader leaves them compressed with Zstandard
 };
 
 // Whether FlatColumn reads this chunk of a top-level column, which Arrow would read as `type`.
@@ -28,8 +24,7 @@ bool is_flat(const parquet::ColumnDescriptor& column, const parquet::ColumnChunk
 bool is_all_dictionary(const parquet::ColumnChunkMetaData& chunk);
 
 // Gives arrays of `type`. With `as_dictionary` it gives dictionary arrays, which needs strings and is_all_dictionary().
-std::unique_ptr<FlatColumn> open_flat_column(std::unique_ptr<parquet::PageReader> pages,
-                                             const parquet::ColumnDescriptor& column, int64_t rows,
+std::unique_ptr<FlatColumn> open_flat_column(ChunkPages pages, const parquet::ColumnDescriptor& column, int64_t rows,
                                              std::shared_ptr<arrow::DataType> type, bool as_dictionary);
 
 }  // namespace bergy

@@ -6,10 +6,12 @@
 #include <parquet/size_statistics.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/errors.h"
 #include "columnar/arrow.h"
 #include "files/arrow_input.h"
+#include "files/cache/cached_input.h"
 #include "files/parquet/column.h"
 #include "files/parquet/parquet.h"
 #include "format/types.h"
@@ -27,16 +29,17 @@ void validate_text(const arrow::ArrayData& data) {
 
 class ParquetFile final : public StoredFile, public std::enable_shared_from_this<ParquetFile> {
  public:
-  ParquetFile(std::shared_ptr<InputFile> input, bool exact) : input_(std::make_shared<ArrowInput>(std::move(input))) {
+  ParquetFile(std::shared_ptr<InputFile> input, bool exact)
+      : cached_(std::dynamic_pointer_cast<CachedInput>(input)), input_(std::make_shared<ArrowInput>(std::move(input))) {
     guarded([&] {
-      parquet::ReaderProperties properties;
-      properties.set_page_checksum_verification(true);
-      if (*input_->GetSize() > 8 << 20) properties.enable_buffered_stream();
-      properties.set_buffer_size(256 << 10);
-      properties.set_footer_read_size(16 << 10);
-      owned_file_ = parquet::ParquetFileReader::Open(input_, properties);
+      properties_.set_page_checksum_verification(true);
+      if (*input_->GetSize() > 8 << 20) properties_.enable_buffered_stream();
+      properties_.set_buffer_size(256 << 10);
+      properties_.set_footer_read_size(16 << 10);
+      owned_file_ = parquet::ParquetFileReader::Open(input_, properties_);
       file_ = owned_file_.get();
       footer_ = file_->metadata();
+      if (cached_) cached_->set_footer_size(footer_->size() + int64_t{8});  // with its length and the magic
       // The footer is ours alone, and Arrow takes the schema from nowhere else.
       disguise_lax_maps(const_cast<parquet::SchemaDescriptor&>(*footer_->schema()));
       find_groups();
@@ -87,6 +90,7 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
   // A top-level field that is being read.
   struct Column {
     std::shared_ptr<arrow::DataType> type;
+    int field_id;
     std::vector<int> leaves;
     bool is_leaf = false;
     bool as_dictionary = false;
@@ -149,7 +153,7 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
   void choose_columns(const std::vector<size_t>& places, const ReadRequest& request) {
     int leaf = 0;
     for (size_t i = 0; i < fields.size(); ++i) {
-      Column column{schema_->field(static_cast<int>(i))->type(), {}, !fields[i].type.is_nested()};
+      Column column{schema_->field(static_cast<int>(i))->type(), fields[i].id, {}, !fields[i].type.is_nested()};
       for_each_leaf({&fields[i], 1}, [&](const Field&, int, bool) { column.leaves.push_back(leaf++); });
       if (!std::ranges::binary_search(places, i)) continue;
       if (column.leaves.empty()) fail(Corrupt, "the column {} has no fields", fields[i].name);
@@ -167,22 +171,47 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
 
   // Arrow would widen such a decimal to 128 bits, only for the query engine to narrow it again.
   bool stays_unscaled(const Field& stored, int leaf, const ReadRequest& request) const {
-    return stored.type.kind == Kind::Decimal && stored.type.precision > 9 && stored.type.precision <= 18 &&
-           footer_->schema()->Column(leaf)->physical_type() == parquet::Type::INT64 &&
+    const parquet::ColumnDescriptor& column = *footer_->schema()->Column(leaf);
+    const bool fits = column.physical_type() == parquet::Type::INT64 ||
+                      (column.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY && column.type_length() <= 8);
+    return stored.type.kind == Kind::Decimal && stored.type.precision > 9 && stored.type.precision <= 18 && fits &&
            std::ranges::all_of(request.fields,
                                [&](const Field& f) { return f.id != stored.id || f.type == stored.type; });
+  }
+
+  static CachedInput::Chunk chunk_of(const Group& group, const Column& column) {
+    return {fmt::format("{} {} {} {}", group.index, column.leaves[0], column.type->name(), column.as_dictionary),
+            column.field_id, group.end_row - group.first_row};
   }
 
   std::vector<ExpectedRange> chosen_ranges() const {
     std::vector<ExpectedRange> ranges;
     for (const Group& group : groups_) {
       const auto metadata = footer_->RowGroup(group.index);
-      for (const int leaf : leaves_) {
-        const auto chunk = metadata->ColumnChunk(leaf);
-        ranges.push_back({first_page_offset(*chunk), chunk->total_compressed_size(), group.index});
+      for (const Column& column : columns_) {
+        if (cached_ && cached_->has(chunk_of(group, column))) continue;
+        for (const int leaf : column.leaves) {
+          const auto chunk = metadata->ColumnChunk(leaf);
+          ranges.push_back({first_page_offset(*chunk), chunk->total_compressed_size(), group.index});
+        }
       }
     }
     return ranges;
+  }
+
+  // Arrow sets Zstandard up anew for each page, which takes as long as expanding a small one. So we expand those.
+  ChunkPages open_pages(parquet::RowGroupReader& group, int leaf) {
+    const auto chunk = group.metadata()->ColumnChunk(leaf);
+    // Old versions of Arrow marked compressed pages as not compressed, and only Arrow's reader allows for that.
+    const bool mislabels =
+        footer_->writer_version().VersionLt(parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
+    const int64_t offset = first_page_offset(*chunk), size = chunk->total_compressed_size();
+    if (chunk->compression() != arrow::Compression::ZSTD || mislabels || footer_->is_encryption_algorithm_set())
+      return {group.GetColumnPageReader(leaf)};
+    if (offset < 0 || size < 0 || size > input_->file->size() - offset) fail(Corrupt, "a column lies outside the file");
+    return {parquet::PageReader::Open(properties_.GetStream(input_, offset, size), chunk->num_values(),
+                                      arrow::Compression::UNCOMPRESSED, properties_, *footer_->schema()->Column(leaf)),
+            true};
   }
 
   void start(const Group& group) {
@@ -212,11 +241,16 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
         left_to_arrow.insert(left_to_arrow.end(), column.leaves.begin(), column.leaves.end());
         continue;
       }
-      column.flat = open_flat_column(reader->GetColumnPageReader(leaf), descriptor, metadata.num_rows(), column.type,
-                                     column.as_dictionary);
+      const auto decode = [&] {
+        return open_flat_column(open_pages(*reader, leaf), descriptor, metadata.num_rows(), column.type,
+                                column.as_dictionary);
+      };
+      column.flat = cached_ ? cached_->open(chunk_of(group, column), decode) : decode();
       longest_row += column.flat->longest_entry();
     }
     batch_rows_ = std::clamp<int64_t>(2 * kBatchBytes / longest_row, 1, batch_rows_);
+    // So that the batches of one query seldom straddle those that another has kept.
+    if (cached_) batch_rows_ = static_cast<int64_t>(std::bit_floor<uint64_t>(batch_rows_));
     batches_.reset();
     position_ = group.first_row;
     end_ = group.end_row;
@@ -254,7 +288,9 @@ class ParquetFile final : public StoredFile, public std::enable_shared_from_this
             arrow::RecordBatch::Make(arrow::schema(std::move(schema)), rows, std::move(arrays))};
   }
 
+  std::shared_ptr<CachedInput> cached_;  // null unless a session may keep the columns
   std::shared_ptr<ArrowInput> input_;
+  parquet::ReaderProperties properties_;
   std::unique_ptr<parquet::ParquetFileReader> owned_file_;  // until reader_ takes it
   parquet::ParquetFileReader* file_ = nullptr;
   std::shared_ptr<parquet::FileMetaData> footer_;

@@ -16,7 +16,10 @@
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
+#include "files/cache/cached_input.h"
+#include "format/clones.h"
 #include "format/types.h"
+#include "sql/duckdb/cache.h"
 #include "sql/duckdb/duck.h"
 #include "sql/duckdb/stores.h"
 #include "sql/plan/relation.h"
@@ -24,7 +27,8 @@
 namespace bergy {
 namespace {
 
-duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, Stores*& stores) {
+duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, std::shared_ptr<ColumnCache> cache,
+                             Stores*& stores) {
   duckdb::DBConfig config;
   config.SetOptionByName("autoinstall_known_extensions", false);
   config.SetOptionByName("autoload_known_extensions", false);
@@ -32,6 +36,7 @@ duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, Stores*& st
   // The other half is for the readers and writers of files.
   config.SetOptionByName("memory_limit", fmt::format("{}B", runtime.memory_limit / 2));
   use_pacing_allocator(config);
+  share_memory(config, std::move(cache));
   use_temporary_files(config, bridge, *runtime.random);
   stores = &use_stores(config, bridge, *runtime.random);
   return duckdb::DuckDB(nullptr, &config);
@@ -116,7 +121,7 @@ std::map<std::string, std::string> check_case_twins(const Sql& sql, const std::v
 
 struct Engine::State {
   explicit State(std::shared_ptr<Runtime> given)
-      : runtime(std::move(given)), database(open_database(*runtime, bridge, stores)), connection(database) {
+      : runtime(std::move(given)), database(open_database(*runtime, bridge, cache, stores)), connection(database) {
     bridge.context = connection.context.get();
     duckdb::ExtensionLoader loader(*database.instance, "bergy");
     register_times(loader, bridge);
@@ -125,6 +130,7 @@ struct Engine::State {
     register_guards(loader, bridge);
     register_dialects(loader);
     register_scan(loader, bridge);
+    register_rereads(loader, *cache);
     register_parameters(loader, bridge);
     register_pacing(loader, *runtime);
     run("CREATE MACRO parse_json(text) AS CAST(CAST(text AS JSON) AS ICEBERG_VARIANT)");
@@ -263,6 +269,7 @@ struct Engine::State {
   std::shared_ptr<Runtime> runtime;
   std::atomic<bool> parked = false;  // detached, and not being read: an interrupt is meant for other work
   Bridge bridge;
+  std::shared_ptr<ColumnCache> cache = std::make_shared<ColumnCache>(runtime->memory_limit);
   std::map<std::string, std::shared_ptr<Relation>> with_case_twins;  // by what stands for them in a query
   // The statements that changed a setting or made a macro, with their parameters.
   std::vector<std::pair<std::string, std::map<std::string, duckdb::Value>>> definitions;
@@ -284,6 +291,8 @@ std::string Engine::add(std::shared_ptr<Relation> relation) {
   std::string scan = fmt::format("{}({})", kScanName, bridge.relations.size());
   if (distinct_names(relation->columns) != names_of(relation->columns)) state_->with_case_twins[scan] = relation;
   bridge.statement.has_given_rows |= relation->is_given;
+  if (auto* read = dynamic_cast<TableRelation*>(relation.get()))
+    read->table.storage = caching_storage(read->table.storage, state_->cache, table_id(*read->table.metadata));
   bridge.relations.push_back(std::move(relation));
   return scan;
 }
@@ -307,6 +316,7 @@ void Engine::end_statement() {
   state_->bridge.statement = {};
   state_->bridge.was_given_extremes = false;
   state_->with_case_twins.clear();
+  state_->cache->end_statement();
 }
 
 Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
@@ -356,6 +366,7 @@ std::unique_ptr<Engine> Engine::detach_query() {
     fresh.bridge.parameters = parameters;
     fresh.connection.Query(text);  // what fails here named a table, and so was of no use beyond its statement
   }
+  fresh.cache->inherit(*state_->cache);
   fresh.definitions = state_->definitions;
   fresh.connection.context->config.user_variables = state_->connection.context->config.user_variables;
   if (!state_->bridge.zone.name().empty()) other->set_time_zone(state_->bridge.zone);

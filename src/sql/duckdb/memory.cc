@@ -13,6 +13,7 @@
 #include <duckdb/storage/buffer_manager.hpp>
 
 #include "base/linux.h"
+#include "sql/duckdb/cache.h"
 #include "sql/duckdb/duck.h"
 
 namespace bergy {
@@ -108,6 +109,7 @@ struct SparseVectors final : duckdb::PrivateAllocatorData {
 
   static duckdb::data_ptr_t allocate(PrivateAllocatorData* data, idx_t size) {
     auto& self = data->Cast<SparseVectors>();
+    self.count(size, 1);
     if (!self.enabled || !is_vector(size)) return duckdb::Allocator::DefaultAllocate(data, size);
     void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
@@ -119,7 +121,9 @@ struct SparseVectors final : duckdb::PrivateAllocatorData {
   }
 
   static void release(PrivateAllocatorData* data, duckdb::data_ptr_t pointer, idx_t size) {
-    if (auto& self = data->Cast<SparseVectors>(); self.was_used && is_vector(size)) {
+    auto& self = data->Cast<SparseVectors>();
+    self.count(size, -1);
+    if (self.was_used && is_vector(size)) {
       const std::lock_guard lock(self.mutex);
       if (self.mapped.erase(pointer) > 0) return static_cast<void>(munmap(pointer, size));
     }
@@ -127,13 +131,23 @@ struct SparseVectors final : duckdb::PrivateAllocatorData {
   }
 
   static duckdb::data_ptr_t resize(PrivateAllocatorData* data, duckdb::data_ptr_t old, idx_t old_size, idx_t size) {
-    if (!is_vector(old_size)) return duckdb::Allocator::DefaultReallocate(data, old, old_size, size);
+    if (!is_vector(old_size)) {
+      data->Cast<SparseVectors>().count(old_size, -1);
+      data->Cast<SparseVectors>().count(size, 1);
+      return duckdb::Allocator::DefaultReallocate(data, old, old_size, size);
+    }
     const duckdb::data_ptr_t pointer = allocate(data, size);
     std::copy_n(old, std::min(old_size, size), pointer);
     release(data, old, old_size);
     return pointer;
   }
 
+  // Hash tables and sorts take their memory in blocks. The vectors that come and go are not worth counting.
+  void count(idx_t size, int sign) const {
+    if (cache && size > 16 * kChunkRows) cache->count_engine(sign * static_cast<int64_t>(size));
+  }
+
+  std::shared_ptr<ColumnCache> cache;
   std::atomic<bool> enabled = false, was_used = false;
   std::mutex mutex;
   std::unordered_set<void*> mapped;
@@ -294,6 +308,10 @@ class Pacer final : public duckdb::LogicalExtensionOperator {
 void use_pacing_allocator(duckdb::DBConfig& config) {
   config.allocator = duckdb::make_uniq<duckdb::Allocator>(SparseVectors::allocate, SparseVectors::release,
                                                           SparseVectors::resize, duckdb::make_uniq<SparseVectors>());
+}
+
+void share_memory(duckdb::DBConfig& config, std::shared_ptr<ColumnCache> cache) {
+  config.allocator->GetPrivateData()->Cast<SparseVectors>().cache = std::move(cache);
 }
 
 void register_pacing(duckdb::ExtensionLoader& loader, const Runtime& runtime) {

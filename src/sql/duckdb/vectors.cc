@@ -54,6 +54,23 @@ void fill_strings(Vector& out, const ArrayPtr& array, int64_t offset, int64_t co
   });
 }
 
+// Whether DuckDB lays the values out as the array does. A decimal may come unscaled.
+bool is_laid_out_alike(const Type& type, const arrow::Array& array) {
+  return array.type_id() == arrow::Type::INT64 ||
+         (arrow::is_primitive(array.type_id()) && type.kind != Kind::Boolean && type.kind != Kind::Unknown);
+}
+
+void fill_validity(Vector& out, const arrow::Array& array, int64_t offset, int64_t count) {
+  if (array.null_count() == 0) return;
+  FlatVector::Validity(out).EnsureWritable();
+  arrow::internal::CopyBitmap(array.null_bitmap_data(), array.offset() + offset, count,
+                              reinterpret_cast<uint8_t*>(FlatVector::Validity(out).GetData()), 0);
+}
+
+const uint8_t* address_of(const arrow::Array& array, int64_t offset) {
+  return array.data()->buffers[1]->data() + (array.offset() + offset) * array.type()->byte_width();
+}
+
 void fill_flat(Vector& out, const Type& type, const ArrayPtr& array, int64_t offset, int64_t count);
 
 void fill_nested(Vector& out, const Type& type, const ArrayPtr& array, int64_t offset, int64_t count) {
@@ -80,13 +97,8 @@ void fill_nested(Vector& out, const Type& type, const ArrayPtr& array, int64_t o
 }
 
 void fill_flat(Vector& out, const Type& type, const ArrayPtr& array, int64_t offset, int64_t count) {
-  duckdb::ValidityMask& validity = FlatVector::Validity(out);
-  if (type.kind == Kind::Unknown) return validity.SetAllInvalid(count);
-  if (array->null_count() > 0) {
-    validity.EnsureWritable();
-    arrow::internal::CopyBitmap(array->null_bitmap_data(), array->offset() + offset, count,
-                                reinterpret_cast<uint8_t*>(validity.GetData()), 0);
-  }
+  if (type.kind == Kind::Unknown) return FlatVector::Validity(out).SetAllInvalid(count);
+  fill_validity(out, *array, offset, count);
   if (type.is_nested()) return fill_nested(out, type, array, offset, count);
   switch (array->type_id() == arrow::Type::INT64 ? Kind::Long : type.kind) {  // a decimal may come unscaled
     case Kind::Boolean:
@@ -103,9 +115,7 @@ void fill_flat(Vector& out, const Type& type, const ArrayPtr& array, int64_t off
       });
     default:
       if (type.kind >= Kind::String) return fill_strings<arrow::BinaryArray>(out, array, offset, count);
-      const int width = array->type()->byte_width();
-      std::memcpy(FlatVector::GetData(out), array->data()->buffers[1]->data() + (array->offset() + offset) * width,
-                  count * width);
+      std::memcpy(FlatVector::GetData(out), address_of(*array, offset), count * array->type()->byte_width());
   }
 }
 
@@ -163,6 +173,11 @@ void append_nested(arrow::ArrayBuilder& builder, const Type& type, Vector& vecto
 }  // namespace
 
 void ColumnFiller::fill(Vector& out, const Type& type, const ArrayPtr& array, int64_t offset, int64_t count) {
+  if (is_laid_out_alike(type, *array)) {  // DuckDB never writes to the vectors of a scan
+    fill_validity(out, *array, offset, count);
+    FlatVector::SetData(out, const_cast<uint8_t*>(address_of(*array, offset)));
+    return out.SetAuxiliary(duckdb::make_buffer<ArrayHolder>(array));
+  }
   if (array->type_id() != arrow::Type::DICTIONARY) return fill_flat(out, type, array, offset, count);
   const auto& encoded = static_cast<const arrow::DictionaryArray&>(*array);
   const int64_t size = encoded.dictionary()->length();

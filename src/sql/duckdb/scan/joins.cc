@@ -5,7 +5,7 @@
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 
-#include "sql/duckdb/duck.h"
+#include "sql/duckdb/scan/bound.h"
 
 namespace bergy {
 namespace {
@@ -19,34 +19,31 @@ void accept_filters(LogicalOperator& node, bool below_join) {
   const bool chooses =
       node.type == Node::LOGICAL_LIMIT || node.type == Node::LOGICAL_TOP_N || node.type == Node::LOGICAL_DISTINCT;
   if (below_join && chooses) return;
-  if (node.type == Node::LOGICAL_GET && node.Cast<duckdb::LogicalGet>().function.name == kScanName)
-    node.Cast<duckdb::LogicalGet>().function.filter_pushdown = true;
+  if (BoundScan::of(node)) node.Cast<duckdb::LogicalGet>().function.filter_pushdown = true;
   for (const auto& child : node.children)
     accept_filters(*child, below_join || node.type == Node::LOGICAL_COMPARISON_JOIN);
 }
 
 // Whether rows flow from a scan up through this node within one pipeline.
 bool streams(const LogicalOperator& node) {
-  duckdb::idx_t ranges = 0;
   switch (node.type) {
     case Node::LOGICAL_GET: return true;
     case Node::LOGICAL_FILTER:
     case Node::LOGICAL_PROJECTION: return streams(*node.children[0]);
-    case Node::LOGICAL_COMPARISON_JOIN:  // a join on ranges may gather both sides first
-      return node.Cast<duckdb::LogicalComparisonJoin>().HasEquality(ranges) && ranges < 2 && streams(*node.children[0]);
-    default: return false;
+    default: return is_hash_join(node) && streams(*node.children[0]);
   }
 }
 
 // DuckDB asks for a Bloom filter if the keys have been through a WHERE. That misses the source of a MERGE. It is also
 // unsafe: DuckDB 1.5.1 hands the filter out before it is filled, and only a scan in the join's own pipeline waits for
 // that. Any other, such as one under a GROUP BY, would lose rows.
-void choose_bloom_filters(LogicalOperator& node) {
-  if (node.type == Node::LOGICAL_COMPARISON_JOIN) {
-    if (const auto& filters = node.Cast<duckdb::LogicalComparisonJoin>().filter_pushdown)
-      filters->build_side_has_filter = streams(*node.children[0]);
-  }
-  for (const auto& child : node.children) choose_bloom_filters(*child);
+// Where we collect the keys ourselves, it needs none.
+void choose_key_filters(duckdb::ClientContext& context, LogicalOperator& node) {
+  for (const auto& child : node.children) choose_key_filters(context, *child);
+  if (node.type != Node::LOGICAL_COMPARISON_JOIN) return;
+  const bool collects = collect_join_keys(context, node);
+  if (const auto& filters = node.Cast<duckdb::LogicalComparisonJoin>().filter_pushdown)
+    filters->build_side_has_filter = !collects && streams(*node.children[0]);
 }
 
 }  // namespace
@@ -56,7 +53,7 @@ void register_join_filters(duckdb::ExtensionLoader& loader) {
   extension.optimize_function = [](duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr<LogicalOperator>& plan) {
     accept_filters(*plan, false);
     duckdb::JoinFilterPushdownOptimizer(input.optimizer).VisitOperator(*plan);
-    choose_bloom_filters(*plan);
+    choose_key_filters(input.context, *plan);
   };
   duckdb::OptimizerExtension::Register(duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance()), extension);
 }

@@ -8,8 +8,8 @@
 
 #include "base/errors.h"
 #include "columnar/arrow.h"
-#include "sql/duckdb/duck.h"
-#include "sql/plan/relation.h"
+#include "columnar/sieve/sieve.h"
+#include "sql/duckdb/scan/bound.h"
 
 namespace bergy {
 namespace {
@@ -18,34 +18,14 @@ using duckdb::ClientContext;
 using duckdb::idx_t;
 using duckdb::unique_ptr;
 
-// Clear of the ids that DuckDB gives its own virtual columns.
-const idx_t kFirstHidden = (idx_t{1} << 63) + 1000;
-
 using ScanInfo = Holder<duckdb::TableFunctionInfo>;
-
-struct Bound final : duckdb::TableFunctionData {
-  Bound(Bridge& bridge, std::shared_ptr<Relation> relation) : bridge(bridge), relation(std::move(relation)) {}
-
-  unique_ptr<FunctionData> Copy() const override { return duckdb::make_uniq<Bound>(*this); }
-  bool SupportStatementCache() const override { return false; }
-
-  // Null for the column that DuckDB asks for when it needs none.
-  const Field* field(idx_t id) const {
-    if (id < relation->columns.size()) return &relation->columns[id];
-    return id - kFirstHidden < relation->hidden.size() ? &relation->hidden[id - kFirstHidden] : nullptr;
-  }
-
-  Bridge& bridge;
-  std::shared_ptr<Relation> relation;
-  Expr filter;
-  std::vector<std::string> pushed;  // the optimiser offers each filter several times
-};
 
 struct Shared final : duckdb::GlobalTableFunctionState {
   idx_t MaxThreads() const override { return std::max<idx_t>(1, splits.count); }
 
   std::vector<Field> fields;
   std::vector<size_t> outputs;  // the place in DuckDB's chunk for each field
+  Expr wanted;                  // by the filter and the joins
   Splits splits;
   std::atomic<size_t> next_split = 0;
 };
@@ -58,6 +38,7 @@ struct JoinFilter {
 };
 
 struct ScanCursor final : duckdb::LocalTableFunctionState {
+  std::optional<Sieve> sieve;
   std::vector<JoinFilter> joins;
   size_t split = 0;
   BatchReader next;
@@ -75,14 +56,14 @@ unique_ptr<duckdb::FunctionData> bind(ClientContext& /*context*/, duckdb::TableF
   const std::vector<Field>& columns = bridge.relations[number]->columns;
   std::ranges::move(distinct_names(columns), std::back_inserter(names));
   for (const Field& column : columns) types.push_back(to_duck(column.type));
-  return duckdb::make_uniq<Bound>(bridge, bridge.relations[number]);
+  return duckdb::make_uniq<BoundScan>(bridge, bridge.relations[number]);
 }
 
 duckdb::virtual_column_map_t hidden_columns(ClientContext& /*context*/,
                                             duckdb::optional_ptr<duckdb::FunctionData> data) {
   duckdb::virtual_column_map_t columns = {{duckdb::COLUMN_IDENTIFIER_EMPTY, {"", duckdb::LogicalType::BOOLEAN}}};
   idx_t id = kFirstHidden;
-  for (const Field& field : data->Cast<Bound>().relation->hidden)
+  for (const Field& field : data->Cast<BoundScan>().relation->hidden)
     columns.emplace(id++, duckdb::TableColumn(field.name, to_duck(field.type)));
   return columns;
 }
@@ -90,7 +71,7 @@ duckdb::virtual_column_map_t hidden_columns(ClientContext& /*context*/,
 // The filters stay in the plan: we only prune with them.
 void push_filters(ClientContext& context, duckdb::LogicalGet& get, duckdb::FunctionData* data,
                   duckdb::vector<unique_ptr<duckdb::Expression>>& filters) {
-  auto& bound = data->Cast<Bound>();
+  auto& bound = data->Cast<BoundScan>();
   for (const auto& filter : filters) {
     Expr translated = translate_filter(context, *filter, [&](const duckdb::ColumnBinding& binding) -> const Field* {
       if (binding.table_index != get.table_index) return nullptr;
@@ -105,7 +86,7 @@ void push_filters(ClientContext& context, duckdb::LogicalGet& get, duckdb::Funct
 }
 
 Expr join_keys(ClientContext& context, const duckdb::TableFunctionInitInput& input) {
-  const auto& bound = input.bind_data->Cast<Bound>();
+  const auto& bound = input.bind_data->Cast<BoundScan>();
   Expr keys;
   if (!input.filters) return keys;
   for (const auto& [place, filter] : input.filters->filters) {
@@ -118,7 +99,7 @@ Expr join_keys(ClientContext& context, const duckdb::TableFunctionInitInput& inp
 }
 
 unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context, duckdb::TableFunctionInitInput& input) {
-  const auto& bound = input.bind_data->Cast<Bound>();
+  const auto& bound = input.bind_data->Cast<BoundScan>();
   auto shared = duckdb::make_uniq<Shared>();
   for (size_t i = 0; i < input.column_ids.size(); ++i) {
     const Field* field = bound.field(input.column_ids[i]);
@@ -126,8 +107,11 @@ unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context, duckd
     shared->fields.push_back(*field);
     shared->outputs.push_back(i);
   }
-  shared->splits = bound.bridge.guard(
-      [&] { return bound.relation->scan_for_join(shared->fields, bound.filter, join_keys(context, input)); });
+  bound.bridge.guard([&] {
+    const Expr keys = join_keys(context, input);
+    shared->wanted = bound.filter && keys;
+    shared->splits = bound.relation->scan_for_join(shared->fields, bound.filter, keys);
+  });
   return shared;
 }
 
@@ -156,11 +140,24 @@ bool keep_joinable(const std::vector<JoinFilter>& filters, duckdb::DataChunk& ro
   return true;
 }
 
+Sieve make_sieve(const BoundScan& bound, const Shared& shared) {
+  Sieve sieve;
+  if (bound.table()) sieve.require(shared.fields, shared.wanted);
+  for (const auto& [field_id, collector] : bound.join_keys) {
+    const auto column = std::ranges::find(shared.fields, field_id, &Field::id) - shared.fields.begin();
+    if (auto keys = collector->set()) sieve.require(static_cast<int>(column), std::move(keys));
+  }
+  return sieve;
+}
+
 bool advance(Shared& shared, ScanCursor& cursor) {
   while (!cursor.batch || cursor.offset == cursor.batch->num_rows()) {
     cursor.offset = 0;
     cursor.batch = cursor.next ? cursor.next() : nullptr;
-    if (cursor.batch) continue;
+    if (cursor.batch) {
+      cursor.batch = cursor.sieve->sift(cursor.batch);
+      continue;
+    }
     cursor.next = nullptr;
     const size_t split = shared.next_split++;
     if (split >= shared.splits.count) return false;
@@ -172,8 +169,10 @@ bool advance(Shared& shared, ScanCursor& cursor) {
 void scan(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
   auto& shared = input.global_state->Cast<Shared>();
   auto& cursor = input.local_state->Cast<ScanCursor>();
-  Bridge& bridge = input.bind_data->Cast<Bound>().bridge;
+  const auto& bound = input.bind_data->Cast<BoundScan>();
+  Bridge& bridge = bound.bridge;
   bridge.guard([&] {
+    if (!cursor.sieve) cursor.sieve = make_sieve(bound, shared);
     for (; advance(shared, cursor); output.Reset()) {
       const int64_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, cursor.batch->num_rows() - cursor.offset);
       for (size_t i = 0; i < shared.fields.size(); ++i) {
@@ -193,14 +192,14 @@ duckdb::OperatorPartitionData order_of_rows(ClientContext& /*context*/, duckdb::
 }
 
 unique_ptr<duckdb::NodeStatistics> cardinality(ClientContext& /*context*/, const duckdb::FunctionData* data) {
-  const auto rows = data->Cast<Bound>().relation->estimated_rows();
+  const auto rows = data->Cast<BoundScan>().relation->estimated_rows();
   return rows >= 0 ? duckdb::make_uniq<duckdb::NodeStatistics>(*rows) : nullptr;
 }
 
 // Only what guides the order of joins. DuckDB would rely on bounds for its results, and some writers get them wrong.
 unique_ptr<duckdb::BaseStatistics> column_statistics(ClientContext& /*context*/, const duckdb::FunctionData* data,
                                                      idx_t id) {
-  Relation& relation = *data->Cast<Bound>().relation;
+  Relation& relation = *data->Cast<BoundScan>().relation;
   const auto distinct = id < relation.columns.size() ? relation.estimated_distinct(relation.columns[id]) : std::nullopt;
   if (!distinct || *distinct <= 0) return nullptr;
   auto statistics = duckdb::BaseStatistics::CreateUnknown(to_duck(relation.columns[id].type)).ToUnique();
@@ -210,7 +209,7 @@ unique_ptr<duckdb::BaseStatistics> column_statistics(ClientContext& /*context*/,
 
 duckdb::vector<duckdb::PartitionStatistics> exact_count(ClientContext& /*context*/,
                                                         duckdb::GetPartitionStatsInput& input) {
-  const auto& bound = input.bind_data->Cast<Bound>();
+  const auto& bound = input.bind_data->Cast<BoundScan>();
   if (!bound.bridge.has_count || bound.filter.op != Expr::True) return {};
   const auto rows = bound.bridge.guard([&] { return bound.relation->exact_rows(); });
   if (!rows) return {};
@@ -221,7 +220,7 @@ duckdb::vector<duckdb::PartitionStatistics> exact_count(ClientContext& /*context
 }
 
 duckdb::InsertionOrderPreservingMap<std::string> explain(duckdb::TableFunctionToStringInput& input) {
-  const auto& bound = input.bind_data->Cast<Bound>();
+  const auto& bound = input.bind_data->Cast<BoundScan>();
   duckdb::InsertionOrderPreservingMap<std::string> lines;
   if (!bound.bridge.explaining) return lines;
   for (auto& [key, value] : bound.bridge.guard([&] { return bound.relation->explain(bound.filter); }))
