@@ -1,6 +1,7 @@
 #include "columnar/key_table.h"
 
 #include "columnar/arrow.h"
+#include "columnar/select.h"
 #include "format/types.h"
 
 namespace bergy {
@@ -98,13 +99,13 @@ void KeyTable::update(const Batch& batch, const std::function<void(int64_t, int6
 
 std::vector<std::pair<int64_t, int64_t>> KeyTable::matches(const Batch& batch) const {
   const Keys keys = keys_of(batch);
-  std::vector<uint32_t> marked(keys.hashes.size());
-  size_t count = 0;
-  for (size_t row = 0; row < keys.hashes.size(); ++row) {
+  const auto is_marked = [&](size_t row) {
     const size_t bit = mark_of(keys.hashes[row]);
-    marked[count] = row;
-    count += marks_[bit / 64] >> bit % 64 & 1;
-  }
+    return (marks_[bit / 64] >> bit % 64 & 1) != 0;
+  };
+  std::vector<uint32_t> marked;
+  for_each_passing(keys.hashes.size(), is_marked, [&](size_t row) { marked.push_back(row); });
+  const size_t count = marked.size();
   constexpr size_t kAhead = 8;
   std::vector<std::pair<int64_t, int64_t>> found;
   for (size_t i = 0; i < count; ++i) {

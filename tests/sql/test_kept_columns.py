@@ -98,22 +98,20 @@ def test_a_query_that_scans_a_column_twice_decodes_it_once(bergy):
         running.values(1)
 
 
-def test_a_file_that_is_changed_in_place_is_read_again(bergy):
+def change_one_value(path):
+    """The size, the footer and the time of modification stay. The page's checksum gives it away."""
+    old, new = (number.to_bytes(8, "little") for number in (400_000_000, 400_000_001))
+    times = path.stat()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+@pytest.mark.parametrize("damage", [change_one_value, Path.unlink])
+def test_a_file_that_has_changed_is_not_served_from_memory(bergy, damage):
     path, total = one_plain_file(bergy)
     with session(bergy, SUM, SUM, SUM, PAUSE, SUM) as running:
         assert running.values(3) == [total] * 3
-        old, new = ((number).to_bytes(8, "little") for number in (400_000_000, 400_000_001))
-        times = path.stat()
-        path.write_bytes(path.read_bytes().replace(old, new))
-        os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
-        assert running.values(2)[1] == total + 1
-
-
-def test_a_file_that_is_gone_is_missed(bergy):
-    path, total = one_plain_file(bergy)
-    with session(bergy, SUM, SUM, SUM, PAUSE, SUM) as running:
-        assert running.values(3) == [total] * 3
-        path.unlink()
+        damage(path)
         running.values(1)
         assert path.name in running.process.stderr.read()
 

@@ -38,11 +38,11 @@ JOINS = [
 ]
 
 
-def assert_same_without_the_sieve(bergy, script, queries):
+def assert_same_without_the_sieve(bergy, script, queries, answers=15):
     found = results(bergy, *script, *(query.replace("{t}", t) for query in queries for t in ("db.t", PLAIN)))
     for query, sifted, plain in zip(queries, found[::2], found[1::2], strict=True):
         assert sifted == plain, query
-    assert len({str(rows) for rows in found}) > len(queries) / 4
+    assert len({str(rows) for rows in found}) >= answers
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -83,3 +83,20 @@ def test_a_join_that_runs_again_has_new_keys(bergy):
         "WITH RECURSIVE c(n) AS (SELECT 0::BIGINT UNION SELECT next FROM db.t JOIN c USING (n)) SELECT count(*) FROM c",
     )
     assert chain == [(21,)]
+
+
+def test_scans_of_one_table_keep_their_own_filters(bergy):
+    script = ["CREATE NAMESPACE db", "CREATE TABLE db.t AS SELECT n, n % 7 AS k FROM range(5000) r(n)"]
+    bodies = [
+        "SELECT count(*) FROM (FROM x WHERE n < 10 UNION ALL FROM x WHERE n > 4900)",
+        "SELECT count(*) FROM x a JOIN x b USING (k) WHERE a.n < 10 AND b.n > 4900",
+        "SELECT (SELECT sum(n) FROM x WHERE n < 10), (SELECT sum(n) FROM x WHERE n > 4900), (SELECT sum(n) FROM x)",
+        "SELECT sum(c) FROM (SELECT n, count(*) OVER (PARTITION BY k) AS c FROM x WHERE n < 900) WHERE n < 20",
+    ]
+    queries = [
+        f"WITH x AS {how} ({rows}) {body}"
+        for how in ("", "MATERIALIZED", "NOT MATERIALIZED")
+        for rows in ("FROM {t}", "SELECT n, max(k) AS k FROM {t} GROUP BY n")
+        for body in bodies
+    ]
+    assert_same_without_the_sieve(bergy, script, queries, answers=4)

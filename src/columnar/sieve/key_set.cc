@@ -12,7 +12,7 @@ KeySet::KeySet(std::span<const int64_t> keys) : words_(1) {
   const uint64_t span = static_cast<uint64_t>(greatest) - shape_.least;
   shape_.after = span == UINT64_MAX ? span : span + 1;
   constexpr uint64_t kAlwaysAffordable = 1 << 22, kFewestBits = 1 << 16;
-  if (span < std::max<uint64_t>(kAlwaysAffordable, 128 * keys.size())) {
+  if (span < std::max<uint64_t>(kAlwaysAffordable, 256 * keys.size())) {
     words_.resize(shape_.after / 64 + 1);
   } else {
     const uint64_t bits = std::bit_ceil(std::max<uint64_t>(kFewestBits, 32 * keys.size()));

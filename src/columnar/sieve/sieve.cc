@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "columnar/select.h"
 #include "columnar/sieve/gather.h"
 #include "expr/pruner.h"
 
 namespace bergy {
 namespace {
 
-// Has no branch for each row, since that could not be predicted.
 template <class T, class Passes>
 void keep_if(const arrow::ArrayData& column, Selection& selection, Passes passes) {
   const T* values = column.GetValues<T>(1);
@@ -16,17 +16,10 @@ void keep_if(const arrow::ArrayData& column, Selection& selection, Passes passes
   const size_t count = selection.count;
   size_t kept = 0;
   if (selection.is_all) {
-#pragma GCC unroll 4
-    for (size_t row = 0; row < count; ++row) {
-      rows[kept] = row;
-      kept += passes(values[row]) ? 1 : 0;
-    }
+    for_each_passing(count, [=](size_t row) { return passes(values[row]); }, [&](size_t row) { rows[kept++] = row; });
   } else {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) {
-      const uint32_t row = rows[kept] = rows[i];
-      kept += passes(values[row]) ? 1 : 0;
-    }
+    for_each_passing(
+        count, [=](size_t i) { return passes(values[rows[i]]); }, [&](size_t i) { rows[kept++] = rows[i]; });
   }
   selection.count = kept;
   selection.is_all = kept == static_cast<size_t>(column.length);

@@ -32,8 +32,8 @@ class CachedInput final : public InputFile {
     int64_t rows;
   };
   bool has(const Chunk& chunk) { return find(chunk) != nullptr; }
-  // The kept chunk, or else what `decode` gives. That is kept if it has been decoded before, or if the statement will
-  // read it again. So what is read only once costs no memory.
+  // The kept chunk, or else what `decode` gives. That is kept if an earlier statement has decoded it, or if the
+  // statement will read it again. So what is read only once costs no memory.
   std::unique_ptr<FlatColumn> open(const Chunk& chunk, const std::function<std::unique_ptr<FlatColumn>()>& decode);
 
  private:

@@ -45,7 +45,7 @@ std::shared_ptr<const KeptChunk> ColumnCache::find(const std::string& name) {
 std::optional<int64_t> ColumnCache::last_decoded(const std::string& name) {
   const std::lock_guard lock(mutex_);
   const auto found = decoded_.find(std::hash<std::string>()(name));
-  return found == decoded_.end() ? std::nullopt : std::optional(found->second);
+  return found == decoded_.end() || found->second == statement_ ? std::nullopt : std::optional(found->second);
 }
 
 void ColumnCache::note_decoded(const std::string& name) {

@@ -31,7 +31,8 @@ class ColumnCache {
 
   // Null if it is not kept.
   std::shared_ptr<const KeptChunk> find(const std::string& name);
-  // When the chunk was last decoded to its end, if that is remembered.
+  // When the chunk was last decoded to its end, if that was in an earlier statement. So it does not count that an
+  // UPDATE reads a file twice to replace it.
   std::optional<int64_t> last_decoded(const std::string& name);
   void note_decoded(const std::string& name);
 
