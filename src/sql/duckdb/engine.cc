@@ -27,8 +27,7 @@
 namespace bergy {
 namespace {
 
-duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, std::shared_ptr<ColumnCache> cache,
-                             Stores*& stores) {
+duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, Stores*& stores) {
   duckdb::DBConfig config;
   config.SetOptionByName("autoinstall_known_extensions", false);
   config.SetOptionByName("autoload_known_extensions", false);
@@ -36,7 +35,6 @@ duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, std::shared
   // The other half is for the readers and writers of files.
   config.SetOptionByName("memory_limit", fmt::format("{}B", runtime.memory_limit / 2));
   use_pacing_allocator(config);
-  share_memory(config, std::move(cache));
   use_temporary_files(config, bridge, *runtime.random);
   stores = &use_stores(config, bridge, *runtime.random);
   return duckdb::DuckDB(nullptr, &config);
@@ -121,9 +119,10 @@ std::map<std::string, std::string> check_case_twins(const Sql& sql, const std::v
 
 struct Engine::State {
   explicit State(std::shared_ptr<Runtime> given)
-      : runtime(std::move(given)), database(open_database(*runtime, bridge, cache, stores)), connection(database) {
+      : runtime(std::move(given)), database(open_database(*runtime, bridge, stores)), connection(database) {
     bridge.context = connection.context.get();
     duckdb::ExtensionLoader loader(*database.instance, "bergy");
+    share_memory(duckdb::DBConfig::GetConfig(*database.instance), cache);
     register_times(loader, bridge);
     register_variants(loader, bridge);
     register_assignment(loader, bridge);
