@@ -22,7 +22,7 @@ def cell(text: str) -> int | float | str | None:
     for number in (int, float):
         with suppress(ValueError):
             return number(text)
-    return None if text == "NULL" else text
+    return None if text in ("", "NULL") else text
 
 
 def generate(db: DuckDBPyConnection, scale_factor: float, steps: int, step: int) -> dict[str, pa.Table]:
@@ -57,7 +57,7 @@ def answer(db: DuckDBPyConnection, number: int, sql: str, scale_factor: float) -
     """The reference answer. The extension has none above scale 1, so there it comes from plain reads of Parquet."""
     find = f"SELECT answer FROM tpch_answers() WHERE query_nr = {number} AND scale_factor = {scale_factor}"
     for [text] in db.execute(find).fetchall():
-        return [list(map(cell, line.split("|"))) for line in text.rstrip("\n").splitlines()[1:]]
+        return [list(map(cell, line.split("|"))) for line in text.splitlines()[1:]]
     return [[v if isinstance(v, str | None) else cell(str(v)) for v in row] for row in db.execute(sql).fetchall()]
 
 
