@@ -34,6 +34,10 @@ if(BERGY_INSTALL_DEPENDENCIES)
     install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${file}\" NEW_RPATH [[${search}]])"
             COMPONENT bergy_runtime)
   endforeach()
+  foreach(name IN LISTS lean_names)
+    install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${private_dir}/${name}\" NEW_RPATH [[$ORIGIN]])"
+            COMPONENT bergy_runtime)
+  endforeach()
 endif()
 
 set(completion src/cli/completion/bergy)

@@ -18,17 +18,18 @@ find_path(DUCKDB_INCLUDE_DIR duckdb.hpp REQUIRED)
 find_library(ICU_COMMON_LIBRARY icuuc REQUIRED)
 find_library(ICU_I18N_LIBRARY icui18n REQUIRED)
 find_library(CRYPTO_LIBRARY crypto REQUIRED)
-set(arrow_libraries Arrow::arrow_shared Parquet::parquet_shared ${ORC_LIBRARY})
+set(arrow_libraries Arrow::arrow_shared Parquet::parquet_shared)
 
 bergy_module(bergy_rows ${DUCKDB_LIBRARY} ${arrow_libraries} ${ICONV_LIBRARY}
   ${ICU_COMMON_LIBRARY} ${ICU_I18N_LIBRARY} ${CRYPTO_LIBRARY})
 # The loader seeks each symbol in the libraries in this order, so those with the most symbols come first.
-target_link_options(libbergy_rows PRIVATE ${DUCKDB_LIBRARY} $<TARGET_FILE:Arrow::arrow_shared> ${ORC_LIBRARY})
+target_link_options(libbergy_rows PRIVATE ${DUCKDB_LIBRARY} $<TARGET_FILE:Arrow::arrow_shared>)
+include(cmake/lean.cmake)
 set(arrow_headers ${standard_headers} <arrow/array.h> <arrow/builder.h> <arrow/record_batch.h>)
 bergy_prelude(columns -O2 ${arrow_headers})
 bergy_files(libbergy_rows rows_entry ${rows_files})
 bergy_folders(libbergy_rows columns
-  columnar files files/avro files/orc files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
+  columnar files files/avro files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
   ingest/keyed)
 bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb)
@@ -46,6 +47,9 @@ endforeach()
 foreach(objects columnar_objects files_parquet_objects rows_objects sql_duckdb_objects)
   target_compile_options(${objects} PRIVATE $<$<CONFIG:Release>:-fvect-cost-model=dynamic -funswitch-loops>)
 endforeach()
+
+bergy_module(bergy_orc libbergy_rows ${arrow_libraries} ${ORC_LIBRARY})
+bergy_folders(libbergy_orc columns files/orc)
 
 # Catalogs and stores behind a network.
 find_package(CURL REQUIRED)

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from elf import Elf
 from environment import ROOT, cached, run
+from lean import ENV, LEAN, make_lean, needed_by
 
-ENV = (ROOT / ".env").resolve()
 # A process must have one unwinder, and every system has this one.
 LEFT_TO_THE_SYSTEM = {"libgcc_s.so.1"}
 # Symbols of these versions are often loaded for all to see, as by Ray, and would be preferred to ours. In lower case,
@@ -41,7 +41,7 @@ def dependencies(files: list[Path]) -> list[str]:
     found: set[str] = set()
     pending = list(files)
     while pending:
-        new = {name for name in Elf(pending.pop()).needed() if is_bundled(name)} - found
+        new = {name for name in needed_by(pending.pop()) if is_bundled(name)} - found
         found |= new
         pending += [ENV / "lib" / name for name in new]
     return sorted(found)
@@ -69,6 +69,8 @@ def copy_privately(source: Path, target: Path, search: str, foreign: bool = Fals
     draft = target.with_name(target.name + ".draft")
     run(ENV / "bin/x86_64-conda-linux-gnu-strip", "--strip-unneeded", "-o", draft, source)
     elf = Elf(draft, writable=True)
+    if source.name.startswith(LEAN):
+        make_lean(elf)
     elf.lower_versions(PRIVATE_VERSIONS)
     elf.weaken_unique_symbols()  # the loader would share them with every other copy in the process
     if foreign:
@@ -83,7 +85,7 @@ def copy_privately(source: Path, target: Path, search: str, foreign: bool = Fals
 
 
 def recipe() -> bytes:
-    return b"".join((ROOT / "tools" / name).read_bytes() for name in ("bundle.py", "elf.py"))
+    return b"".join((ROOT / "tools" / name).read_bytes() for name in ("bundle.py", "elf.py", "lean.py"))
 
 
 def private_libraries(names: list[str]) -> dict[str, Path]:

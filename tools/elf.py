@@ -2,13 +2,15 @@
 
 import mmap
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-DYNAMIC, DYNSYM, VERDEF, VERNEED = 6, 11, 0x6FFFFFFD, 0x6FFFFFFE
+RELA, DYNAMIC, DYNSYM, VERDEF, VERNEED = 4, 6, 11, 0x6FFFFFFD, 0x6FFFFFFE
 NEEDED = 1
 WEAK, GNU_UNIQUE = 2, 10
+FUNCTION = 2
+R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_RELATIVE = 1, 6, 8
 
 
 class Section(NamedTuple):
@@ -23,6 +25,13 @@ class Version(NamedTuple):
     name: str
     name_at: int
     hash_at: int
+
+
+class Symbol(NamedTuple):
+    name: str
+    type: int
+    address: int | None  # None if another library defines it
+    info_at: int
 
 
 def elf_hash(name: bytes) -> int:
@@ -50,6 +59,14 @@ class Elf:
             if tag == NEEDED
         ]
 
+    def symbols(self) -> list[Symbol]:
+        [section] = self._of_type(DYNSYM)
+        return [
+            Symbol(self._text(self._strings(section) + name), info & 0xF, address if home else None, at + 4)
+            for at in range(section.offset, section.offset + section.size, 24)
+            for name, info, home, address in [self._read("IBxHQ", at)]
+        ]
+
     def versions(self) -> Iterator[Version]:
         """The symbol versions that the file defines, and those that it needs."""
         for section in self._of_type(VERDEF):
@@ -74,6 +91,30 @@ class Elf:
             for info in range(section.offset + 4, section.offset + section.size, 24):
                 if self.bytes[info] >> 4 == GNU_UNIQUE:
                     self.bytes[info] = WEAK << 4 | self.bytes[info] & 0xF
+
+    def weaken(self, symbol: Symbol) -> None:
+        """The loader gives a weak symbol the address 0 if no library has it."""
+        self.bytes[symbol.info_at] = WEAK << 4 | symbol.type
+
+    def drop_needed(self, names: set[str]) -> None:
+        """The libraries must have no symbol versions."""
+        [section] = self._of_type(DYNAMIC)
+        place = slice(section.offset, section.offset + section.size)
+        kept = b"".join(
+            struct.pack("<QQ", tag, value)
+            for tag, value in struct.iter_unpack("<QQ", self.bytes[place])
+            if tag != NEEDED or self._text(self._strings(section) + value) not in names
+        )
+        self.bytes[place] = kept.ljust(section.size, b"\0")
+
+    def bind(self, is_wanted: Callable[[Symbol], bool]) -> None:
+        """Settles the references to these symbols of the file's own, so that the loader does not look them up."""
+        addresses = [symbol.address if is_wanted(symbol) else None for symbol in self.symbols()]
+        for section in self._of_type(RELA):
+            for at in range(section.offset + 8, section.offset + section.size, 24):
+                kind, symbol, addend = self._read("IIq", at)
+                if kind in (R_X86_64_64, R_X86_64_GLOB_DAT) and (address := addresses[symbol]):
+                    struct.pack_into("<IIq", self.bytes, at, R_X86_64_RELATIVE, 0, address + addend)
 
     def _read(self, layout: str, at: int) -> tuple[int, ...]:
         return struct.unpack_from("<" + layout, self.bytes, at)

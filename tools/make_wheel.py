@@ -10,9 +10,10 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bundle import ENV, private_name
+from bundle import private_name
 from elf import Elf
 from environment import ROOT, cached_environment, run
+from lean import ENV
 
 PACKAGE = ROOT / "build/python/bergy"
 DIST = ROOT / "build/dist"

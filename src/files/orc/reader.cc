@@ -7,7 +7,7 @@
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "files/orc/orc.h"
-#include "files/row_files.h"
+#include "files/orc_module.h"
 #include "format/name_mapping.h"
 #include "format/types.h"
 
@@ -310,7 +310,7 @@ class OrcReader final : public RowFile {
 
 }  // namespace
 
-std::shared_ptr<RowFile> open_orc(std::shared_ptr<InputFile> file, bool exact) {
+std::shared_ptr<RowFile> orc_support::open_file(std::shared_ptr<InputFile> file, bool exact) {
   return guarded([&] { return std::make_shared<OrcReader>(std::move(file), exact); });
 }
 

@@ -7,7 +7,7 @@
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "files/orc/orc.h"
-#include "files/row_files.h"
+#include "files/orc_module.h"
 #include "files/write_properties.h"
 #include "format/properties.h"
 
@@ -300,8 +300,8 @@ class OrcWriter final : public RowFileWriter {
 
 }  // namespace
 
-std::unique_ptr<RowFileWriter> create_orc(OutputFile& file, const std::vector<Field>& fields,
-                                          const Properties& properties) {
+std::unique_ptr<RowFileWriter> orc_support::create_file(OutputFile& file, const std::vector<Field>& fields,
+                                                        const Properties& properties) {
   return writing([&] { return std::make_unique<OrcWriter>(file, fields, properties); });
 }
 
