@@ -89,6 +89,7 @@ class CommandLine {
 
   int run(int argc, char** argv) {
     if (argc > 1 && std::string_view(argv[1]) == "__complete") {
+      for (const Procedure& procedure : procedures()) add_parameters(procedure);
       print(complete(shape_of(app_), std::vector<std::string>(argv + 2, argv + argc)));
       return 0;
     }
@@ -422,7 +423,6 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
-  // Required arguments can also be given in order, without their names.
   void add_procedure(const Procedure& procedure) {
     auto& given = arguments_[&procedure];
     CLI::App* command = add(hyphenated(procedure.name), std::string(procedure.summary), [&](Session& session) {
@@ -447,6 +447,14 @@ class CommandLine {
     });
     command->group("Procedures")->footer(fmt::format("In SQL:  CALL system.{}({})", procedure.name, procedure.example));
     if (!procedure.short_name.empty()) command->alias(std::string(procedure.short_name));
+    // Defining the options of every procedure would take a quarter as long as a rollback.
+    command->preparse_callback([this, &procedure](size_t) { add_parameters(procedure); });
+  }
+
+  // Required arguments can also be given in order, without their names.
+  void add_parameters(const Procedure& procedure) {
+    CLI::App* command = app_.get_subcommand(hyphenated(procedure.name));
+    auto& given = arguments_[&procedure];
     for (const Param& param : procedure.params) {
       if (param.is_idle) continue;
       const std::string name = hyphenated(param.name);

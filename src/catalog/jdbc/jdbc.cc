@@ -199,8 +199,11 @@ class JdbcMetastore final : public Metastore {
   }
 
   void add_place(const Place& place) override {
-    layout(true);
+    const bool has_views = layout(true) == Layout::V1;
+    const Millis now = runtime_->clock->now();
     transact([&] {
+      // A write follows, which would start the journal in a transaction of its own.
+      for (const std::string& sql : journal_statements(*database_, has_views, now)) database_->run(sql, {});
       database_->run(
           "CREATE TABLE IF NOT EXISTS bergy_places (version INTEGER NOT NULL, catalog_name TEXT NOT NULL, "
           "file TEXT NOT NULL, warehouse TEXT NOT NULL, PRIMARY KEY (catalog_name, file, warehouse))",

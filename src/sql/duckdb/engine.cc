@@ -1,6 +1,7 @@
 #include "sql/duckdb/engine.h"
 
 #include <arrow/builder.h>
+#include <unicode/uloc.h>
 
 #include <condition_variable>
 #include <duckdb/execution/executor.hpp>
@@ -24,7 +25,15 @@
 namespace bergy {
 namespace {
 
+// The first use of ICU's locales and of Arrow's allocator takes milliseconds, which another core can spend meanwhile.
+void warm_up() {
+  UErrorCode ignored = U_ZERO_ERROR;
+  uloc_minimizeSubtags(uloc_getDefault(), nullptr, 0, &ignored);
+  std::ignore = arrow::AllocateBuffer(1);
+}
+
 duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, Stores*& stores) {
+  const std::jthread helper = runtime.threads > 1 ? std::jthread(warm_up) : std::jthread();
   duckdb::DBConfig config;
   config.SetOptionByName("autoinstall_known_extensions", false);
   config.SetOptionByName("autoload_known_extensions", false);
@@ -180,11 +189,20 @@ struct Engine::State {
     bridge.failure = nullptr;
     bridge.storing = storing;
     stores->discard_written();
-    if (connection.HasActiveTransaction() &&
-        duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction()))
-      connection.Query("ROLLBACK");
-    if (!connection.HasActiveTransaction()) run("BEGIN");
+    if (connection.HasActiveTransaction() && is_spoiled()) connection.Query("ROLLBACK");
+    if (connection.HasActiveTransaction()) return;
+    calling({}, [&] { connection.context->transaction.SetAutoCommit(false); });
   }
+
+  // As statements, BEGIN and COMMIT would take half as long as a small INSERT does.
+  void commit() {
+    connection.context->CancelTransaction();  // only stops a query that was not read to its end
+    if (!connection.HasActiveTransaction()) return;
+    if (is_spoiled()) return void(connection.Query("ROLLBACK"));
+    connection.context->transaction.Commit();  // it holds at most a macro, and has no rival
+  }
+
+  bool is_spoiled() const { return duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction()); }
 
   // Of the relations that the query scans.
   std::map<std::string, std::string> check_names(const Sql& sql) const {
@@ -300,8 +318,7 @@ std::string Engine::bind(const std::string& name, const Type& type, const Value&
 }
 
 void Engine::end_statement() {
-  // Ending the transaction also stops a query that was not read to its end.
-  if (state_->connection.HasActiveTransaction()) state_->connection.Query("COMMIT");
+  state_->commit();
   state_->bridge.relations.clear();
   state_->bridge.parameters.clear();
   state_->bridge.statement = {};
