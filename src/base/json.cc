@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
+#include "base/json_stream.h"
 #include "bergy/util/text.h"
 
 namespace bergy {
@@ -50,19 +51,41 @@ bool are_plain(uint64_t bytes) {
           0x80 * kOnes) == 0;
 }
 
-}  // namespace
-
-Json Json::parse(std::string_view text) {
+Json parse_with(std::string_view text, const std::function<Json(ondemand::document&)>& read) {
   try {
     ondemand::parser parser;
     const simdjson::padded_string padded(text);
     ondemand::document document = parser.iterate(padded);
-    Json json = convert(document, 0);
+    Json json = read(document);
     if (!document.at_end()) fail(Corrupt, "invalid JSON: more text follows the value");
     return json;
   } catch (const simdjson::simdjson_error& error) {
     fail(Corrupt, "invalid JSON: {}", error.what());
   }
+}
+
+}  // namespace
+
+Json Json::parse(std::string_view text) {
+  return parse_with(text, [](ondemand::document& document) { return convert(document, 0); });
+}
+
+Json parse_json_streaming(std::string_view text, std::string_view key, const std::function<void(const Json&)>& visit) {
+  return parse_with(text, [&](ondemand::document& document) {
+    Json::Object object;
+    bool seen = false;  // of two members with one name, the first counts
+    for (ondemand::field member : document.get_object()) {
+      std::string name(member.unescaped_key().value());
+      ondemand::value value = member.value();
+      const bool streams =
+          name == key && !std::exchange(seen, true) && value.type().value() == ondemand::json_type::array;
+      if (streams) {
+        for (ondemand::value element : value.get_array()) visit(convert(element, 2));
+      }
+      object.emplace_back(std::move(name), streams ? Json::Array() : convert(value, 1));
+    }
+    return object;
+  });
 }
 
 void append_json_string(std::string& out, std::string_view text) {

@@ -13,6 +13,7 @@
 #include "catalog/metastore.h"
 #include "catalog/recent.h"
 #include "format/clones.h"
+#include "format/metadata_writer.h"
 #include "format/properties.h"
 #include "storage/new_files.h"
 #include "storage/paths.h"
@@ -440,6 +441,14 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
                                  runtime_->random->uuid(), metadata_suffix(properties)));
   }
 
+  std::string text_of(const Name& name, const TableMetadata& metadata) {
+    auto writer = writers_.find(name);
+    if (!writer) writer = std::make_shared<const MetadataWriter>();
+    std::string text = writer->serialize(metadata);
+    writers_.put(name, writer, 4 * text.size());  // with the snapshots that it keeps alive
+    return text;
+  }
+
   // `came_first` tells whether the first copy of a refused request has landed, or throws CommitUnknown.
   bool publish(std::vector<Metastore::Swap> swaps, const std::function<bool(const RefusedOnArrival&)>& came_first,
                std::span<const Move> moves = {}) {
@@ -447,7 +456,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
     home_.settle();
     NewFiles files(storage_);
     for (const Metastore::Swap& swap : swaps | std::views::filter(writes))
-      files.write(swap.next, encode_metadata(swap.next, swap.view ? swap.view->json : serialize(*swap.table)));
+      files.write(swap.next, encode_metadata(swap.next, swap.view ? swap.view->json : text_of(swap.name, *swap.table)));
     storage_->sync();
     std::ranges::sort(swaps, {}, &Metastore::Swap::name);  // so that two transactions never wait for each other
     const auto sent = files.release();
@@ -522,6 +531,7 @@ class MetastoreCatalog final : public Catalog, public std::enable_shared_from_th
   std::shared_ptr<Runtime> runtime_;
   Home home_;
   Recent<Parsed> parsed_{size_t{128} << 20};  // metadata files never change, so they need not be parsed again
+  Recent<MetadataWriter> writers_{size_t{64} << 20};
 };
 
 }  // namespace

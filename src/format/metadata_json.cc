@@ -1,11 +1,15 @@
 #include "format/metadata_json.h"
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "base/compression.h"
 #include "base/errors.h"
+#include "base/json_stream.h"
 #include "bergy/util/text.h"
+#include "format/metadata_writer.h"
 #include "format/schema_json.h"
 #include "format/types.h"
 
@@ -28,7 +32,7 @@ Millis timestamp_of(const Json& json) {
   return timestamp;
 }
 
-// Summaries are most of a long history, which every commit writes anew, so they skip the tree.
+// Summaries are most of a long history, so they skip the tree.
 Json::Raw summary_text(const Properties& summary) {
   std::string text;
   text.reserve(1024);
@@ -86,13 +90,15 @@ void refuse_cycles(const Snapshots& snapshots) {
   }
 }
 
+void add_snapshot(Snapshots& snapshots, const Json& json) {
+  snapshots.add(std::make_shared<const Snapshot>(snapshot_from_json(json)));
+}
+
 void read_history(const Json& json, TableMetadata& metadata) {
   metadata.last_sequence_number = json.find_integer("last-sequence-number").value_or(0);
-  for (const Json& item : json.elements("snapshots")) {
-    auto snapshot = std::make_shared<const Snapshot>(snapshot_from_json(item));
+  for (const Json& item : json.elements("snapshots")) add_snapshot(metadata.snapshots, item);
+  for (const auto& snapshot : metadata.snapshots)
     metadata.last_sequence_number = std::max(metadata.last_sequence_number, snapshot->sequence_number);
-    metadata.snapshots.add(std::move(snapshot));
-  }
   refuse_cycles(metadata.snapshots);
   if (const Json* refs = json.find("refs")) {
     for (const auto& [name, ref] : refs->object()) metadata.refs[name] = ref_from_json(ref);
@@ -212,14 +218,11 @@ Json statistics_to_json(const StatisticsFile& file) {
       }));
 }
 
-TableMetadata parse_table_metadata(std::string_view bytes) {
-  Decompressor decompressor;
-  return table_metadata_from_json(
-      Json::parse(decompressor.run(is_gzip(bytes) ? Codec::Gzip : Codec::None, bytes, kMaxMetadataBytes)));
-}
+namespace {
 
-TableMetadata table_metadata_from_json(const Json& json) {
-  TableMetadata metadata;
+// `snapshots` are those that were taken out of the JSON.
+TableMetadata read_metadata(const Json& json, Snapshots snapshots) {
+  TableMetadata metadata{.snapshots = std::move(snapshots)};
   metadata.format_version = json["format-version"].int32();
   if (metadata.format_version < 1 || metadata.format_version > 3) {
     throw Error(Unsupported, fmt::format("format version {} is not supported", metadata.format_version),
@@ -263,7 +266,8 @@ TableMetadata table_metadata_from_json(const Json& json) {
   return metadata;
 }
 
-std::string serialize(const TableMetadata& metadata) {
+// The members that come before the snapshots.
+Json head_of(const TableMetadata& metadata) {
   const int version = metadata.format_version;
   const auto as_json = [](const auto& item) { return to_json(item); };
   Json json;
@@ -287,21 +291,86 @@ std::string serialize(const TableMetadata& metadata) {
   Json refs = Json::Object();
   for (const auto& [name, ref] : metadata.refs) refs.add(name, ref_to_json(ref));
   json.add("refs", std::move(refs));
-  json.add("snapshots", json_array(metadata.snapshots, [&](const auto& snapshot) {
-             return Json::Raw{snapshot_to_json(*snapshot, version).dump()};  // text is far smaller than the tree
-           }));
+  return json;
+}
+
+// Adds to the elements of an array.
+void append_snapshots(std::string& text, std::span<const std::shared_ptr<const Snapshot>> snapshots, int version) {
+  for (const auto& snapshot : snapshots) {
+    if (!text.empty()) text += ',';
+    snapshot_to_json(*snapshot, version).dump(text);
+  }
+}
+
+// The logs are long, so they skip the tree.
+template <class Entry, class AppendRest>
+Json::Raw log_text(const std::vector<Entry>& log, AppendRest append_rest) {
+  std::string text = "[";
+  for (const Entry& entry : log) {
+    text += &entry == log.data() ? R"({"timestamp-ms":)" : R"(,{"timestamp-ms":)";
+    text += fmt::format_int(entry.timestamp).c_str();
+    append_rest(text, entry);
+    text += '}';
+  }
+  return {std::move(text += ']')};
+}
+
+// The members that come after the snapshots.
+Json tail_of(const TableMetadata& metadata) {
+  Json json;
   json.add("statistics", json_array(metadata.statistics, statistics_to_json));
   json.add("partition-statistics", json_array(metadata.partition_statistics, partition_statistics_to_json));
-  json.add("snapshot-log", json_array(metadata.snapshot_log, [](const auto& entry) {
-             return Json::Object{{"timestamp-ms", entry.timestamp}, {"snapshot-id", entry.snapshot_id}};
+  json.add("snapshot-log", log_text(metadata.snapshot_log, [](std::string& text, const SnapshotLogEntry& entry) {
+             text.append(R"(,"snapshot-id":)").append(fmt::format_int(entry.snapshot_id).c_str());
            }));
-  json.add("metadata-log", json_array(metadata.metadata_log, [](const auto& entry) {
-             return Json::Object{{"timestamp-ms", entry.timestamp}, {"metadata-file", entry.file}};
+  json.add("metadata-log", log_text(metadata.metadata_log, [](std::string& text, const MetadataLogEntry& entry) {
+             append_json_string(text.append(R"(,"metadata-file":)"), entry.file);
            }));
-  std::string text;
-  text.reserve(8192 + 1024 * metadata.snapshots.size());
-  with_unknown(std::move(json), metadata.unknown).dump(text);
-  return text;
+  return with_unknown(std::move(json), metadata.unknown);
 }
+
+}  // namespace
+
+TableMetadata table_metadata_from_json(const Json& json) { return read_metadata(json, {}); }
+
+TableMetadata parse_table_metadata(std::string_view bytes) {
+  Decompressor decompressor;
+  const std::string_view text = decompressor.run(is_gzip(bytes) ? Codec::Gzip : Codec::None, bytes, kMaxMetadataBytes);
+  try {
+    Snapshots snapshots;
+    const Json rest = parse_json_streaming(text, "snapshots", [&](const Json& item) { add_snapshot(snapshots, item); });
+    return read_metadata(rest, std::move(snapshots));
+  } catch (const Error&) {
+    // Read in order, it fails with the better reason: a snapshot may look damaged only because its version is newer.
+    return table_metadata_from_json(Json::parse(text));
+  }
+}
+
+std::string MetadataWriter::serialize(const TableMetadata& metadata) const {
+  const std::string head = head_of(metadata).dump(), tail = tail_of(metadata).dump();
+  const std::span all(metadata.snapshots.begin(), metadata.snapshots.end());
+  const std::lock_guard lock(mutex_);
+  // Both are taken out, so that an exception cannot leave one without the other.
+  auto known = std::exchange(snapshots_, {});
+  std::string text = std::exchange(text_, {});
+  if (std::exchange(format_version_, metadata.format_version) != metadata.format_version ||
+      std::ranges::mismatch(known, all).in1 != known.end()) {
+    known.clear();
+    text.clear();
+  }
+  const auto added = all.subspan(known.size());
+  text.reserve(text.size() + 1024 * added.size());
+  append_snapshots(text, added, format_version_);
+  known.insert(known.end(), added.begin(), added.end());
+  snapshots_ = std::move(known);
+  text_ = std::move(text);
+
+  std::string file;
+  file.reserve(head.size() + text_.size() + tail.size() + 16);
+  file.append(head, 0, head.size() - 1).append(R"(,"snapshots":[)").append(text_).append("],").append(tail, 1);
+  return file;
+}
+
+std::string serialize(const TableMetadata& metadata) { return MetadataWriter().serialize(metadata); }
 
 }  // namespace bergy
