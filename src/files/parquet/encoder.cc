@@ -2,9 +2,9 @@
 
 #include <parquet/schema.h>
 
-#include "base/compression.h"
 #include "base/errors.h"
 #include "files/parquet/values.h"
+#include "files/parquet/zstd_pages.h"
 #include "format/types.h"
 
 namespace bergy {
@@ -28,6 +28,7 @@ class Encoder final : public ChunkEncoder {
         page_bytes_(std::min(properties.data_pagesize(), kMostBytes)),
         page_rows_(std::min(properties.max_rows_per_page(), kMostBytes / 8)),
         codec_(parquet::GetCodec(properties.compression(column.path()), codec_options(column, properties))),
+        zstd_(codec_ ? codec_->compression_level() : 0),
         indexed_(!kIsBoolean && properties.dictionary_enabled(column.path())) {}
 
   void append(const arrow::Array& rows) override {
@@ -176,11 +177,9 @@ class Encoder final : public ChunkEncoder {
     plain_.clear();
   }
 
-  std::shared_ptr<arrow::Buffer> compressed(std::string_view body) const {
+  std::shared_ptr<arrow::Buffer> compressed(std::string_view body) {
     if (!codec_) return buffer_of(body);
-    // Arrow would make a new context for each page.
-    if (codec_->compression_type() == arrow::Compression::ZSTD)
-      return buffer_of(compress(Codec::Zstd, body, codec_->compression_level()));
+    if (codec_->compression_type() == arrow::Compression::ZSTD) return buffer_of(zstd_.compress(body));
     const auto* input = reinterpret_cast<const uint8_t*>(body.data());
     std::string out(codec_->MaxCompressedLen(std::ssize(body), input), '\0');
     out.resize(
@@ -205,6 +204,7 @@ class Encoder final : public ChunkEncoder {
   const parquet::WriterProperties& properties_;
   const int64_t page_bytes_, page_rows_;
   const std::unique_ptr<arrow::util::Codec> codec_;
+  ZstdPages zstd_;
   bool indexed_;
   ValueDictionary<T> dictionary_;
   Tally page_, whole_;
