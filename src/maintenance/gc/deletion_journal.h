@@ -21,6 +21,8 @@ class DeletionJournal {
   std::optional<FileList> read() const;
   void remove() const;
 
+  const std::string& path() const { return path_; }
+
  private:
   DeletionJournal(const Table& table, std::string_view file_name);
 

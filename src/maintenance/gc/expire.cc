@@ -8,6 +8,7 @@
 #include "format/properties.h"
 #include "format/types.h"
 #include "maintenance/gc/deletion_journal.h"
+#include "maintenance/gc/expiry_reads.h"
 #include "maintenance/gc/grace.h"
 #include "maintenance/gc/ownership.h"
 #include "maintenance/gc/pins.h"
@@ -127,9 +128,10 @@ class Expirer {
   }
 
   Expiry run() && {
+    intended_ = plan(*table_.metadata);
+    start_reading();
     const std::vector<RemoveFailure> earlier = finish_journal();
     // Everything is read before the commit, so that a damaged manifest stops the expiry while nothing has changed.
-    intended_ = plan(*table_.metadata);
     if (!intended_.snapshots.empty() && !options_.older_than)
       intended_ = plan_expiry(*table_.metadata, options_, now_, former_heads(table_, now_));
     if (!intended_.snapshots.empty() || !ended_.empty()) find_doomed();
@@ -145,8 +147,16 @@ class Expirer {
     return only_frees_ ? ExpiryPlan() : plan_expiry(metadata, options_, now_);
   }
 
+  void start_reading() {
+    std::vector<const Snapshot*> order;
+    if (!intended_.snapshots.empty()) order = all_snapshots(*table_.metadata);
+    std::ranges::stable_partition(order, [&](const Snapshot* kept) { return !intended_.snapshots.contains(kept->id); });
+    reads_ = std::make_shared<ExpiryReads>(table_, DeletionJournal::of_expiry(table_).path(), order);
+    reading_.storage = reads_;
+  }
+
   std::vector<RemoveFailure> finish_journal() const {
-    const DeletionJournal journal = DeletionJournal::of_expiry(table_);
+    const DeletionJournal journal = DeletionJournal::of_expiry(reading_);
     std::optional<FileList> files = journal.read();
     if (!files) return {};
     Ownership ownership = ownership_;
@@ -164,16 +174,17 @@ class Expirer {
 
   // The files that only the ended grace periods reach and, without a new one, the leaving snapshots.
   void find_doomed() {
-    ownership_.keep(table_, snapshots_where(*table_.metadata, intended_, false));
+    ownership_.keep(reading_, snapshots_where(*table_.metadata, intended_, false));
     for (const Hold& hold : running_) add_hold(ownership_.kept(), table_, hold);
     const Reach::Visitor hold = [&](const ReachedFile& file) {
       result_.held_bytes += ownership_.covers(file.path) ? file.size : 0;
     };
-    const Reach::Visitor doom = [&](const ReachedFile& file) {
+    const Reach::Visitor doom = [&](ReachedFile file) {
+      if (file.kind == FileKind::ManifestList) file.size = reads_->size_of_list(file.path);
       ownership_.covers(file.path) ? doomed_.push_back(file) : void(++result_.foreign_files);
     };
     Reach all = ownership_.kept();
-    all.add(table_, snapshots_where(*table_.metadata, intended_, true), result_.held_until ? hold : doom);
+    all.add(reading_, snapshots_where(*table_.metadata, intended_, true), result_.held_until ? hold : doom);
     for (const Hold& ended : ended_) add_what_is_left(all, table_, ended, doom);
     if (!doomed_.empty() && table_.catalog) ownership_.keep_others();
   }
@@ -215,6 +226,8 @@ class Expirer {
   }
 
   const Table& table_;
+  Table reading_ = table_;  // through reads_
+  std::shared_ptr<ExpiryReads> reads_;
   Ownership ownership_;
   const ExpireOptions& options_;
   Millis now_;

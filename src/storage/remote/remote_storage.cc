@@ -311,13 +311,17 @@ class RemoteStorage final : public Storage {
     return trying_to("list", cursor.folder, [&] { return store_->list(cursor.folder, deep, cursor.token); });
   }
 
-  std::vector<std::vector<std::string>> batches_of(std::span<const std::string> paths) const {
+  std::vector<std::vector<std::string>> batches_of(std::span<const std::string> paths) {
+    // A store works through a batch one file after another, so several small ones end sooner than a large one.
+    constexpr size_t kWorthARequest = 100;
+    const size_t share = paths.empty() ? 0 : paths.size() / requests_in_flight(paths[0]) + 1;
+    const size_t largest = std::min(std::max(share, kWorthARequest), store_->largest_removal());
     std::vector<std::vector<std::string>> batches;
     std::map<std::tuple<std::string_view, std::string_view, Properties>, size_t> filling;
     for (const std::string& path : paths) {
       const Uri uri = split_uri(path);
       const auto [at, fresh] = filling.try_emplace({uri.scheme, uri.authority, context_.properties(path)});
-      if (fresh || batches[at->second].size() == store_->largest_removal()) {
+      if (fresh || batches[at->second].size() == largest) {
         at->second = batches.size();
         batches.emplace_back();
       }
