@@ -14,8 +14,9 @@ from bench import machine, report
 from bench.fixtures import Fixture
 from bench.jobs import Job
 from bench.measure import measure
+from bench.other_formats import OtherFormatJob
 from bench.results import Effort, Failed, Result, Run
-from bench.workloads import CORES, ENGINES, FIXTURES, S3_DELAY_MS, SCALES, SUITES
+from bench.workloads import CORES, ENGINES, FIXTURES, OTHER_FORMATS, S3_DELAY_MS, SCALES, SUITES
 from real_servers.launch import PORTS, Servers
 from real_servers.proxy import Proxy
 
@@ -36,6 +37,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--only", default="", help="workloads, or how their names start, with commas")
     add("--engines", default=",".join(ENGINES), help="with commas")
     add("--skip", default="", help="pairs such as commit:spark, with commas")
+    add("--quick", action="store_true", help="leave out the slow rivals, where there is a quicker one")
     add("--runs", type=int, default=Effort.runs, help="how many runs a time is the median of")
     add("--cap", type=float, default=Effort.cap, help="the seconds after which a run is stopped")
     add("--slow-runs", type=int, default=Effort.slow_runs, help="--runs for those that workloads.py calls slow")
@@ -54,6 +56,8 @@ def choose(parser: argparse.ArgumentParser, options: argparse.Namespace) -> dict
     skipped = options.skip.split(",") if options.skip else []
     if unknown := {*engines} - {*ENGINES} | {*skipped} - {*pairs}:
         parser.error(f"unknown: {', '.join(sorted(unknown))}; the engines are {', '.join(ENGINES)}")
+    if options.quick:
+        skipped += [f"{name}:{engine}" for name in suite for engine in suite[name].far_behind]
     names: list[str] = []
     for word in options.only.split(","):
         if not (found := [word] if word in suite else [name for name in suite if name.startswith(word)]):
@@ -73,7 +77,8 @@ def choose(parser: argparse.ArgumentParser, options: argparse.Namespace) -> dict
 def command_line(parser: argparse.ArgumentParser, options: argparse.Namespace) -> str:
     """What repeats this run, without the paths of this machine."""
     changed = [name for name in PUBLISHED_OPTIONS if getattr(options, name) != parser.get_default(name)]
-    words = " ".join(f"--{name.replace('_', '-')} {getattr(options, name)}" for name in changed)
+    given = [f"--{name.replace('_', '-')} {getattr(options, name)}" for name in changed]
+    words = " ".join(["--quick", *given] if options.quick else given)
     return f"make {'bench' if options.suite == 'speed' else 'growth'}" + (f' ARGS="{words}"' if words else "")
 
 
@@ -88,7 +93,11 @@ def run_workload(name: str, engines: list[str], options: argparse.Namespace, eff
         fixture = Fixture(options.cache, options.scale, workload.fixture)
         stack.enter_context(fixture.opened())
         for engine in engines:
-            yield measure(Job(name, workload, fixture, engine, options.bergy, proxy and proxy.url), effort, proxy)
+            kind = OtherFormatJob if engine in OTHER_FORMATS else Job
+            job = kind(name, workload, fixture, engine, options.bergy, proxy and proxy.url)
+            job.prepare()
+            if not options.build_only:
+                yield measure(job, effort, proxy)
 
 
 def main() -> int:
@@ -98,8 +107,8 @@ def main() -> int:
     effort = Effort(options.runs, options.cap, options.slow_runs, options.slow_cap)
     (options.cache / "logs").mkdir(parents=True, exist_ok=True)
     if options.build_only:
-        for name in {SUITES[options.suite][name].fixture: name for name in chosen}.values():
-            list(run_workload(name, [], options, effort))
+        for name, engines in chosen.items():
+            list(run_workload(name, engines, options, effort))
         return 0
 
     out = options.out or ROOT / f"build/bench/{options.suite}.json"

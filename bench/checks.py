@@ -44,10 +44,15 @@ def require_files(found: set[str], wanted: set[str]) -> None:
     require(found == wanted, f"{len(found - wanted)} files too many, {len(wanted - found)} missing")
 
 
-def require_rows(seen: Seen, wanted: list[int]) -> str:
-    require(seen.checksum == wanted, f"the checksum differs: {seen.checksum[0]:,} rows, expected {wanted[0]:,}")
-    require(set(seen.codecs) <= {"ZSTD"}, f"wrote {', '.join(seen.codecs)}, and not only ZSTD")
+def require_checksum(found: list[int], wanted: list[int]) -> str:
+    require(found == wanted, f"the checksum differs: {found[0]:,} rows, expected {wanted[0]:,}")
     return f"{wanted[0]:,} rows"
+
+
+def require_rows(seen: Seen, wanted: list[int]) -> str:
+    note = require_checksum(seen.checksum, wanted)
+    require(set(seen.codecs) <= {"ZSTD"}, f"wrote {', '.join(seen.codecs)}, and not only ZSTD")
+    return note
 
 
 def same_cell(got: Any, wanted: Any) -> bool:

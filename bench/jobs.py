@@ -42,6 +42,12 @@ class Job:
             return int(self.fixture.answers["below"])
         return WINDOW_COMMITS if self.fixture.recipe.kind == "window" else self.fixture.size
 
+    def prepare(self) -> None:
+        """Builds what the engine needs besides the fixture."""
+
+    def restore(self) -> None:
+        self.fixture.restore()
+
     def relation(self, table: str) -> str:
         if self.engine == "duckdb":
             return f"iceberg_scan('{metadata_location(self.fixture.warehouse, table)}')"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from bench.results import Result, Run
-from bench.workloads import SPEED, Workload
+from bench.workloads import OTHER_FORMATS, SPEED, Workload
 
 
 def seconds(result: Result) -> float:
@@ -49,6 +49,6 @@ def standings(run: Run) -> list[Standing]:
     for name, workload in SPEED.items():
         if results := {result.engine: result for result in run.results if result.workload == name}:
             bergy = results.pop("bergy", None)
-            finished = [result for result in results.values() if not result.failure]
+            finished = [r for r in results.values() if not r.failure and r.engine not in OTHER_FORMATS]
             found.append(Standing(workload, bergy, min(finished, key=seconds, default=None)))
     return found

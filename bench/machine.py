@@ -4,10 +4,11 @@ import os
 import platform
 import re
 import subprocess
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 from bench.processes import installed
+from bench.workloads import OTHER_FORMATS
 
 
 def output_of(*command: str | Path) -> str:
@@ -37,4 +38,11 @@ def versions(bergy: Path, engines: set[str]) -> list[str]:
         "pyiceberg": f"PyIceberg {version('pyiceberg')}",
         "duckdb": f"DuckDB {version('duckdb')}",
     }
+    if engines & {*OTHER_FORMATS}:
+        packages = {
+            package.name.replace("_", "-"): package.version
+            for package in distributions(path=[str(installed("formats"))])
+        }
+        all_versions["delta"] = f"deltalake {packages['deltalake']}"
+        all_versions["ducklake"] = f"DuckLake of DuckDB {packages['duckdb-extension-ducklake']}"
     return [text for engine, text in all_versions.items() if engine in engines]

@@ -21,7 +21,7 @@ class Stopwatch:
 
     def reset(self) -> None:
         if not self.job.workload.read_only:
-            self.job.fixture.restore()
+            self.job.restore()
         if self.proxy:
             self.proxy.requests = []
 

@@ -1,13 +1,14 @@
 """Prints the results of a run as Markdown, and draws its chart."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 from bench import chart
 from bench.leads import Standing, seconds, standings, times
 from bench.results import Result, Run
-from bench.workloads import ENGINES, GROWTH, S3_DELAY_MS, S3_WORKERS, SPEED
+from bench.workloads import ENGINES, GROWTH, OTHER_FORMATS, S3_DELAY_MS, S3_WORKERS, SPEED
 
 # The size grows tenfold, and the margin is for noise.
 TOO_STEEP = 12
@@ -45,9 +46,11 @@ def conditions(run: Run) -> str:
         return "\n".join(lines)
     lines += [
         "A time is that of the whole process, but a JVM's is its warm time, except for the rollback.",
-        f"Times are medians of {effort.runs}, or of {effort.slow_runs} for slow rivals, as the full table shows.",
+        f"Times are medians of {effort.runs}, or of {effort.slow_runs} for slow rivals.",
         f"A run is stopped after {effort.cap:g} s, or after {effort.slow_cap:g} s for a rival known to be far behind.",
     ]
+    if "--quick" in run.command:
+        lines.append("The slow rivals were left out, wherever there is a quicker one.")
     if any(result.requests is not None for result in run.results):
         lines.append(
             f"S3 is MinIO with {S3_DELAY_MS} ms added to each request; there, rivals get {S3_WORKERS} workers."
@@ -79,21 +82,44 @@ def detail_row(result: Result, scale: str) -> list[str]:
     return [*names, *clocks, str(len(counted)), spread, memory(result), result.note + requests]
 
 
+def details(run: Run) -> str:
+    header = ["Workload", "Engine", "Process", "After start-up", "Warm", "Runs", "Spread", "Memory", "Check"]
+    return table(header, [detail_row(result, run.scale) for result in run.results])
+
+
+def grid(run: Run, engines: list[str], cell: Callable[[Result], str]) -> str:
+    """bergy and these engines, in the workloads in which any of them ran."""
+    results = {(result.workload, result.engine): result for result in run.results}
+    columns = ["bergy", *engines]
+    rows = [
+        [SPEED[name].heading(run.scale), *((r.failure or cell(r)) if r else "" for r in found)]
+        for name in dict.fromkeys(result.workload for result in run.results if result.engine in engines)
+        for found in [[results.get((name, engine)) for engine in columns]]
+    ]
+    return table(["Workload", *(ENGINES[engine] for engine in columns)], rows)
+
+
+def with_and_without_start(result: Result) -> str:
+    inner = f" ({duration(median(result.inner))})" if result.inner else ""
+    return f"{duration(seconds(result))}{inner}, {memory(result)}"
+
+
 def speed_tables(run: Run) -> list[str]:
     rows = standings(run)
     aimed = [row for row in rows if row.workload.lead]
-    leads = [lead_row(row, run.scale) for row in rows]
-    details = [detail_row(result, run.scale) for result in run.results]
-    return [
-        table(["Workload", "bergy", "Fastest rival", "Lead", "Target", "Met"], leads),
+    ran = [engine for engine in ENGINES if any(result.engine == engine != "bergy" for result in run.results)]
+    parts = [
+        table(["Workload", "bergy", "Fastest rival", "Lead", "Target", "Met"], [lead_row(r, run.scale) for r in rows]),
         f"Targets met: {sum(not row.misses() for row in aimed)} of {len(aimed)}.",
-        conditions(run),
-        "<details><summary>Every result</summary>",
-        table(
-            ["Workload", "Engine", "Process", "After start-up", "Warm", "Runs", "Spread", "Memory", "Check"], details
-        ),
-        "</details>",
     ]
+    if others := [engine for engine in ran if engine in OTHER_FORMATS]:
+        parts.append("Other formats, each with its own table of the same rows. In brackets is the time after start-up.")
+        parts.append(grid(run, others, with_and_without_start))
+    parts.append(conditions(run))
+    if rivals := [engine for engine in ran if engine not in OTHER_FORMATS]:
+        every = grid(run, rivals, lambda result: duration(seconds(result)))
+        parts += ["<details><summary>Every rival's time</summary>", every, "</details>"]
+    return parts
 
 
 def growth_row(usual: Result | None, large: Result | None, title: str) -> list[str]:
@@ -124,16 +150,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="the JSON file of a run")
     parser.add_argument("--chart", type=Path, help="where to write an SVG of the leads")
+    parser.add_argument("--details", action="store_true", help="print every result, with its spread and its check")
     options = parser.parse_args()
     try:
         run = Run.read(options.results)
     except (OSError, ValueError, KeyError, TypeError) as error:
         parser.error(f"cannot read the results of a run from {options.results}: {error}")
-    if options.chart and run.suite != "speed":
-        parser.error("only the results of `make bench` have a chart")
+    if (options.chart or options.details) and run.suite != "speed":
+        parser.error("only the results of `make bench` have a chart and details")
     if options.chart:
         options.chart.write_text(chart.svg(run))
-    print(markdown(run))
+    print(details(run) if options.details else markdown(run))
 
 
 if __name__ == "__main__":

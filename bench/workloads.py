@@ -9,7 +9,10 @@ ENGINES = {
     "go": "iceberg-go",
     "pyiceberg": "PyIceberg",
     "duckdb": "DuckDB",
+    "delta": "Delta",
+    "ducklake": "DuckLake",
 }
+OTHER_FORMATS = ("delta", "ducklake")  # shown beside bergy, but no part of its lead
 JVMS = ("java", "spark")
 SCALES = ("full", "small")
 CORES = 2
@@ -72,6 +75,12 @@ class Workload:
     def read_only(self) -> bool:
         return self.operation in READ_ONLY
 
+    @property
+    def far_behind(self) -> set[str]:
+        """The slow Iceberg rivals, where there is a quicker one."""
+        iceberg = {*self.rivals} - {*OTHER_FORMATS}
+        return iceberg & {*self.slow} if iceberg - {*self.slow} else set()
+
     def heading(self, scale: str) -> str:
         numbers = FIXTURES[self.fixture].numbers(scale)
         return self.title.format(*numbers, hundredths=numbers[0] / 100)
@@ -95,23 +104,25 @@ def speed(
 
 PLAN, COMPACT = "Plan {:,} files", "Compact {:,} rows in {:,} files"
 SPEED = {
-    "rollback": speed("Roll back, {:,} snapshots", "rollback", "history", "java spark* go pyiceberg*", 3),
-    "plan-all": speed(PLAN, "plan", "entries", "java go* pyiceberg** duckdb**", 4, 300),
-    "plan-filter": speed(f"{PLAN}, filtered", "plan-filter", "entries", "java go* pyiceberg**", 4, 300),
-    "commit": speed("{:,} small commits", "commit", "empty", "java* spark* go pyiceberg** duckdb", 2),
-    "expire": speed("Expire {:,} snapshots", "expire", "churn", "java spark* go", 1.3),
-    "orphans": speed("Remove orphans, {:,} live files", "orphans", "litter", "spark* go", 1.5),
+    "rollback": speed(
+        "Roll back, {:,} snapshots", "rollback", "history", "java spark* go pyiceberg* delta ducklake", 6
+    ),
+    "plan-all": speed(PLAN, "plan", "entries", "java go* pyiceberg** duckdb**", 5, 300),
+    "plan-filter": speed(f"{PLAN}, filtered", "plan-filter", "entries", "java go* pyiceberg**", 7, 300),
+    "commit": speed("{:,} small commits", "commit", "empty", "java* spark* go pyiceberg** duckdb delta* ducklake", 3),
+    "expire": speed("Expire {:,} snapshots", "expire", "churn", "java spark* go", 6),
+    "orphans": speed("Remove orphans, {:,} live files", "orphans", "litter", "spark* go", 3),
     "compact": speed(COMPACT, "compact", "wide", "spark* go", 3, 500, no_larger=True),
-    "compact-mor": speed(f"{COMPACT}, with deletes", "compact", "mor", "spark* go", 2.5),
+    "compact-mor": speed(f"{COMPACT}, with deletes", "compact", "mor", "spark* go", 3.5),
     "scan": speed("Aggregate {:,} rows", "scan", "wide", "java* spark* go pyiceberg* duckdb", 2),
     "scan-mor": speed("Aggregate {:,} rows, with deletes", "scan", "mor", "java** spark* go duckdb**", 5),
-    "merge": speed("MERGE 1% into {:,} rows", "merge", "wide", "spark* duckdb", 1.5),
+    "merge": speed("MERGE 1% into {:,} rows", "merge", "wide", "spark* duckdb delta* ducklake", 1.5),
     "tpch-q1": speed("TPC-H query 1, scale {hundredths:g}", "q1", "tpch", "duckdb"),
     "tpch-q3": speed("TPC-H query 3, scale {hundredths:g}", "q3", "tpch", "duckdb"),
     "tpch-q6": speed("TPC-H query 6, scale {hundredths:g}", "q6", "tpch", "duckdb"),
     "plan-s3": speed("S3: plan {:,} files in {:,} manifests", "plan", "entries-s3", "java go pyiceberg* duckdb*"),
     "scan-s3": speed("S3: aggregate {:,} rows in {:,} files", "scan", "wide-s3", "java* go pyiceberg* duckdb"),
-    "expire-s3": speed("S3: expire {:,} snapshots", "expire", "churn-s3", "java go**"),
+    "expire-s3": speed("S3: expire {:,} snapshots", "expire", "churn-s3", "java go**", 2),
     "sort": speed("Sort {:,} rows in {:,} files", "sort", "wide", "spark*"),
 }
 

@@ -16,6 +16,8 @@ from namespace import enter_namespace
 
 DRIVERS = ROOT / "bench/drivers"
 TPCH = "duckdb-extension-tpch==1.5.5"  # the version of tests/interop/requirements.txt
+# With all that they need and the rivals' environment lacks.
+OTHER_FORMATS = "deltalake==1.6.6 arro3-core deprecated wrapt duckdb-extension-ducklake==1.5.5"
 
 
 def contents(folder: Path) -> bytes:
@@ -44,18 +46,19 @@ def go_driver() -> Path:
     return cached("bench-go", contents(DRIVERS / "go"), fill)
 
 
-def tpch_extension() -> Path:
+def packages(name: str, wanted: str) -> Path:
     def fill(folder: Path) -> None:
-        run(programs.peers() / "bin/python", "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, TPCH)
+        pip = (programs.peers() / "bin/python", "-m", "pip")
+        run(*pip, "install", "--quiet", "--no-deps", "--target", folder, *wanted.split())
 
-    return cached("bench-tpch", TPCH.encode(), fill)
+    return cached(f"bench-{name}", wanted.encode(), fill)
 
 
 def install(rivals: bool) -> dict[str, str]:
     """Gives the variables that tell the benchmark where everything is. Java builds the tables of every suite."""
     found = {"java": java_driver(), "jars": programs.spark_jars(), "time": programs.toolchain("time", "time")}
     if rivals:
-        found |= {"go": go_driver(), "tpch": tpch_extension()}
+        found |= {"go": go_driver(), "tpch": packages("tpch", TPCH), "formats": packages("formats", OTHER_FORMATS)}
     return programs.java_variables() | {
         "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests'}",
         "BENCH_PROGRAMS": json.dumps(found, default=str),

@@ -10,6 +10,7 @@ import pytest
 from bench import chart, report
 from bench.processes import Command, run
 from bench.results import Effort, Failed, Result, Run
+from bench.workloads import OTHER_FORMATS, SPEED
 
 
 def record(*results, suite="speed"):
@@ -22,11 +23,11 @@ def first_row(*results, suite="speed"):
 
 def test_a_jvm_counts_warm_and_others_as_whole_processes():
     assert first_row(
-        Result("plan-all", "bergy", wall=[0.4, 9, 0.5], peak_mb=60),
+        Result("plan-all", "bergy", wall=[0.3, 9, 0.4], peak_mb=60),
         Result("plan-all", "java", wall=[5], inner=[4], warm=[2.0, 2.1, 1.9], peak_mb=500),
         Result("plan-all", "go", wall=[3], inner=[0.1]),
         Result("plan-all", "duckdb", wall=[0.01], failure="WRONG: 0 rows"),
-    ) == ["Plan 500,000 files", "0.50 s, 60 MB", "Iceberg Java, 2.00 s, 500 MB", "4.0x", "4x, under 300 MB", "Yes"]
+    ) == ["Plan 500,000 files", "0.40 s, 60 MB", "Iceberg Java, 2.00 s, 500 MB", "5.0x", "5x, under 300 MB", "Yes"]
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,28 @@ def test_a_rival_that_was_stopped_gives_no_lead_and_is_shown():
     assert "Targets met: 0 of 1." in text
     assert r"| stopped \| at once |" in text
     assert "medians of 3, or of 1 for slow rivals" in text
+
+
+def test_another_format_is_shown_beside_bergy_but_is_no_rival():
+    results = [
+        Result("commit", "bergy", [1], peak_mb=80),
+        Result("commit", "go", [4]),
+        Result("commit", "delta", failure="WRONG: 3 commits"),
+        Result("commit", "ducklake", [0.5], inner=[0.2], peak_mb=90),
+    ]
+    assert first_row(*results)[2:4] == ["iceberg-go, 4.00 s, 0 MB", "4.0x"]
+    shown = "| 200 small commits | 1.00 s, 80 MB | WRONG: 3 commits | 0.50 s (0.20 s), 90 MB |"
+    assert shown in report.markdown(record(*results)).splitlines()
+
+
+def test_the_details_have_each_result_with_its_spread_and_its_check():
+    lines = report.details(record(Result("commit", "go", [4, 5, 6], inner=[3], note="2,000 rows"))).splitlines()
+    assert lines[2:] == ["| 200 small commits | iceberg-go | 5.00 s | 3.00 s |  | 3 | 40% | 0 MB | 2,000 rows |"]
+
+
+def test_a_quick_run_leaves_each_workload_an_iceberg_rival():
+    assert SPEED["commit"].far_behind == {"java", "spark", "pyiceberg"}
+    assert all({*each.rivals} - each.far_behind - {*OTHER_FORMATS} for each in SPEED.values())
 
 
 def test_growth_faster_than_the_job_stands_out():
