@@ -167,6 +167,57 @@ class LocalOutput final : public OutputFile {
   size_t unflushed_ = 0;
 };
 
+// A folder's entries, a page at a time. One that is not there has none.
+class FolderReader {
+ public:
+  struct Page {
+    std::vector<FileInfo> files;
+    std::vector<std::string> folders;  // their names
+  };
+
+  explicit FolderReader(std::string path) : path_(std::move(path)) {}
+
+  const std::string& path() const { return path_; }
+  bool has_ended() const { return ended_; }
+
+  // The pages grow, since many callers want only the first file.
+  Page next_page() {
+    Page page;
+    page_size_ = std::min<size_t>(page_size_ * 8, 4096);
+    for (size_t i = 0; i < page_size_; ++i) {
+      const char* name = next_name();
+      if (!name) break;
+      struct stat status{};
+      if (fstatat(dirfd(folder_.get()), name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT) continue;
+        fail_errno("list", path_);
+      }
+      const Millis modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
+      if (S_ISREG(status.st_mode)) page.files.push_back({join_path(path_, name), status.st_size, modified});
+      if (S_ISDIR(status.st_mode)) page.folders.emplace_back(name);
+    }
+    return page;
+  }
+
+ private:
+  // Null at the end.
+  const char* next_name() {
+    if (!folder_) folder_.reset(opendir(local_path(path_).c_str()));
+    if (!folder_ && errno != ENOENT && errno != ENOTDIR) fail_errno("list", path_);
+    for (errno = 0; const dirent* entry = folder_ ? readdir(folder_.get()) : nullptr;) {
+      if (const std::string_view name = entry->d_name; name != "." && name != "..") return entry->d_name;
+    }
+    if (errno != 0) fail_errno("list", path_);
+    ended_ = true;
+    return nullptr;
+  }
+
+  std::string path_;
+  std::unique_ptr<DIR, int (*)(DIR*)> folder_{nullptr, closedir};
+  size_t page_size_ = 2;
+  bool ended_ = false;
+};
+
 class LocalStorage final : public Storage {
  public:
   std::unique_ptr<InputFile> open(const std::string& path) override {
@@ -206,16 +257,33 @@ class LocalStorage final : public Storage {
     return failures;
   }
 
+  // Looking at each file takes longer than all else, so several folders are read at once.
   void list(const std::string& folder, const std::function<bool(const FileInfo&)>& visit) override {
-    walk(folder, visit);
+    constexpr size_t kFoldersAtOnce = 16, kWorthThreads = 4;
+    std::vector<FolderReader> waiting;
+    waiting.emplace_back(folder);
+    while (!waiting.empty()) {
+      const auto start = waiting.end() - static_cast<ptrdiff_t>(std::min(kFoldersAtOnce, waiting.size()));
+      std::vector<FolderReader> round(std::make_move_iterator(start), std::make_move_iterator(waiting.end()));
+      waiting.erase(start, waiting.end());
+      std::vector<FolderReader::Page> pages(round.size());
+      parallel_for(round.size() < kWorthThreads ? 1 : allowed_cores(), round.size(),
+                   [&](size_t i) { pages[i] = round[i].next_page(); });
+      for (size_t i = 0; i < round.size(); ++i) {
+        if (!std::ranges::all_of(pages[i].files, std::cref(visit))) return;
+        for (const std::string& name : pages[i].folders) waiting.emplace_back(join_path(round[i].path(), name));
+      }
+      // They go on first, so that few folders are open at a time.
+      for (FolderReader& reader : round) {
+        if (!reader.has_ended()) waiting.push_back(std::move(reader));
+      }
+    }
   }
 
   std::vector<std::string> folders(const std::string& folder) override {
     std::vector<std::string> names;
-    each_entry(folder, [&](std::string_view name, const struct stat& status) {
-      if (S_ISDIR(status.st_mode)) names.emplace_back(name);
-      return true;
-    });
+    for (FolderReader reader(folder); !reader.has_ended();)
+      std::ranges::move(reader.next_page().folders, std::back_inserter(names));
     std::ranges::sort(names);
     return names;
   }
@@ -279,33 +347,6 @@ class LocalStorage final : public Storage {
     if (access(parent.c_str(), F_OK) != 0 && parent != path) make_folder(parent);
     if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) fail_errno("create the folder", path);
     unsynced_->add(parent);
-  }
-
-  static bool walk(const std::string& folder, const std::function<bool(const FileInfo&)>& visit) {
-    return each_entry(folder, [&](std::string_view name, const struct stat& status) {
-      const Millis modified = status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
-      if (S_ISREG(status.st_mode)) return visit({join_path(folder, name), status.st_size, modified});
-      return !S_ISDIR(status.st_mode) || walk(join_path(folder, name), visit);
-    });
-  }
-
-  static bool each_entry(const std::string& folder,
-                         const std::function<bool(std::string_view, const struct stat&)>& visit) {
-    const std::unique_ptr<DIR, int (*)(DIR*)> dir(opendir(local_path(folder).c_str()), closedir);
-    if (!dir && (errno == ENOENT || errno == ENOTDIR)) return true;
-    if (!dir) fail_errno("list", folder);
-    for (errno = 0; const dirent* entry = readdir(dir.get()); errno = 0) {
-      const std::string_view name = entry->d_name;
-      struct stat status{};
-      if (name == "." || name == "..") continue;
-      if (fstatat(dirfd(dir.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
-        if (errno == ENOENT) continue;
-        fail_errno("list", folder);
-      }
-      if (!visit(name, status)) return false;
-    }
-    if (errno != 0) fail_errno("list", folder);
-    return true;
   }
 
   std::shared_ptr<Unsynced> unsynced_ = std::make_shared<Unsynced>();

@@ -15,6 +15,17 @@ std::string_view store_of(const Uri& uri) {
   return scheme.empty() ? "file" : scheme == "gcs" ? "gs" : scheme;
 }
 
+// Whether normal_path() would leave it as it is, as it does most.
+bool is_normal(std::string_view path) {
+  if (!path.starts_with('/')) return false;
+  for (size_t start = 1, end = 0; end < path.size(); start = end + 1) {
+    end = std::min(path.find('/', start), path.size());
+    const std::string_view part = path.substr(start, end - start);
+    if (part.empty() || part == "." || part == "..") return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Uri split_uri(std::string_view uri) {
@@ -30,9 +41,7 @@ Uri split_uri(std::string_view uri) {
 
 std::string normal_path(std::string_view uri) {
   const std::string_view path = split_uri(uri).path;
-  const auto is_odd = [](char a, char b) { return a == '/' && (b == '/' || b == '.'); };
-  if (path.starts_with('/') && !path.ends_with('/') && std::ranges::adjacent_find(path, is_odd) == path.end())
-    return std::string(path);
+  if (is_normal(path)) return std::string(path);
   std::string normal;
   normal.reserve(path.size() + 1);
   for (size_t start = 0, end = 0; start < path.size(); start = end + 1) {
@@ -48,7 +57,8 @@ std::string normal_path(std::string_view uri) {
 }
 
 bool is_within(std::string_view path, std::string_view folder) {
-  return (normal_path(path) + "/").starts_with(normal_path(folder) + "/");
+  const std::string inner = normal_path(path), outer = normal_path(folder);
+  return inner.starts_with(outer) && (inner.size() == outer.size() || inner[outer.size()] == '/');
 }
 
 bool in_different_buckets(std::string_view a, std::string_view b) {

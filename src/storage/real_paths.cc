@@ -9,7 +9,10 @@ namespace bergy {
 
 std::string RealPaths::of_folder(std::string_view folder) {
   if (!is_local(folder)) return normal_path(folder);
-  if (const std::shared_lock lock(mutex_); folders_.contains(folder)) return folders_.find(folder)->second;
+  {
+    const std::shared_lock lock(mutex_);
+    if (const auto known = folders_.find(folder); known != folders_.end()) return known->second;
+  }
   std::error_code failed;
   const std::string real = std::filesystem::weakly_canonical(split_uri(folder).path, failed);
   const std::lock_guard lock(mutex_);
