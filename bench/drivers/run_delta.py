@@ -28,9 +28,12 @@ def copy(folder: str, paths: tuple[str, ...]) -> None:
 
 
 def describe(table: DeltaTable) -> Rows:
-    from bench.readers import checksum, connect  # here, so that no timed run waits for it
+    # Here, so that no timed run waits for them.
+    import duckdb
 
-    db = connect(2)
+    from bench.readers import checksum
+
+    db = duckdb.connect()
     db.register("t", table.to_pyarrow_dataset())
     return [[table.version(), *checksum(db, "t")]]
 
