@@ -146,7 +146,8 @@ void check_stored_type(const duckdb::LogicalType& from, const duckdb::LogicalTyp
 // vectors.cc
 class ColumnFiller {
  public:
-  // Makes `out` hold `count` values of `array`, from `offset`. Strings are not copied: `out` keeps the array alive.
+  // Makes `out` hold `count` values of `array`, from `offset`. Numbers and strings are not copied: `out` keeps
+  // the array alive.
   void fill(duckdb::Vector& out, const Type& type, const std::shared_ptr<arrow::Array>& array, int64_t offset,
             int64_t count);
 
@@ -186,10 +187,10 @@ std::optional<duckdb::Value> constant_value(duckdb::ClientContext& context, cons
 Expr translate_filter(duckdb::ClientContext& context, const duckdb::Expression& condition,
                       const std::function<const Field*(const duckdb::ColumnBinding&)>& column_at);
 
-// scan.cc: the table function bergy_scan(n), over the bridge's relations.
+// scan/scan.cc: the table function bergy_scan(n), over the bridge's relations.
 void register_scan(duckdb::ExtensionLoader& loader, Bridge& bridge);
 
-// joins.cc. Makes DuckDB give that function the filters of joins, and no other filters. It may ignore them.
+// scan/joins.cc. Makes DuckDB give that function the filters of joins, and no other filters. It may ignore them.
 void register_join_filters(duckdb::ExtensionLoader& loader);
 
 // files.cc. Makes DuckDB spill into a temporary file, and lets it read a Spool's. `bridge` and `random` must outlive
