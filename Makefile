@@ -23,6 +23,7 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
+.PHONY: index-costs upkeep-costs postgres-speed kafka-speed
 .PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
 .NOTPARALLEL:
 
@@ -113,6 +114,15 @@ costs: all
 	$(RUN) cmake --build --preset release --target many_files
 	$(RUN) python bench/costs.py
 
+upkeep-costs: all
+	$(RUN) cmake --build --preset release --target stream_upkeep
+	build/bin/stream_upkeep
+
+# ARGS are the table's rows, and the memory limit in megabytes.
+index-costs: all
+	$(RUN) cmake --build --preset release --target key_index
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && build/bin/key_index "$$folder" $(or $(ARGS),100000000 256)
+
 history-costs: all
 	$(RUN) python bench/history.py
 
@@ -125,8 +135,14 @@ copy-costs: all
 on-call-costs: all
 	$(RUN) python -m bench.on_call
 
+postgres-speed: all
+	$(INTEROP) --no-servers --script bench/stream_postgres.py $(ARGS)
+
 serve-speed: all
 	$(INTEROP) --script bench/serve.py
+
+kafka-speed: all
+	$(INTEROP) --no-servers --kafka-connect --script bench/stream_kafka.py $(ARGS)
 
 latency: all
 	$(INTEROP) --script bench/latency.py

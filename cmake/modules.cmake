@@ -32,7 +32,8 @@ bergy_folders(libbergy_rows columns
   columnar files files/avro files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
   ingest/keyed)
 bergy_folders(libbergy_rows columns columnar/sieve files/cache)
-bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
+bergy_folders(libbergy_rows plain_quick ingest/upkeep)
+bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/folder ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb sql/duckdb/scan)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
 bergy_folders(libbergy_rows OFF sql/duckdb/dialect)
@@ -52,6 +53,11 @@ endforeach()
 
 bergy_module(bergy_orc libbergy_rows ${arrow_libraries} ${ORC_LIBRARY})
 bergy_folders(libbergy_orc columns files/orc)
+
+# `bergy ingest kafka://...`.
+find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
+bergy_module(bergy_kafka libbergy_rows Arrow::arrow_shared ${RDKAFKA_LIBRARY})
+bergy_folders(libbergy_kafka columns ingest/kafka)
 
 # Catalogs and stores behind a network.
 find_package(CURL REQUIRED)
@@ -84,6 +90,10 @@ bergy_folders(libbergy_azure plain_quick storage/azure)
 
 bergy_folders(libbergy_remote plain_quick
   net storage/remote storage/gcs storage/hdfs catalog/rest catalog/postgres catalog/hive catalog/glue catalog/nessie)
+
+# `bergy ingest postgres://`.
+bergy_module(bergy_postgres libbergy_rows libbergy_remote ${PQ_LIBRARY})
+bergy_folders(libbergy_postgres columns ingest/postgres)
 
 # `bergy serve`.
 bergy_module(bergy_server CURL::libcurl OpenSSL::SSL OpenSSL::Crypto)

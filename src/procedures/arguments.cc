@@ -8,6 +8,7 @@
 #include "procedures/procedure_calls.h"
 #include "procedures/sweep.h"
 #include "sql/workspace/evaluator.h"
+#include "storage/paths.h"
 
 namespace bergy {
 namespace {
@@ -135,6 +136,21 @@ bool names_table_as_trino(const Call& call, const Procedure& procedure) {
   return procedure.name == "unregister_table" ||
          (procedure.name == "rollback_to_snapshot" && call.arguments.size() > 2 && !call.arguments[2].name &&
           !call.arguments[2].value[0].is_any({"TRUE", "FALSE"}) && !parse_integer(call.arguments[1].value[0].text));
+}
+
+// It is `ingest`, run once.
+Result copy_into(Workspace& workspace, const Execute& statement) {
+  workspace.refuse_in_transaction("COPY INTO");
+  const Procedure& procedure = require_procedure("ingest");
+  Evaluator evaluator(workspace);
+  Arguments arguments = bind_arguments(evaluator, procedure, statement.call.arguments, 0);
+  if (!arguments.emplace("into", quoted_name(statement.table.parts)).second || !arguments.emplace("once", true).second)
+    throw Error(InvalidInput, "COPY INTO takes neither `into` nor `once`", "to keep running, use  bergy ingest");
+  const Value& source = arguments.at("source");
+  const std::string scheme = source.is_null() ? "" : lower(split_uri(source.bytes()).scheme);
+  if (scheme == "kafka" || scheme.starts_with("postgres"))
+    throw Error(InvalidInput, "COPY INTO reads only files", "for a database or a topic, use  bergy ingest");
+  return invoke(workspace, procedure, arguments);
 }
 
 }  // namespace
@@ -275,6 +291,7 @@ Result invoke(Workspace& workspace, const Execute& statement) {
                                                           {"optimize_manifests", "rewrite_manifests"},
                                                           {"analyze", "compute_table_stats"}};
   const std::string name = lower(join(statement.call.procedure.parts, "."));
+  if (name == "copy into") return copy_into(workspace, statement);
   const Procedure& procedure = require_procedure(spark_names.contains(name) ? spark_names.at(name) : name);
   Evaluator evaluator(workspace);
   Arguments trino;

@@ -1,16 +1,20 @@
 #include "ingest/stream/loop.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "bergy/util/time.h"
 #include "commit/evolve.h"
+#include "format/clones.h"
 #include "ingest/stream/delivery.h"
 #include "ingest/stream/rejects.h"
+#include "ingest/upkeep/upkeep.h"
 #include "rows/evolving_writes.h"
 #include "scan/stream_positions.h"
+#include "scan/thinning.h"
 
 namespace bergy::stream {
 namespace {
@@ -30,10 +34,20 @@ std::vector<Update> note_first_stream(const Table& table, Attempt& attempt) {
   return set_properties({{kStreamsSinceProperty, std::to_string(table.metadata->last_updated)}})(table, attempt);
 }
 
+// As refreshed(), but a stream goes on after the history has been rewritten, as by `erase`.
+Table reloaded(const Table& table) {
+  Table fresh = table.catalog->load(table.name);
+  return table_id(*fresh.metadata) == table_id(*table.metadata) ? fresh : table.refreshed();
+}
+
 class Loop final : Delivery {
  public:
   Loop(Source& source, const SourceRequest& request, const LoopOptions& options)
-      : source_(source), request_(request), options_(options), runtime_(*options.catalog.runtime) {
+      : source_(source),
+        request_(request),
+        options_(options),
+        runtime_(*options.catalog.runtime),
+        upkeep_(options, source.name()) {
     progress_.stream = source.name();
     for (const Name& name : source.tables()) {
       targets_[name].is_stale = request.afresh;
@@ -120,7 +134,7 @@ class Loop final : Delivery {
     try {
       caught_up = deliver();
     } catch (const Error& error) {
-      if (error.kind != Conflict || ++conflicts_ == kMostConflicts) throw;
+      if (!is_lost_race(error) || ++conflicts_ == kMostConflicts) throw;
       pause_until(now() + static_cast<Millis>(runtime_.random->next() % (uint64_t{20} * conflicts_)));
       return false;
     }
@@ -128,9 +142,20 @@ class Loop final : Delivery {
     conflicts_ = 0;
     if (std::exchange(away_since_, std::nullopt)) runtime_.note("going on");
     if (caught_up) progress_.last_caught_up = now();
+    look_after_tables(caught_up);
     report();
     if (caught_up && !request_.once) pause_until(due_);
     return caught_up && request_.once;
+  }
+
+  void look_after_tables(bool caught_up) {
+    if (auto rejects = std::exchange(rejects_table_, std::nullopt)) upkeep_.run(std::array{&*rejects}, !caught_up);
+    if (std::exchange(commits_looked_after_, progress_.commits) == progress_.commits) return;
+    std::vector<Table*> tables;
+    for (auto& [name, target] : targets_) {
+      if (target.table) tables.push_back(&*target.table);
+    }
+    upkeep_.run(tables, !caught_up);
   }
 
   // True if a position is not where this process left it.
@@ -139,8 +164,9 @@ class Loop final : Delivery {
     bool has_moved = false;
     for (auto& [name, target] : targets_) {
       // One that was there and has been dropped is not made again: that would be in the way of an UNDROP.
-      if (target.table && !catalog.is_current(*target.table)) target.table = target.table->refreshed();
+      if (target.table && !catalog.is_current(*target.table)) target.table = reloaded(*target.table);
       if (!target.table && catalog.type_of(name)) target.table = catalog.load(name);
+      if (target.table) target.index.drop_if_rewritten(*target.table);
       if (!target.table || target.is_stale) continue;
       const std::string found =
           position_in(positions(*target.table, head_of(*target.table, options_.target)), progress_.stream);
@@ -159,6 +185,15 @@ class Loop final : Delivery {
                 kAfreshHint);
   }
 
+  // An erasure during the round deletes files that the round may still need.
+  bool is_lost_race(const Error& error) const {
+    const auto is_rewritten = [](const auto& target) {
+      const std::optional<Table>& table = target.second.table;
+      return table && reloaded(*table).metadata->uuid != table->metadata->uuid;
+    };
+    return error.kind == Conflict || (error.kind == Corrupt && std::ranges::any_of(targets_, is_rewritten));
+  }
+
   void seek() {
     Positions from;
     for (const auto& [name, target] : targets_) from[name] = Json::parse(target.position);
@@ -171,8 +206,10 @@ class Loop final : Delivery {
     rejects_.clear();
     rejected_bytes_ = rejected_ = 0;
     position = {};
+    own_positions.clear();
     const bool caught_up = source_.read(*this);
     flush_rejects();
+    move_feeds_to_newest();
     if (!feeds_.empty()) options_.as_operation("", [&] { commit_feeds(); });
     progress_.rejected += rejected_;
     source_.acknowledge();
@@ -180,10 +217,19 @@ class Loop final : Delivery {
     return caught_up;
   }
 
+  void move_feeds_to_newest() {
+    for (auto& [name, feed] : feeds_) {
+      Table& table = *targets_.at(name).table;
+      if (!feed.has_changes() || options_.catalog.catalog->is_current(table)) continue;
+      if (Table newer = reloaded(table); feed.move_to(newer)) table = std::move(newer);
+    }
+  }
+
   void flush_rejects() {
     if (rejects_.empty()) return;
-    options_.as_operation("reject",
-                          [&] { store_rejects(options_, progress_.stream, targets_.begin()->first, rejects_); });
+    options_.as_operation("reject", [&] {
+      rejects_table_ = store_rejects(options_, progress_.stream, targets_.begin()->first, rejects_);
+    });
     runtime_.warn(fmt::format("put {} into {}; the first is {}: {}", counted(std::ssize(rejects_), "record"),
                               to_string(*options_.rejects), rejects_[0].position, rejects_[0].cause));
     rejected_ += std::ssize(rejects_);
@@ -192,25 +238,32 @@ class Loop final : Delivery {
   }
 
   // The check that makes a stream exactly once: the commit lands only on the position that it was read from.
-  TableFeed::Summary moving_on(const Filled& target, const std::string& next) const {
-    return [this, &target, next](const Table& table, const Snapshot* head) {
+  TableFeed::Summary moving_on(const Filled& target, const std::string& next, Millis moment) const {
+    return [this, &target, next, moment](const Table& table, const Snapshot* head) {
       StreamPositions all = target.is_stale ? StreamPositions() : positions(table, head);
       if (position_in(all, progress_.stream) != target.position)
         fail(Conflict, "another process has moved the position of {}", to_string(table.name));
       all[progress_.stream] = next;
-      return Properties{{kStreamKey, progress_.stream}, {kPositionsKey, encode_positions(all)}};
+      Properties summary = {{kStreamKey, progress_.stream}, {kPositionsKey, encode_positions(all)}};
+      if (targets_.size() > 1) summary[kMomentKey] = std::to_string(moment);
+      return summary;
     };
   }
 
+  std::string next_position(const Name& name) const {
+    const Json& next = own_positions.contains(name) ? own_positions.at(name) : position;
+    if (next.is_null()) throw std::logic_error("a source has given rows without a position");
+    return Json::parse(next.dump()).dump();
+  }
+
   void commit_feeds() {
-    if (position.is_null()) throw std::logic_error("a source has given rows without a position");
-    const std::string next = Json::parse(position.dump()).dump();
+    const Millis moment = now();
     std::deque<std::vector<Step>> steps;
     std::vector<TableSteps> parts;
     std::map<Name, Progress::OfTable> done;
     for (auto& [name, feed] : feeds_) {
       const Filled& target = targets_.at(name);
-      PreparedWrite prepared = feed.prepare(moving_on(target, next));
+      PreparedWrite prepared = feed.prepare(moving_on(target, next_position(name), moment));
       Progress::OfTable& result = done[name] = {prepared.written};
       const Step add = [&result, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
         std::vector<Update> updates = step(state, attempt);
@@ -227,7 +280,7 @@ class Loop final : Delivery {
     } else {
       commit(options_.catalog, parts, {});
     }
-    for (const auto& [name, result] : done) record_commit(name, result, next);
+    for (const auto& [name, result] : done) record_commit(name, result, next_position(name));
     ++progress_.commits;
     progress_.last_commit = now();
   }
@@ -282,6 +335,9 @@ class Loop final : Delivery {
   const SourceRequest& request_;
   const LoopOptions& options_;
   Runtime& runtime_;
+  Upkeep upkeep_;
+  std::optional<Table> rejects_table_;  // if it has been written since the last upkeep
+  int64_t commits_looked_after_ = 0;
   std::map<Name, Filled> targets_;
   Progress progress_;
   bool needs_seek_ = true, has_sought_ = false;

@@ -32,9 +32,11 @@ struct SourceRequest {
 
   // For PostgreSQL.
   std::vector<std::string> tables{};
+  bool release = false;  // only remove what the source keeps for this stream
 
   // For Kafka.
   std::optional<std::string> envelope{};
+  std::optional<std::string> kafka_config{};  // a file
 };
 
 inline constexpr const char* kAfreshHint =
