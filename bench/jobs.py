@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import checks, readers, tpch
+from bench import checks, readers
 from bench.fixtures import Fixture
 from bench.jvm import jvm
 from bench.processes import Command, installed
@@ -42,6 +42,12 @@ class Job:
             return int(self.fixture.answers["below"])
         return WINDOW_COMMITS if self.fixture.recipe.kind == "window" else self.fixture.size
 
+    def prepare(self) -> None:
+        """Builds what the engine needs besides the fixture."""
+
+    def restore(self) -> None:
+        self.fixture.restore()
+
     def relation(self, table: str) -> str:
         if self.engine == "duckdb":
             return f"iceberg_scan('{metadata_location(self.fixture.warehouse, table)}')"
@@ -73,7 +79,7 @@ class Job:
                 return [call("rewrite_data_files", ", strategy => 'binpack'")]
             case "sort":
                 return [call("rewrite_data_files", f", strategy => 'sort', sort_order => '{SORT_KEY}'")]
-        return [self.fixture.answers[operation]["sql"].format_map({name: self.relation(name) for name in tpch.TABLES})]
+        raise ValueError(f"{operation} is not one script")
 
     def script(self) -> Path:
         self.file(".sql").write_text("".join(f"{statement};\n" for statement in self.statements()))
@@ -128,8 +134,6 @@ class Job:
             return checks.plan(rows, wanted, sizes=self.engine != "duckdb"), None
         if operation == "scan":
             return checks.aggregate(rows, right), None
-        if self.workload.read_only:
-            return checks.query(rows, right[operation]["rows"]), None
         if operation == "orphans":
             return checks.orphans(fixture.store.files(), right, fixture.young_strays, fixture.size // 10), None
         try:

@@ -1,6 +1,7 @@
 #include "sql/duckdb/engine.h"
 
 #include <arrow/builder.h>
+#include <unicode/uloc.h>
 
 #include <condition_variable>
 #include <duckdb/execution/executor.hpp>
@@ -16,7 +17,10 @@
 #include "base/errors.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
+#include "files/cache/cached_input.h"
+#include "format/clones.h"
 #include "format/types.h"
+#include "sql/duckdb/cache.h"
 #include "sql/duckdb/duck.h"
 #include "sql/duckdb/stores.h"
 #include "sql/plan/relation.h"
@@ -24,7 +28,15 @@
 namespace bergy {
 namespace {
 
+// The first use of ICU's locales and of Arrow's allocator takes milliseconds, which another core can spend meanwhile.
+void warm_up() {
+  UErrorCode ignored = U_ZERO_ERROR;
+  uloc_minimizeSubtags(uloc_getDefault(), nullptr, 0, &ignored);
+  std::ignore = arrow::AllocateBuffer(1);
+}
+
 duckdb::DuckDB open_database(const Runtime& runtime, Bridge& bridge, Stores*& stores) {
+  const std::jthread helper = runtime.threads > 1 ? std::jthread(warm_up) : std::jthread();
   duckdb::DBConfig config;
   config.SetOptionByName("autoinstall_known_extensions", false);
   config.SetOptionByName("autoload_known_extensions", false);
@@ -119,12 +131,14 @@ struct Engine::State {
       : runtime(std::move(given)), database(open_database(*runtime, bridge, stores)), connection(database) {
     bridge.context = connection.context.get();
     duckdb::ExtensionLoader loader(*database.instance, "bergy");
+    share_memory(duckdb::DBConfig::GetConfig(*database.instance), cache);
     register_times(loader, bridge);
     register_variants(loader, bridge);
     register_assignment(loader, bridge);
     register_guards(loader, bridge);
     register_dialects(loader);
     register_scan(loader, bridge);
+    register_rereads(loader, *cache);
     register_parameters(loader, bridge);
     register_pacing(loader, *runtime);
     run("CREATE MACRO parse_json(text) AS CAST(CAST(text AS JSON) AS ICEBERG_VARIANT)");
@@ -180,11 +194,20 @@ struct Engine::State {
     bridge.failure = nullptr;
     bridge.storing = storing;
     stores->discard_written();
-    if (connection.HasActiveTransaction() &&
-        duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction()))
-      connection.Query("ROLLBACK");
-    if (!connection.HasActiveTransaction()) run("BEGIN");
+    if (connection.HasActiveTransaction() && is_spoiled()) connection.Query("ROLLBACK");
+    if (connection.HasActiveTransaction()) return;
+    calling({}, [&] { connection.context->transaction.SetAutoCommit(false); });
   }
+
+  // As statements, BEGIN and COMMIT would take half as long as a small INSERT does.
+  void commit() {
+    connection.context->CancelTransaction();  // only stops a query that was not read to its end
+    if (!connection.HasActiveTransaction()) return;
+    if (is_spoiled()) return void(connection.Query("ROLLBACK"));
+    connection.context->transaction.Commit();  // it holds at most a macro, and has no rival
+  }
+
+  bool is_spoiled() const { return duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction()); }
 
   // Of the relations that the query scans.
   std::map<std::string, std::string> check_names(const Sql& sql) const {
@@ -263,6 +286,7 @@ struct Engine::State {
   std::shared_ptr<Runtime> runtime;
   std::atomic<bool> parked = false;  // detached, and not being read: an interrupt is meant for other work
   Bridge bridge;
+  std::shared_ptr<ColumnCache> cache = std::make_shared<ColumnCache>(runtime->memory_limit);
   std::map<std::string, std::shared_ptr<Relation>> with_case_twins;  // by what stands for them in a query
   // The statements that changed a setting or made a macro, with their parameters.
   std::vector<std::pair<std::string, std::map<std::string, duckdb::Value>>> definitions;
@@ -284,6 +308,8 @@ std::string Engine::add(std::shared_ptr<Relation> relation) {
   std::string scan = fmt::format("{}({})", kScanName, bridge.relations.size());
   if (distinct_names(relation->columns) != names_of(relation->columns)) state_->with_case_twins[scan] = relation;
   bridge.statement.has_given_rows |= relation->is_given;
+  if (auto* read = dynamic_cast<TableRelation*>(relation.get()))
+    read->table.storage = caching_storage(read->table.storage, state_->cache, table_id(*read->table.metadata));
   bridge.relations.push_back(std::move(relation));
   return scan;
 }
@@ -300,13 +326,13 @@ std::string Engine::bind(const std::string& name, const Type& type, const Value&
 }
 
 void Engine::end_statement() {
-  // Ending the transaction also stops a query that was not read to its end.
-  if (state_->connection.HasActiveTransaction()) state_->connection.Query("COMMIT");
+  state_->commit();
   state_->bridge.relations.clear();
   state_->bridge.parameters.clear();
   state_->bridge.statement = {};
   state_->bridge.was_given_extremes = false;
   state_->with_case_twins.clear();
+  state_->cache->end_statement();
 }
 
 Engine::Rows Engine::query(const Sql& sql, const Shape& shape) {
@@ -356,6 +382,7 @@ std::unique_ptr<Engine> Engine::detach_query() {
     fresh.bridge.parameters = parameters;
     fresh.connection.Query(text);  // what fails here named a table, and so was of no use beyond its statement
   }
+  fresh.cache->inherit(*state_->cache);
   fresh.definitions = state_->definitions;
   fresh.connection.context->config.user_variables = state_->connection.context->config.user_variables;
   if (!state_->bridge.zone.name().empty()) other->set_time_zone(state_->bridge.zone);
