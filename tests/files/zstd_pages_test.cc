@@ -20,7 +20,7 @@ std::string hashes(std::mt19937_64& random) {
 // And worse on these.
 std::string words(std::mt19937_64& random) {
   std::string page;
-  while (page.size() < 100'000) page += fmt::format("{:x} ", std::mt19937_64(random() % 2000)() >> 44);
+  while (page.size() < 100'000) page += fmt::format("{:x} ", random() % 2000 * 0x9e3779b97f4a7c15 >> 44);
   return page;
 }
 
