@@ -30,6 +30,7 @@ bergy_files(libbergy_rows rows_entry ${rows_files})
 bergy_folders(libbergy_rows columns
   columnar files files/avro files/orc files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
   ingest/keyed)
+bergy_folders(libbergy_rows columns history/match)
 bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb)
 bergy_folders(libbergy_rows OFF sql/duckdb/exact)
@@ -43,7 +44,7 @@ foreach(objects sql_duckdb_objects sql_duckdb_exact_objects sql_duckdb_dialect_o
   target_compile_definitions(${objects} PRIVATE NDEBUG)  # DuckDB's headers must be compiled as its library was
 endforeach()
 # Their loops over rows are worth vectorising.
-foreach(objects columnar_objects files_parquet_objects rows_objects sql_duckdb_objects)
+foreach(objects columnar_objects history_match_objects files_parquet_objects rows_objects sql_duckdb_objects)
   target_compile_options(${objects} PRIVATE $<$<CONFIG:Release>:-fvect-cost-model=dynamic -funswitch-loops>)
 endforeach()
 

@@ -52,6 +52,7 @@ bergy_test(remote scripted_remote net catalog/remote fuzz/remote_test.cc)
 set_target_properties(remote_tests PROPERTIES INSTALL_RPATH ${scripted} BUILD_WITH_INSTALL_RPATH ON)
 
 bergy_test(rows "libbergy_rows;${arrow_libraries}" columnar files cluster fuzz/load_test.cc)
+bergy_test(history "libbergy_rows;${arrow_libraries}" history support/generators.cc)
 bergy_test(maintenance "libbergy_rows;${arrow_libraries}" simulation/maintenance)
 # These link only what a user's program does.
 bergy_test(session "" api session simulation/history simulation/session simulation/transfers)

@@ -12,7 +12,7 @@
 #include "columnar/arrow.h"
 #include "format/types.h"
 #include "history/past_fields.h"
-#include "rows/table_reader.h"
+#include "history/placed_rows.h"
 #include "scan/manifests.h"
 #include "scan/overlap.h"
 
@@ -190,7 +190,7 @@ class Series {
     if (removals.empty()) return;
     std::ranges::sort(removals);
     const int width = static_cast<int>(fields.size());
-    fields.push_back(required_field(reserved::kPos, "_pos", Kind::Long));
+    fields = with_position(std::move(fields));
     const BatchReader next = reader.read(tasks_[place], {past_fields(*table_.metadata, std::move(fields))});
     for (auto at = removals.begin(); at != removals.end();) {
       const Batch batch = next();

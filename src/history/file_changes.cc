@@ -105,11 +105,8 @@ class FileComparer {
     return fmt::format("{} {}", e.sequence_number, e.file.identity());
   }
   static std::string data_key(const ManifestEntry& e) {
-    return fmt::format("{} {}", e.sequence_number, key_of(e.file));
+    return fmt::format("{} {}", e.sequence_number, file_key(e.file));
   }
-
-  // The partition counts, since columns that a file lacks are read from it.
-  static std::string key_of(const ContentFile& file) { return partition_key(file.spec_id, file.partition) + file.path; }
 
   std::vector<ManifestFile> manifests_of(const Snapshot* snapshot) const {
     auto manifests = snapshot ? read_manifest_list(table_, *snapshot) : std::vector<ManifestFile>();
@@ -175,7 +172,7 @@ class FileComparer {
   }
 
   FileChanges pair_up(Sides<FileTask> tasks) const {
-    Sides<FileTask> both = take_common(tasks, [](const FileTask& task) { return key_of(task.file); });
+    Sides<FileTask> both = take_common(tasks, [](const FileTask& task) { return file_key(task.file); });
     FileChanges changes{from_ ? from_->id : 0, to_ ? to_->id : 0};
     for (size_t i = 0; i < both.before.size(); ++i) {
       if (has_all_deletes_of(both.before[i], both.after[i]) && has_all_deletes_of(both.after[i], both.before[i]))
@@ -196,6 +193,8 @@ class FileComparer {
 };
 
 }  // namespace
+
+std::string file_key(const ContentFile& file) { return partition_key(file.spec_id, file.partition) + file.path; }
 
 bool has_all_deletes_of(const FileTask& task, const FileTask& other) {
   std::set<std::string> own;

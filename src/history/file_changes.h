@@ -16,6 +16,9 @@ struct FileChanges {
   bool only_adds() const { return before.empty(); }
 };
 
+// What tells a data file from others. The partition counts, since columns that a file lacks are read from it.
+std::string file_key(const ContentFile& file);
+
 // Whether a file has all the deletes on one side that it has on the other, so that none of its rows is live only there.
 bool has_all_deletes_of(const FileTask& task, const FileTask& other);
 

@@ -45,7 +45,7 @@ class Merger {
         key_ids_(identifier_ids(table.metadata->schema(), options.identifier_columns)),
         commits_(unmerged_commits(table, source, head)),
         both_reverted_(have_both_reverted()),
-        tally_(table.runtime, fields_, key_ids_, table.runtime->memory_limit / 4),
+        tally_(table.runtime, fields_, key_ids_, tally_memory(*table.runtime)),
         bounds_(fields_, key_ids_),
         settler_(table, options.on_conflict, fields_) {}
 
@@ -86,15 +86,14 @@ class Merger {
   void compare(const std::function<void(const Batch&, int sign)>& apply) {
     const std::vector<RowSource> theirs = their_rows();
     const bool may_clash = additions_clash() || std::ranges::count(theirs, -1, &RowSource::sign) > 0;
-    read_sources(*table_.runtime, theirs, [&](const Batch& rows, int sign) {
+    read_net(table_, theirs, fields_.size(), [&](const Batch& rows, int sign) {
       tally_.add(rows, sign, Theirs);
       if (may_clash) tally_.add(rows, sign, Ours);
       if (additions_clash() || sign < 0) bounds_.include(rows);
     });
     if (may_clash) {
-      read_sources(*table_.runtime,
-                   changed_rows(table_, files_between(table_, &source_, &head_, bounds_.expr()), fields_),
-                   [&](const Batch& rows, int sign) { tally_.add(rows, sign, Ours); });
+      read_net(table_, changed_rows(table_, files_between(table_, &source_, &head_, bounds_.expr()), fields_),
+               fields_.size(), [&](const Batch& rows, int sign) { tally_.add(rows, sign, Ours); });
     }
     RowSamples clashes;
     bool they_add = false;

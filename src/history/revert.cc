@@ -5,10 +5,13 @@
 
 #include "base/errors.h"
 #include "base/shell.h"
+#include "base/transformed.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
 #include "columnar/conform.h"
 #include "format/types.h"
+#include "history/match/row_matcher.h"
+#include "history/placed_rows.h"
 #include "history/row_changes.h"
 #include "history/undo_calls.h"
 #include "scan/history.h"
@@ -118,6 +121,18 @@ class Aftermath {
   std::optional<SnapshotId> reverted_once_;  // set if it is one revert of a plain commit
 };
 
+// The source's last column is the position. Rows to restore lose it, and rows to remove get the source's number too.
+void place_rows(RowSource& source, int64_t number) {
+  source.open = [open = std::move(source.open), is_restored = source.sign < 0, number]() -> BatchReader {
+    return [next = open(), is_restored, number] {
+      const Batch batch = next();
+      if (!batch) return Batch();
+      if (is_restored) return slice_columns(batch, 0, batch->num_columns() - 1);
+      return append_column(batch, int64_array(std::vector(batch->num_rows(), number)));
+    };
+  };
+}
+
 class Reverter {
  public:
   // `subject` names the spans in messages.
@@ -134,19 +149,19 @@ class Reverter {
         key_fields_(only_fields(fields_, key_ids_)),
         reverts_(Aftermath(*table.metadata, subject_, spans, head).reverts()),
         files_(files),
-        restored_keys_(table.runtime, key_fields_, {}, table.runtime->memory_limit / 8),
+        restored_keys_(table.runtime, key_fields_, {}, tally_memory(*table.runtime) / 2),
         key_bounds_(key_fields_, key_ids_),
         restored_bounds_(fields_, {}),
         settler_(table, options.on_conflict, fields_) {}
 
   PreparedPatch prepare(const Properties& summary) {
-    const std::vector<RowSource> sources = gather();
-    undo(sources);
+    if (options_.where || settles() || !undo_directly()) undo_by_tally();
     refuse_missing_rows();
     report_reloaded_rows();
     if (!settles()) refuse_reused_keys();
     settler_.report(spans_.back().from, head_, key_ids_);
     Change change = patch_->finish();
+    files_.adopt(own_files_->release());
     if (change.empty()) return {};
     refuse_half_updates();
     change.summary = summary;
@@ -166,8 +181,8 @@ class Reverter {
 
   bool settles() const { return options_.on_conflict != OnConflict::Fail && !key_ids_.empty(); }
 
-  // Files that an append added, and that are still whole, go without being read.
-  std::vector<RowSource> gather() {
+  // Starts the patch anew. Files that an append added, and that are still whole, go without being read.
+  std::vector<RowSource> gather(const std::vector<Field>& fields) {
     std::vector<FileChanges> steps;
     std::unordered_set<std::string> likely;
     for (const BranchSpan& span : spans_) steps.push_back(files_between(table_, span.from, span.to));
@@ -175,13 +190,14 @@ class Reverter {
     for (const FileChanges& step : steps) {
       for (const FileTask& task : step.after) likely.insert(task.file.path);
     }
-    patch_.emplace(table_, head_, files_, std::move(likely));
+    patch_.reset();
+    patch_.emplace(table_, head_, own_files_.emplace(table_.storage), std::move(likely));
     if (steps.size() == 1 && steps[0].only_adds() && !options_.where && !settles())
       std::erase_if(steps[0].after,
                     [&](const FileTask& task) { return task.deletes.empty() && patch_->drop(task.file); });
     std::vector<RowSource> sources;
     for (FileChanges& step : steps)
-      std::ranges::move(changed_rows(table_, std::move(step), fields_), std::back_inserter(sources));
+      std::ranges::move(changed_parts(table_, std::move(step), fields), std::back_inserter(sources));
     return sources;
   }
 
@@ -200,7 +216,7 @@ class Reverter {
     const Expr filter = restored_bounds_.expr();
     std::vector<RowSource> sources;
     const auto add = [&](FileChanges files, int sign) {
-      for (RowSource& source : changed_rows(table_, std::move(files), fields_, filter)) {
+      for (RowSource& source : changed_parts(table_, std::move(files), fields_, filter)) {
         source.sign *= sign;
         sources.push_back(std::move(source));
       }
@@ -220,25 +236,52 @@ class Reverter {
     return sources;
   }
 
-  void undo(std::span<const RowSource> sources) {
+  // Undoes each change as it is found, so that restored rows keep their order, and the others go by their position.
+  // False if some of the restored rows may be back already, which only a tally can settle.
+  bool undo_directly() {
+    const size_t width = fields_.size();
+    std::vector<RowSource> sources = gather(with_position(fields_));
     const bool compares = may_double(sources);
-    const auto note_bounds = [&](const Batch& rows, int sign) {
-      if (compares && sign < 0) restored_bounds_.include(rows);
-    };
-    if (!may_cancel(sources) && !options_.where && !settles()) {
-      if (compares) read_sources(*table_.runtime, sources, note_bounds);
-      if (!compares || std::ranges::count(later_rows(), 1, &RowSource::sign) == 0) {
-        std::mutex mutex;
-        return read_sources(*table_.runtime, sources, [&](const Batch& rows, int sign) {
-          const std::lock_guard lock(mutex);
-          undo(rows, sign);
-        });
-      }
+    const std::vector<std::string> files = transformed(sources, &RowSource::file);
+    for (size_t i = 0; i < sources.size(); ++i) place_rows(sources[i], static_cast<int64_t>(i));
+    HashParts hashes(table_.runtime, comparing_memory(*table_.runtime), 0);
+    read_net(table_, std::move(sources), width, [&](const Batch& rows, int sign) {
+      sign > 0 ? patch_->remove(rows, files) : patch_->add(rows);
+      note_keys(slice_columns(rows, 0, width), sign);
+      if (!compares || sign > 0) return;
+      restored_bounds_.include(rows);
+      hashes.add(Restored, hashes_of(rows));
+    });
+    return hashes.rows(Restored) == 0 || !may_be_back(std::move(hashes));
+  }
+
+  Batch hashes_of(const Batch& rows) const {
+    return slice_columns(with_hashes(rows, rows->num_columns()), fields_.size(), 1);
+  }
+
+  // Given the hashes of the restored rows.
+  bool may_be_back(HashParts hashes) const {
+    std::vector<RowSource> later = later_rows();
+    if (std::ranges::count(later, 1, &RowSource::sign) == 0) return false;
+    if (spans_.size() > 1) return true;  // it matters between which of them a row came
+    read_net(table_, std::move(later), fields_.size(), [&](const Batch& rows, int sign) {
+      if (sign > 0) hashes.add(Since, hashes_of(rows));
+    });
+    if (hashes.rows(Since) == 0) return false;
+    RowMatcher matcher(std::move(hashes), 1);
+    for (RowMatcher::Outcome some = matcher.next(); some.hashed; some = matcher.next()) {
+      if (std::ranges::count(some.matched, 1) > 0) return true;
     }
-    RowTally tally(table_.runtime, fields_, key_ids_, table_.runtime->memory_limit / 4);
-    read_sources(*table_.runtime, sources, [&](const Batch& rows, int sign) {
+    return false;
+  }
+
+  void undo_by_tally() {
+    std::vector<RowSource> sources = gather(fields_);
+    const bool compares = may_double(sources);
+    RowTally tally(table_.runtime, fields_, key_ids_, tally_memory(*table_.runtime));
+    read_net(table_, std::move(sources), fields_.size(), [&](const Batch& rows, int sign) {
       tally.add(rows, sign, Restored);
-      note_bounds(rows, sign);
+      if (compares && sign < 0) restored_bounds_.include(rows);
       if (!settles()) return;
       tally.add(rows, -sign, Since);
       key_bounds_.include(conform(rows, fields_, key_fields_));
@@ -247,7 +290,7 @@ class Reverter {
     if (settles()) tally_between(tally, spans_.back().from, &head_, Since);
     std::vector<RowSource> later = compares ? later_rows() : std::vector<RowSource>();
     if (std::ranges::count(later, 1, &RowSource::sign) == 0) later.clear();
-    read_sources(*table_.runtime, later, [&](const Batch& rows, int sign) { tally.add(rows, sign, Since); });
+    read_net(table_, later, fields_.size(), [&](const Batch& rows, int sign) { tally.add(rows, sign, Since); });
     for (int i = 0; (settles() || !later.empty()) && spans_.size() > 1 && i < std::ssize(spans_); ++i) {
       const auto span = spans_.rbegin() + i;
       tally_between(tally, span->from, span->to, FirstSpan + 2 * i);
@@ -283,13 +326,16 @@ class Reverter {
     // It will be refused, so nothing need be written. The rows to remove still tell which refusal helps.
     if (reloaded_.count() > 0 && options_.on_conflict == OnConflict::Fail)
       std::erase_if(undone, [](const Tallied::Count& count) { return count.count < 0; });
-    for_each_copy(some.rows, undone, [&](const Batch& rows, int sign) { undo(rows, sign); });
+    for_each_copy(some.rows, undone, [&](const Batch& rows, int sign) {
+      sign > 0 ? patch_->remove(rows) : patch_->add(rows);
+      note_keys(rows, sign);
+    });
   }
 
   void tally_between(RowTally& tally, const Snapshot* from, const Snapshot* to, int side) const {
     const Expr filter = (key_ids_.empty() ? restored_bounds_ : key_bounds_).expr();
-    read_sources(*table_.runtime, changed_rows(table_, files_between(table_, from, to, filter), fields_),
-                 [&](const Batch& rows, int sign) { tally.add(rows, sign, side); });
+    read_net(table_, changed_parts(table_, files_between(table_, from, to, filter), fields_), fields_.size(),
+             [&](const Batch& rows, int sign) { tally.add(rows, sign, side); });
   }
 
   // How many copies of one row others have added. Only those count that came while the spans had left it missing.
@@ -322,8 +368,8 @@ class Reverter {
     std::erase_if(group, [](const Tallied::Count& count) { return count.count == 0; });
   }
 
-  void undo(const Batch& rows, int sign) {
-    sign > 0 ? patch_->remove(rows) : patch_->add(rows);
+  // Of rows that are being undone.
+  void note_keys(const Batch& rows, int sign) {
     if (key_ids_.empty() || (sign > 0 && spans_.size() == 1)) return;
     const Batch keys = conform(rows, fields_, key_fields_);
     if (sign > 0) return restored_keys_.add(keys, -1, Since);
@@ -371,9 +417,14 @@ class Reverter {
   // row that stays has it.
   void refuse_reused_keys() {
     if (key_ids_.empty() || patch_->added() == 0) return;
-    const auto later = changed_rows(table_, files_between(table_, since_, &head_, key_bounds_.expr()), key_fields_);
+    const auto later = changed_parts(table_, files_between(table_, since_, &head_, key_bounds_.expr()), key_fields_);
     if (later.empty()) return;
-    read_sources(*table_.runtime, later, [&](const Batch& keys, int sign) { restored_keys_.add(keys, sign, Since); });
+    bool has_new_keys = spans_.size() > 1;
+    read_net(table_, later, key_fields_.size(), [&](const Batch& keys, int sign) {
+      restored_keys_.add(keys, sign, Since);
+      has_new_keys = has_new_keys || sign > 0;
+    });
+    if (!has_new_keys) return;
     RowSamples reused;
     for (Tallied some = restored_keys_.next(); some.rows; some = restored_keys_.next()) {
       for (size_t i = 0; i < some.ends.size(); ++i) {
@@ -410,6 +461,7 @@ class Reverter {
   std::vector<Field> key_fields_;
   std::vector<const Snapshot*> reverts_;
   NewFiles& files_;
+  std::optional<NewFiles> own_files_;  // of the patch, until it is certain to be the one
   std::optional<RowPatch> patch_;
   RowTally restored_keys_;
   RowBounds key_bounds_, restored_bounds_;

@@ -8,66 +8,20 @@
 #include "base/parallel.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
-#include "format/partition.h"
 #include "format/types.h"
-#include "history/past_fields.h"
-#include "rows/table_reader.h"
+#include "history/match/indexed_rows.h"
+#include "history/match/update_pairs.h"
 #include "scan/history.h"
 
 namespace bergy {
 namespace {
-
-const Field kPosition = required_field(reserved::kPos, "_pos", Kind::Long);
-
-const int64_t* positions_in(const Batch& batch) {
-  return batch->column_data(batch->num_columns() - 1)->GetValues<int64_t>(1);
-}
-
-// The files of one snapshot that differ.
-struct Side {
-  Side(const Table& table, SnapshotId id, std::vector<FileTask> files)
-      : tasks(std::move(files)), reader(table, id, tasks) {}
-
-  // The rows of a file that deletes of any kind have taken.
-  Positions dead_rows(size_t file) {
-    Positions dead = reader.deleted_positions(tasks[file]);
-    const auto by_key = [](const DeleteFile& entry) { return entry->file.content == Content::EqualityDeletes; };
-    if (std::ranges::none_of(tasks[file].deletes, by_key)) return dead;
-    const BatchReader next = reader.read(tasks[file], {.fields = {kPosition}, .deleted_by_key = true});
-    while (const Batch batch = next()) {
-      for (const int64_t position : std::span(positions_in(batch), batch->num_rows())) dead.add(position);
-    }
-    return dead;
-  }
-
-  std::vector<FileTask> tasks;
-  TableReader reader;
-};
-
-// The rows of a shared file that are live on one side, and dead on the other.
-BatchReader live_only_in(const std::shared_ptr<Side>& side, Side& other, size_t file, TaskRead read) {
-  Positions wanted = other.dead_rows(file);
-  wanted -= side->reader.deleted_positions(side->tasks[file]);
-  if (wanted.empty()) return [] { return Batch(); };
-  read.fields.push_back(kPosition);
-  return [side, wanted = std::move(wanted), next = side->reader.read(side->tasks[file], std::move(read))]() -> Batch {
-    while (const Batch batch = next()) {
-      std::vector<uint8_t> keep(batch->num_rows());
-      std::transform(positions_in(batch), positions_in(batch) + keep.size(), keep.begin(),
-                     [&](int64_t position) { return wanted.contains(position); });
-      if (Batch kept = filter_rows(slice_columns(batch, 0, batch->num_columns() - 1), keep); kept->num_rows() > 0)
-        return kept;
-    }
-    return nullptr;
-  };
-}
 
 // Turns the counts of a tally into a row for each change.
 class Netter {
  public:
   Netter(const Table& table, Netting netting)
       : netting_(std::move(netting)),
-        tally_(table.runtime, netting_.fields, netting_.key_ids, table.runtime->memory_limit / 4 / netting_.sharers) {}
+        tally_(table.runtime, netting_.fields, netting_.key_ids, tally_memory(*table.runtime, netting_.sharers)) {}
 
   RowTally& tally() { return tally_; }
 
@@ -147,44 +101,59 @@ class Netter {
   std::deque<Item> queue_;
 };
 
-ChangeReader one_after_another(std::vector<RowSource> sources) {
-  return [sources = std::move(sources), place = size_t{0}, next = ChangeReader()]() mutable {
-    RowChanges changes = next ? next() : RowChanges();
-    while (!changes.rows && place < sources.size()) changes = (next = raw_changes(sources[place++]))();
+RowChanges as_changes(const SignedRows& some) {
+  const size_t size = some.rows ? some.rows->num_rows() : 0;
+  return {some.rows, std::vector(size, some.sign > 0 ? ChangeType::Insert : ChangeType::Delete), std::vector(size, 0)};
+}
+
+// What `pairs` cannot decide, it hands to the netter.
+ChangeReader paired_changes(const std::shared_ptr<UpdatePairs>& pairs, const std::shared_ptr<Netter>& netter) {
+  return [pairs, netter] {
+    const auto [rows, updates, removed] = pairs->next();
+    if (!rows) return netter->next();
+    RowChanges changes = as_changes({rows, 1});
+    for (int64_t i = 0; i < 2 * updates; ++i)
+      changes.types[i] = i % 2 == 0 ? ChangeType::UpdateBefore : ChangeType::UpdateAfter;
+    std::fill_n(changes.types.begin() + 2 * updates, removed, ChangeType::Delete);
     return changes;
   };
 }
 
-}  // namespace
+// A few changes are sorted, since people will read them. Many are given as they come.
+ChangeReader changes_of_step(const Table& table, const Netting& netting, std::vector<RowSource> sources) {
+  constexpr int64_t kFewRows = 10'000;
+  const int64_t budget = comparing_memory(*table.runtime, netting.sharers), most_rows = rows_claimed(sources);
+  const bool compares = may_cancel(sources);
+  NetReader net = net_rows(table.runtime, std::move(sources), static_cast<int>(netting.fields.size()), netting.sharers);
+  if (!compares) return [net = std::move(net)] { return as_changes(net()); };
 
-std::vector<RowSource> changed_rows(const Table& table, FileChanges files, const std::vector<Field>& fields,
-                                    const Expr& filter) {
-  const auto before = std::make_shared<Side>(table, files.from, std::move(files.before));
-  const auto after = std::make_shared<Side>(table, files.to, std::move(files.after));
-  const auto read = std::make_shared<const TaskRead>(past_fields(*table.metadata, fields), filter);
-  std::multimap<std::string, RowSource> by_partition;
-  for (const auto& [sign, side, other] : {std::tuple(-1, before, after), std::tuple(1, after, before)}) {
-    for (size_t i = 0; i < side->tasks.size(); ++i) {
-      const bool shared = i < files.shared;
-      if (shared && has_all_deletes_of(side->tasks[i], other->tasks[i])) continue;
-      const auto open = [=]() -> BatchReader {
-        if (shared) return live_only_in(side, *other, i, *read);
-        return [side, next = side->reader.read(side->tasks[i], *read)] { return next(); };
-      };
-      const ContentFile& file = side->tasks[i].file;
-      const std::string partition = partition_key(file.spec_id, file.partition);
-      const bool is_whole = !shared && side->tasks[i].deletes.empty();
-      // A file that is added again, as by a cherry-pick, gives its rows new ids.
-      const std::string whole =
-          is_whole ? fmt::format("{}{} {}", partition, file.path, file.first_row_id.value_or(-1)) : "";
-      by_partition.emplace(partition, RowSource{sign, open, whole, file.record_count});
-    }
+  std::deque<SignedRows> first;
+  int64_t rows = 0, bytes = 0;
+  const auto are_few = [&] { return rows <= kFewRows && bytes <= budget / 8; };
+  for (SignedRows some; are_few() && (some = net()).rows; first.push_back(some)) {
+    rows += some.rows->num_rows();
+    bytes += bytes_of(some.rows);
   }
-  std::vector<RowSource> sources;
-  sources.reserve(by_partition.size());
-  for (auto& [partition, source] : by_partition) sources.push_back(std::move(source));
-  return sources;
+  const auto netter = std::make_shared<Netter>(table, netting);
+  const auto tally = [netter](const SignedRows& some) { netter->tally().add(some.rows, some.sign); };
+  if (are_few()) {
+    std::ranges::for_each(first, tally);
+    return [netter] { return netter->next(); };
+  }
+  auto next = [first = std::move(first), net = std::move(net)]() mutable {
+    if (first.empty()) return net();
+    SignedRows some = std::move(first.front());
+    first.pop_front();
+    return some;
+  };
+  if (netting.key_ids.empty()) return [next = std::move(next)]() mutable { return as_changes(next()); };
+  const auto pairs =
+      std::make_shared<UpdatePairs>(table.runtime, netting.fields, netting.key_ids, budget, most_rows, tally);
+  for (SignedRows some = next(); some.rows; some = next()) pairs->add(some);
+  return paired_changes(pairs, netter);
 }
+
+}  // namespace
 
 void read_sources(const Runtime& runtime, std::span<const RowSource> sources,
                   const std::function<void(const Batch&, int)>& visit) {
@@ -193,8 +162,10 @@ void read_sources(const Runtime& runtime, std::span<const RowSource> sources,
   });
 }
 
-bool may_cancel(std::span<const RowSource> sources) {
-  return std::ranges::any_of(sources, [&](const RowSource& source) { return source.sign != sources[0].sign; });
+void read_net(const Table& table, std::vector<RowSource> sources, size_t width,
+              const std::function<void(const Batch&, int)>& visit) {
+  const NetReader next = net_rows(table.runtime, std::move(sources), static_cast<int>(width));
+  for (SignedRows some = next(); some.rows; some = next()) visit(some.rows, some.sign);
 }
 
 std::string_view to_string(ChangeType type) {
@@ -203,21 +174,17 @@ std::string_view to_string(ChangeType type) {
 }
 
 ChangeReader raw_changes(const RowSource& source) {
-  return [type = source.sign > 0 ? ChangeType::Insert : ChangeType::Delete, next = source.open()] {
-    const Batch batch = next();
-    const size_t size = batch ? batch->num_rows() : 0;
-    return RowChanges{batch, std::vector(size, type), std::vector(size, 0)};
-  };
+  return [sign = source.sign, next = source.open()] { return as_changes({next(), sign}); };
 }
 
 ChangeReader net_changes(const Table& table, Netting netting, int steps,
                          std::function<std::vector<RowSource>(int)> step) {
   const auto start = [table, netting = std::move(netting), steps, step = std::move(step)]() -> ChangeReader {
+    if (steps == 1) return changes_of_step(table, netting, step(0));
     const auto netter = std::make_shared<Netter>(table, netting);
     for (int i = 0; i < steps; ++i) {
-      std::vector<RowSource> sources = step(i);
-      if (steps == 1 && !may_cancel(sources)) return one_after_another(std::move(sources));
-      read_sources(*table.runtime, sources, [&](const Batch& rows, int sign) { netter->tally().add(rows, sign, i); });
+      read_net(table, step(i), netting.fields.size(),
+               [&](const Batch& rows, int sign) { netter->tally().add(rows, sign, i); });
     }
     return [netter] { return netter->next(); };
   };
@@ -228,7 +195,7 @@ ChangeReader diff_rows(const Table& table, const Snapshot* from, const Snapshot*
                        const Expr& filter) {
   // A filter could part an update's two rows.
   const auto sources = [=, fields = netting.fields, filter = netting.key_ids.empty() ? filter : Expr()](int) {
-    return changed_rows(table, files_between(table, from, to, filter), fields);
+    return changed_parts(table, files_between(table, from, to, filter), fields);
   };
   return net_changes(table, std::move(netting), 1, sources);
 }

@@ -9,27 +9,26 @@
 
 #include "columnar/row_tally.h"
 #include "history/file_changes.h"
+#include "history/match/net_rows.h"
 
 namespace bergy {
 
-// Rows that one file gained or lost. That includes unchanged rows which a rewrite moved to another file.
-struct RowSource {
-  int sign;  // 1 for added rows, and -1 for removed rows
-  std::function<BatchReader()> open;
-  std::string whole_file{};  // if no delete applies to the file, what tells it from others; else empty
-  int64_t file_rows = 0;
-};
 // The sources of one partition are adjacent. Each owns what it needs, and so may outlive the arguments. Rows that fail
 // `filter` may be left out.
 std::vector<RowSource> changed_rows(const Table& table, FileChanges files, const std::vector<Field>& fields,
                                     const Expr& filter = {});
+// The same with a source for each part of a large file, so that the parts can be read at once, or passed over.
+std::vector<RowSource> changed_parts(const Table& table, FileChanges files, const std::vector<Field>& fields,
+                                     const Expr& filter = {});
 
 // Reads the sources, several at once. `visit` is given each batch with its sign.
 void read_sources(const Runtime& runtime, std::span<const RowSource> sources,
                   const std::function<void(const Batch&, int sign)>& visit);
 
-// Whether there are both added and removed rows, so that some may cancel out.
-bool may_cancel(std::span<const RowSource> sources);
+// The same for the rows that are left when those that are equal in their first `width` columns have cancelled. The
+// calls come one at a time.
+void read_net(const Table& table, std::vector<RowSource> sources, size_t width,
+              const std::function<void(const Batch&, int sign)>& visit);
 
 enum class ChangeType { Insert, Delete, UpdateBefore, UpdateAfter };
 // "UPDATE_BEFORE", as Spark spells it.

@@ -1,11 +1,8 @@
 #include "history/row_patch.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "base/errors.h"
-#include "base/parallel.h"
-#include "base/shell.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
 #include "columnar/conform.h"
@@ -18,10 +15,13 @@
 namespace bergy {
 namespace {
 
-std::vector<int> ids_of(std::span<const Field> fields) {
-  std::vector<int> ids(fields.size());
-  std::ranges::transform(fields, ids.begin(), &Field::id);
-  return ids;
+// Rows are written while others are read and compared, so the writer has half of the usual memory, and no more than
+// makes good row groups. It keeps all the cores.
+WriterOptions patch_writing(const Table& table) {
+  WriterOptions options{.fields = row_columns(*table.metadata)};
+  options.most_memory =
+      std::min(table.runtime->memory_limit / 8, std::max<int64_t>(96 << 20, std::ssize(options.fields) << 22));
+  return options;
 }
 
 }  // namespace
@@ -154,88 +154,18 @@ std::string hint_to_settle(const Table& table, std::string_view choices, bool ha
                      to_string(table.name), choices);
 }
 
-// Rows that are being looked for, and how many copies of each are yet to be found.
-class RowPatch::Search {
- public:
-  explicit Search(const std::vector<Field>& fields) : numbers_(fields, ids_of(fields)) {}
-
-  // Only the first copy of a row is kept.
-  void add(const Batch& rows) {
-    std::vector<uint8_t> is_new(rows->num_rows());
-    numbers_.update(rows, [&](int64_t row, int64_t& number) {
-      if (number == KeyTable::kAbsent) number = std::ssize(wanted_), wanted_.push_back(0), is_new[row] = 1;
-      ++wanted_[number];
-    });
-    left_ += rows->num_rows();
-    const Batch kept = filter_rows(rows, is_new);
-    if (kept->num_rows() == 0) return;
-    batches_.push_back(kept);
-    // The hash table holds the rows again, in a buffer that grows by doubling.
-    bytes_ += 3 * bytes_of(kept) + 100 * kept->num_rows();
-  }
-
-  int64_t bytes() const { return bytes_; }
-  bool done() const { return left_ == 0; }
-
-  // Adds the positions of the rows that are wanted to `taken`. Safe to call from several threads.
-  void claim(const Batch& rows, const int64_t* positions, Positions& taken) {
-    const std::vector<int64_t> numbers = numbers_.find(rows);
-    const std::lock_guard lock(mutex_);
-    for (size_t row = 0; row < numbers.size(); ++row) {
-      if (numbers[row] == KeyTable::kAbsent || wanted_[numbers[row]] == 0) continue;
-      --wanted_[numbers[row]];
-      --left_;
-      taken.add(positions[row]);
-    }
-  }
-
-  // With the copies of each row that were not found.
-  void for_each_left(const std::function<void(const Batch&, std::span<const int64_t>)>& visit) const {
-    for (const Batch& batch : batches_) {
-      std::vector<uint8_t> keep;
-      std::vector<int64_t> copies;
-      for (const int64_t number : numbers_.find(batch)) {
-        keep.push_back(wanted_[number] > 0 ? 1 : 0);
-        if (wanted_[number] > 0) copies.push_back(wanted_[number]);
-      }
-      visit(filter_rows(batch, keep), copies);
-    }
-  }
-
- private:
-  std::vector<Batch> batches_;
-  int64_t bytes_ = 0;
-  KeyTable numbers_;
-  std::mutex mutex_;
-  std::vector<int64_t> wanted_;
-  std::atomic<int64_t> left_ = 0;
-};
-
 RowPatch::RowPatch(const Table& table, const Snapshot& head, NewFiles& files, std::unordered_set<std::string> likely)
     : table_(table),
       head_(head),
       fields_(table.metadata->schema().fields),
       files_(files),
-      likely_(std::move(likely)),
-      writer_(table, files, {.fields = row_columns(*table.metadata), .sharers = 2}) {}
-
-void RowPatch::plan() {
-  if (reader_) return;
-  tasks_ = plan_scan(table_, {&head_}).tasks;
-  reader_.emplace(table_, head_.id, tasks_);
-  for (size_t i = 0; i < tasks_.size(); ++i) {
-    if (places_.emplace(tasks_[i].file.path, i).second) continue;
-    throw Error(Corrupt, fmt::format("snapshot {} lists {} twice", head_.id, tasks_[i].file.path),
-                "run  bergy repair-table " + table_word(table_.name));
-  }
-}
+      writer_(table, files, patch_writing(table)),
+      finder_(table, head, std::move(likely)) {}
 
 bool RowPatch::drop(const ContentFile& file) {
-  plan();
-  const auto place = places_.find(file.path);
-  if (place == places_.end() || !tasks_[place->second].deletes.empty() || file.record_count < 0) return false;
+  if (file.record_count < 0 || !finder_.take_whole(file)) return false;
   removed_ += file.record_count;
-  return emptied_.insert(place->second).second;
+  return true;
 }
 
 void RowPatch::add(const Batch& rows) {
@@ -245,67 +175,21 @@ void RowPatch::add(const Batch& rows) {
 }
 
 void RowPatch::remove(const Batch& rows) {
-  if (rows->num_rows() == 0) return;
-  if (!pending_) pending_ = std::make_shared<Search>(fields_);
-  pending_->add(rows);
+  finder_.want(rows);
   removed_ += rows->num_rows();
-  if (pending_->bytes() > table_.runtime->memory_limit / 4) find_pending();
 }
 
-void RowPatch::find_pending() {
-  if (!pending_) return;
-  plan();
-  const std::shared_ptr<Search> pending = std::move(pending_);
-  Search& search = *pending;
-  std::vector<size_t> places;
-  for (size_t i = 0; i < tasks_.size(); ++i) {
-    if (likely_.contains(tasks_[i].file.path)) places.push_back(i);
-  }
-  look_in(places, search);
-  if (search.done()) return;
-
-  RowBounds bounds(fields_, {});
-  search.for_each_left([&](const Batch& rows, std::span<const int64_t>) { bounds.include(rows); });
-  places.clear();
-  for (const FileTask& task : plan_scan(table_, {&head_, bounds.expr()}).tasks) {
-    if (!likely_.contains(task.file.path)) places.push_back(places_.at(task.file.path));
-  }
-  std::ranges::reverse(places);  // a compaction's output is among the newer files
-  look_in(places, search);
-  if (search.done()) return;
-  search.for_each_left([&](const Batch& rows, std::span<const int64_t> copies) {
-    for (int64_t row = 0; row < rows->num_rows(); ++row) missing_.add(fields_, rows, row, copies[row]);
-  });
-}
-
-void RowPatch::look_in(const std::vector<size_t>& tasks, Search& search) {
-  std::vector<Field> columns = fields_;
-  columns.push_back(required_field(reserved::kPos, "_pos", Kind::Long));
-  std::mutex mutex;
-  parallel_for(*table_.runtime, tasks.size(), [&](size_t i) {
-    std::unique_lock lock(mutex);
-    if (search.done() || emptied_.contains(tasks[i])) return;
-    Positions taken = std::move(taken_[tasks[i]]);
-    lock.unlock();
-    const int64_t before = taken.size();
-    int64_t seen = 0;
-    for (const BatchReader next = reader_->read(tasks_[tasks[i]], {.fields = columns, .skip = &taken});
-         const Batch batch = next(); seen += batch->num_rows()) {
-      search.claim(batch, batch->column_data(batch->num_columns() - 1)->GetValues<int64_t>(1), taken);
-    }
-    lock.lock();
-    taken_.erase(tasks[i]);
-    if (taken.empty()) return;
-    if (taken.size() == before + seen) {
-      emptied_.insert(tasks[i]);
-    } else {
-      taken_.emplace(tasks[i], std::move(taken));
-    }
-  });
+void RowPatch::remove(const Batch& placed, std::span<const std::string> files) {
+  finder_.want(placed, files);
+  removed_ += placed->num_rows();
 }
 
 const RowSamples& RowPatch::missing() {
-  find_pending();
+  RowTally lacking(table_.runtime, fields_, {}, tally_memory(*table_.runtime));
+  finder_.search([&](const Batch& rows) { lacking.add(rows, 1); });
+  for (Tallied some = lacking.next(); some.rows; some = lacking.next()) {
+    for (const Tallied::Count& count : some.counts) missing_.add(fields_, some.rows, count.row, count.count);
+  }
   return missing_;
 }
 
@@ -317,16 +201,17 @@ RowSamples RowPatch::skip_missing() {
 Change RowPatch::finish() {
   if (missing().count() > 0) throw RowConflict("rows to remove are not in the table" + missing_.lines(), "");
   const TableMetadata& metadata = *table_.metadata;
+  const auto [emptied, taken] = finder_.finish();
   const bool merge_on_read =
-      metadata.format_version > 1 && !taken_.empty() &&
+      metadata.format_version > 1 && !taken.empty() &&
       choice_property(metadata.properties, added_ == 0 ? "write.delete.mode" : "write.merge.mode",
                       {"copy-on-write", "merge-on-read"}) == "merge-on-read";
   Change change{.read = ReadSet{head_.id, {}, {.deletes_added = merge_on_read}}};
-  for (const size_t place : emptied_) change.remove.push_back(tasks_[place].file);
+  for (const size_t place : emptied) change.remove.push_back(finder_.tasks()[place].file);
   if (merge_on_read) {
-    mark_deleted(table_, *reader_, tasks_, taken_, files_, change);
-  } else if (!taken_.empty()) {
-    copy_without(table_, *reader_, tasks_, taken_, writer_, change);
+    mark_deleted(table_, finder_.reader(), finder_.tasks(), taken, files_, change);
+  } else if (!taken.empty()) {
+    copy_without(table_, finder_.reader(), finder_.tasks(), taken, writer_, change);
   }
   change.append(writer_.finish());
   return change;

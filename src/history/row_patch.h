@@ -12,6 +12,7 @@
 #include "columnar/row_bounds.h"
 #include "columnar/row_tally.h"
 #include "commit/refs.h"
+#include "history/row_finder.h"
 #include "rows/row_deletes.h"
 
 namespace bergy {
@@ -88,6 +89,9 @@ class RowPatch {
   void add(const Batch& rows);
   // Removes one matching row of the table for each row given.
   void remove(const Batch& rows);
+  // The same for rows that are known to have been in a file, and so need no search if they are still there. They have
+  // two more columns: their position, and the place of their file's file_key() in `files`.
+  void remove(const Batch& placed, std::span<const std::string> files);
 
   // The rows to remove that the head lacks. Nothing can be added or removed after this.
   const RowSamples& missing();
@@ -100,26 +104,12 @@ class RowPatch {
   int64_t removed() const { return removed_; }
 
  private:
-  class Search;
-
-  void plan();
-  void find_pending();
-  void look_in(const std::vector<size_t>& tasks, Search& search);
-
   const Table& table_;
   const Snapshot& head_;
   const std::vector<Field>& fields_;
   NewFiles& files_;
-  std::unordered_set<std::string> likely_;
   TableWriter writer_;
-
-  std::vector<FileTask> tasks_;
-  std::unordered_map<std::string_view, size_t> places_;  // in tasks_, by path
-  std::optional<TableReader> reader_;
-  std::set<size_t> emptied_;
-  TaskPositions taken_;
-
-  std::shared_ptr<Search> pending_;
+  RowFinder finder_;
   RowSamples missing_;
   int64_t added_ = 0, removed_ = 0;
 };

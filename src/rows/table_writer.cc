@@ -69,7 +69,7 @@ class TableWriter::State {
         metrics_(*table.metadata, settings_.fields),
         target_size_(options_.target_size.value_or(
             integer_property(settings_.properties, "write.target-file-size-bytes", 1).value_or(512 << 20))),
-        memory_(table.runtime->memory_limit / 4 / options_.sharers),
+        memory_(std::min(table.runtime->memory_limit / 4 / options_.sharers, options_.most_memory)),
         sorter_(table.runtime, std::min<int64_t>(memory_, 1 << 30)) {
     if (spec_.is_unpartitioned()) options_.partition = Row(spec_.fields.size());
     // Buffers grow by doubling, and hold open pages and dictionaries besides.

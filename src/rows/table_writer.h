@@ -22,7 +22,8 @@ struct WriterOptions {
   Curve curve = Curve::None;       // through the fields of `order`
   std::vector<int> equality_ids;   // makes the files equality delete files
   std::optional<int64_t> target_size;
-  int sharers = 1;  // how many writers share the cores and the memory limit
+  int sharers = 1;                  // how many writers share the cores and the memory limit
+  int64_t most_memory = INT64_MAX;  // to take, even if its share of the limit is more
   // Called with each batch as it is written, extra columns included, and its position in the file. One call at a time.
   std::function<void(const ContentFile& file, int64_t position, const Batch& batch)> observer;
 };

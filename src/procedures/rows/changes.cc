@@ -31,11 +31,13 @@ Result summarize(const Table& table, const ChangeReader& next) {
   std::map<std::string, std::pair<Row, std::array<int64_t, 4>>> partitions;
   for (RowChanges some = next(); some.rows; some = next()) {
     const RowKeys keys(metadata.schema().fields, some.rows, metadata.spec());
-    for (int64_t row = 0; row < std::ssize(some.types); ++row) {
-      std::string key;
+    auto entry = partitions.end();
+    std::string key;
+    for (int64_t row = 0; row < std::ssize(some.types); ++row, key.clear()) {
       keys.append(key, row);
-      const auto [entry, fresh] = partitions.try_emplace(std::move(key));
-      if (fresh) entry->second.first = keys.values(row);
+      if (entry == partitions.end() || entry->first != key) entry = partitions.find(key);
+      if (entry == partitions.end())
+        entry = partitions.try_emplace(key, keys.values(row), std::array<int64_t, 4>()).first;
       ++entry->second.second.at(static_cast<size_t>(some.types[row]));
     }
   }

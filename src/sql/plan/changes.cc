@@ -16,6 +16,24 @@ namespace {
 constexpr int kChangeType = 2147483543, kChangeOrdinal = 2147483542, kCommitSnapshotId = 2147483541;
 constexpr int kCommitTime = reserved::kFirst + 2;
 
+// A batch has few kinds of change, so each value is made once.
+ArrayPtr extra_column(const Field& field, const RowChanges& changes,
+                      const std::function<Value(ChangeType, int step)>& value_of) {
+  constexpr size_t kTypes = 4;
+  std::vector<Row> values;
+  std::vector<int64_t> places, rows(changes.types.size());  // in `values`: by step and type, and by row
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const size_t kind = changes.steps[i] * kTypes + static_cast<size_t>(changes.types[i]);
+    if (kind >= places.size()) places.resize(kind + 1, -1);
+    if (places[kind] < 0) {
+      places[kind] = std::ssize(values);
+      values.push_back({value_of(changes.types[i], changes.steps[i])});
+    }
+    rows[i] = places[kind];
+  }
+  return take_rows(make_batch({&field, 1}, values), std::move(rows))->column(0);
+}
+
 // What a scan wants of the changes: the table's columns by id, and the others from `extra`.
 BatchReader project(ChangeReader next, const std::vector<Field>& given, const std::vector<Field>& wanted,
                     std::function<Value(int id, ChangeType, int step)> extra) {
@@ -24,10 +42,9 @@ BatchReader project(ChangeReader next, const std::vector<Field>& given, const st
     if (!changes.rows) return nullptr;
     arrow::ArrayVector columns;
     for (const Field& field : wanted) {
-      std::vector<Value> values(field.id < reserved::kFirst ? 0 : changes.types.size());
-      for (size_t i = 0; i < values.size(); ++i) values[i] = extra(field.id, changes.types[i], changes.steps[i]);
+      const auto value_of = std::bind_front(extra, field.id);
       columns.push_back(field.id < reserved::kFirst ? column_of(given, changes.rows, field.id)
-                                                    : make_array(field.type, values));
+                                                    : extra_column(field, changes, value_of));
     }
     return arrow::RecordBatch::Make(to_arrow(wanted), changes.rows->num_rows(), std::move(columns));
   };
@@ -40,6 +57,11 @@ Expr on_table_columns(Expr filter) {
   return filter;
 }
 
+std::vector<Field> table_columns_of(std::vector<Field> fields) {
+  std::erase_if(fields, [](const Field& field) { return field.id >= reserved::kFirst; });
+  return fields;
+}
+
 class DiffRelation final : public Relation {
  public:
   DiffRelation(Table table, const Snapshot* from, const Snapshot* to, std::vector<int> key_ids)
@@ -49,9 +71,21 @@ class DiffRelation final : public Relation {
   }
 
   Splits scan(const std::vector<Field>& fields, const Expr& filter) override {
+    const auto extra = [](int, ChangeType type, int) { return Value(to_string(type)); };
+    // A filter could part an update's two rows.
+    const FileChanges files =
+        files_between(table_, from_, to_, netting_.key_ids.empty() ? on_table_columns(filter) : Expr());
+    const std::vector<Field> stored = table_columns_of(fields);
+    if (auto sources = changed_parts(table_, files, stored); !may_cancel(sources)) {
+      // Nothing is compared, so only the columns that are wanted are read.
+      const size_t count = sources.size();
+      return {count, [=, sources = std::move(sources)](size_t i) {
+                return project(raw_changes(sources[i]), stored, fields, extra);
+              }};
+    }
+    const auto sources = [=, this](int) { return changed_parts(table_, files, netting_.fields); };
     return {1, [=, this](size_t) {
-              return project(diff_rows(table_, from_, to_, netting_, on_table_columns(filter)), netting_.fields, fields,
-                             [](int, ChangeType type, int) { return Value(to_string(type)); });
+              return project(net_changes(table_, netting_, 1, sources), netting_.fields, fields, extra);
             }};
   }
 
@@ -131,8 +165,7 @@ class ChangelogRelation final : public Relation {
 
   // Nothing is compared, so only the columns that are wanted are read.
   Splits raw(const std::vector<int>& ordinals, const std::vector<Field>& wanted, const Expr& filter) const {
-    std::vector<Field> stored = wanted;
-    std::erase_if(stored, [](const Field& field) { return field.id >= reserved::kFirst; });
+    const std::vector<Field> stored = table_columns_of(wanted);
     std::vector<std::pair<int, RowSource>> sources;
     const CommitRows rows = rows_of_commits(table_, commits_at(ordinals), stored, filter);
     for (size_t i = 0; i < ordinals.size(); ++i) {
