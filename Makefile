@@ -24,6 +24,7 @@ CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name 
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
 .PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
+.PHONY: recovery-costs
 .NOTPARALLEL:
 
 all: configure-release
@@ -121,6 +122,9 @@ publish-costs: all
 
 copy-costs: all
 	$(RUN) python bench/copies.py
+
+recovery-costs: all
+	$(RUN) python -m bench.recovery $(ARGS)
 
 on-call-costs: all
 	$(RUN) python -m bench.on_call

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import statistics
 import subprocess
 import tempfile
 import time
@@ -64,44 +63,8 @@ def expiry(warehouse: Path, scale: int) -> None:
     show(f"Expiry that deletes {files:,} files", cost)
 
 
-def recovery(warehouse: Path, scale: int) -> None:
-    rows, files = 1_000_000 * scale, 500
-    columns = "id BIGINT NOT NULL, part INT, amount BIGINT, note STRING"
-    run(warehouse, f"CREATE NAMESPACE db; CREATE TABLE db.t ({columns}) PARTITIONED BY (part)")
-    run(warehouse, f"INSERT INTO db.t {ROWS.format(parts=files)} FROM range({rows})")
-    tag = "ALTER TABLE db.t CREATE TAG"
-    run(warehouse, f"{tag} good; DELETE FROM db.t WHERE part < {files // 100} AND id % 97 = 0; {tag} bad")
-    command: list[str | Path] = [BERGY, "--warehouse", warehouse, "--format", "csv"]
-    refs = [*command, "sql", "-c", "SELECT snapshot_id FROM db.t.refs WHERE name = 'bad'"]
-    bad = subprocess.check_output(refs, text=True).split()[-1]
-    run(warehouse, "INSERT INTO db.t VALUES (-1, 0, 0, 'later'); ALTER TABLE db.t CREATE BRANCH trial")
-    run(warehouse, "CREATE TABLE db.tiny AS SELECT 1 AS id; ALTER TABLE db.tiny CREATE TAG good")
-    run(warehouse, "INSERT INTO db.tiny VALUES (2)")
-    jobs = {
-        "tiny read": ["sql", "-c", "SELECT count(COLUMNS(*)) FROM db.tiny"],
-        "read": ["sql", "-c", "SELECT count(COLUMNS(*)) FROM db.t"],
-        "tiny diff": ["diff", "db.tiny", "good"],
-        "diff": ["diff", "db.t", "good", "--to", "bad"],
-        "revert": ["revert", "db.t", bad, "--branch", "trial"],
-    }
-    times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(9):
-        run(warehouse, "ALTER TABLE db.t REPLACE BRANCH trial")
-        for name, arguments in jobs.items():
-            start = time.monotonic()
-            subprocess.run([*command, *arguments], check=True, capture_output=True)
-            times[name].append(time.monotonic() - start)
-    median = {name: statistics.median(all_times) for name, all_times in times.items()}
-    read = median["read"] - median["tiny read"]
-    for name in ("diff", "revert"):
-        seconds = median[name] - median["tiny diff"]
-        print(f"| `{name}`, {rows:,} rows | {seconds:.3f} s | {read:.3f} s | {seconds / read:.1%} |", flush=True)
-
-
 def main() -> None:
-    jobs: dict[str, Callable[[Path, int], None]] = {
-        job.__name__: job for job in (compaction, partitions, expiry, recovery)
-    }
+    jobs: dict[str, Callable[[Path, int], None]] = {job.__name__: job for job in (compaction, partitions, expiry)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=jobs)
     only = parser.parse_args().only
