@@ -31,7 +31,7 @@ bergy_files(libbergy_rows rows_entry ${rows_files})
 bergy_folders(libbergy_rows columns
   columnar files files/avro files/parquet rows history maintenance/rewrite ingest ingest/csv ingest/json ingest/values
   ingest/keyed)
-bergy_folders(libbergy_rows columns columnar/sieve files/cache)
+bergy_folders(libbergy_rows columns columnar/sieve files/cache history/match)
 bergy_folders(libbergy_rows plain_quick ingest/upkeep)
 bergy_folders(libbergy_rows plain_quick lake/erase ingest/import ingest/folder ingest/stream sql/dialect sql/plan sql/exec cluster procedures/rows)
 bergy_folders(libbergy_rows OFF sql/duckdb sql/duckdb/scan)
@@ -46,8 +46,8 @@ foreach(objects sql_duckdb_objects sql_duckdb_scan_objects sql_duckdb_exact_obje
   target_compile_definitions(${objects} PRIVATE NDEBUG)  # DuckDB's headers must be compiled as its library was
 endforeach()
 # Their loops over rows are worth vectorising.
-foreach(objects columnar_objects columnar_sieve_objects files_cache_objects files_parquet_objects rows_objects
-    sql_duckdb_objects)
+foreach(objects columnar_objects columnar_sieve_objects files_cache_objects files_parquet_objects history_match_objects
+    rows_objects sql_duckdb_objects)
   target_compile_options(${objects} PRIVATE $<$<CONFIG:Release>:-fvect-cost-model=dynamic -funswitch-loops>)
 endforeach()
 
