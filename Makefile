@@ -23,9 +23,8 @@ BROWSER := "$(BIN)/python" tools/browser.py
 CXX_FILES = $(shell find bench examples include src tests -name '*.cc' -o -name '*.h')
 
 .PHONY: all demo test sanitize lint format interop interop-slow storage-suite bench growth costs latency nightly-job clean configure-release configure-debug
-.PHONY: index-costs upkeep-costs postgres-speed kafka-speed
 .PHONY: aarch64 servers-test wheel wheel-test git-install-test dbt-test python-package interop-ray ray-costs history-costs publish-costs copy-costs on-call-costs serve-speed browser screenshot
-.PHONY: recovery-costs
+.PHONY: index-costs upkeep-costs recovery-costs postgres-speed kafka-speed
 .NOTPARALLEL:
 
 all: configure-release
