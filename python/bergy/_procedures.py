@@ -1151,6 +1151,110 @@ class LakeProcedures(Caller):
             },
         )
 
+    def ingest(
+        self,
+        source: Text,
+        into: Text,
+        *,
+        once: bool | None = OMITTED,
+        key: Iterable[str] | None = OMITTED,
+        partition_by: Text | None = OMITTED,
+        evolve_schema: bool | None = OMITTED,
+        rejects: Text | None = OMITTED,
+        commit_every: Duration | None = OMITTED,
+        wait: Duration | None = OMITTED,
+        metrics_file: Text | None = OMITTED,
+        afresh: bool | None = OMITTED,
+        tables: Iterable[str] | None = OMITTED,
+        release: bool | None = OMITTED,
+        envelope: Text | None = OMITTED,
+        kafka_config: Text | None = OMITTED,
+        settle: Duration | None = OMITTED,
+        skip_missing: bool | None = OMITTED,
+        ignore_folder: Iterable[str] | None = OMITTED,
+        input_format: Text | None = OMITTED,
+        encoding: Text | None = OMITTED,
+        delimiter: Text | None = OMITTED,
+        decimal: Text | None = OMITTED,
+        date_order: Text | None = OMITTED,
+        skip_rows: int | None = OMITTED,
+        skip_footer: int | None = OMITTED,
+        no_header: bool | None = OMITTED,
+        quote: Text | None = OMITTED,
+        escape: Text | None = OMITTED,
+        null: Iterable[str] | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        r"""Keep tables in step with a folder, a PostgreSQL database or a Kafka topic.
+
+        Args:
+            source: A folder or a pattern, `postgres://USER@HOST/DATABASE`, or `kafka://HOST:PORT/TOPIC`.
+            into: The table, or for PostgreSQL the namespace; created if absent.
+            once: Stop when it has caught up.
+            key: Replace rows by these columns, and do not append.
+            partition_by: For a new table, such as `day(ts), region`.
+            evolve_schema: Add the columns that the table lacks, and widen types; always so for PostgreSQL.
+            rejects: A table for bad records, which otherwise stop the stream.
+            commit_every: The time between commits; 5s.
+            wait: How long a source may be away; for ever, or 30s with `once`.
+            metrics_file: A file to keep current, in Prometheus's format.
+            afresh: Replace the rows by all that the source has now, and stop.
+            tables: PostgreSQL: the tables to follow, such as `public.orders`.
+            release: PostgreSQL: only remove the stream's slot and publication.
+            envelope: Kafka: `debezium` if the records are its change events.
+            kafka_config: Kafka: a file of librdkafka's settings, such as those for SASL and TLS.
+            settle: A folder: how long a file must have been unchanged; 2s, or 0s in an object store.
+            skip_missing: A folder: after a rollback, go on without the files that are gone.
+            ignore_folder: Folders named KEY=... are no column; may be repeated.
+            input_format: csv, tsv, json, jsonl or parquet; found out if not given.
+            encoding: Such as cp932, cp949 or windows-1252.
+            delimiter: Between the cells of a CSV.
+            decimal: The decimal mark, . or ,.
+            date_order: dmy, mdy or ymd, for dates such as 03/04/2026.
+            skip_rows: Lines above the header.
+            skip_footer: Lines below the data; 0 confirms that the last row is data.
+            no_header: The cells are the table's columns in order, or _c0, _c1, ....
+            quote: The character around a cell, or none; " if not given.
+            escape: The character before a quote within a cell, such as Spark's \.
+            null: A spelling of null, such as NA; may be repeated.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "ingest",
+            {
+                "source": source,
+                "into": into,
+                "once": once,
+                "key": key,
+                "partition_by": partition_by,
+                "evolve_schema": evolve_schema,
+                "rejects": rejects,
+                "commit_every": commit_every,
+                "wait": wait,
+                "metrics_file": metrics_file,
+                "afresh": afresh,
+                "tables": tables,
+                "release": release,
+                "envelope": envelope,
+                "kafka_config": kafka_config,
+                "settle": settle,
+                "skip_missing": skip_missing,
+                "ignore_folder": ignore_folder,
+                "input_format": input_format,
+                "encoding": encoding,
+                "delimiter": delimiter,
+                "decimal": decimal,
+                "date_order": date_order,
+                "skip_rows": skip_rows,
+                "skip_footer": skip_footer,
+                "no_header": no_header,
+                "quote": quote,
+                "escape": escape,
+                "null": null,
+                "dry_run": dry_run,
+            },
+        )
+
     def clone(
         self,
         table: Text,
@@ -2127,6 +2231,110 @@ class TableProcedures(Caller):
                 "partition_filter": partition_filter,
                 "check_duplicate_files": check_duplicate_files,
                 "check_rows": check_rows,
+                "dry_run": dry_run,
+            },
+        )
+
+    def ingest(
+        self,
+        source: Text,
+        into: Text,
+        *,
+        once: bool | None = OMITTED,
+        key: Iterable[str] | None = OMITTED,
+        partition_by: Text | None = OMITTED,
+        evolve_schema: bool | None = OMITTED,
+        rejects: Text | None = OMITTED,
+        commit_every: Duration | None = OMITTED,
+        wait: Duration | None = OMITTED,
+        metrics_file: Text | None = OMITTED,
+        afresh: bool | None = OMITTED,
+        tables: Iterable[str] | None = OMITTED,
+        release: bool | None = OMITTED,
+        envelope: Text | None = OMITTED,
+        kafka_config: Text | None = OMITTED,
+        settle: Duration | None = OMITTED,
+        skip_missing: bool | None = OMITTED,
+        ignore_folder: Iterable[str] | None = OMITTED,
+        input_format: Text | None = OMITTED,
+        encoding: Text | None = OMITTED,
+        delimiter: Text | None = OMITTED,
+        decimal: Text | None = OMITTED,
+        date_order: Text | None = OMITTED,
+        skip_rows: int | None = OMITTED,
+        skip_footer: int | None = OMITTED,
+        no_header: bool | None = OMITTED,
+        quote: Text | None = OMITTED,
+        escape: Text | None = OMITTED,
+        null: Iterable[str] | None = OMITTED,
+        dry_run: bool | None = OMITTED,
+    ) -> Result:
+        r"""Keep tables in step with a folder, a PostgreSQL database or a Kafka topic.
+
+        Args:
+            source: A folder or a pattern, `postgres://USER@HOST/DATABASE`, or `kafka://HOST:PORT/TOPIC`.
+            into: The table, or for PostgreSQL the namespace; created if absent.
+            once: Stop when it has caught up.
+            key: Replace rows by these columns, and do not append.
+            partition_by: For a new table, such as `day(ts), region`.
+            evolve_schema: Add the columns that the table lacks, and widen types; always so for PostgreSQL.
+            rejects: A table for bad records, which otherwise stop the stream.
+            commit_every: The time between commits; 5s.
+            wait: How long a source may be away; for ever, or 30s with `once`.
+            metrics_file: A file to keep current, in Prometheus's format.
+            afresh: Replace the rows by all that the source has now, and stop.
+            tables: PostgreSQL: the tables to follow, such as `public.orders`.
+            release: PostgreSQL: only remove the stream's slot and publication.
+            envelope: Kafka: `debezium` if the records are its change events.
+            kafka_config: Kafka: a file of librdkafka's settings, such as those for SASL and TLS.
+            settle: A folder: how long a file must have been unchanged; 2s, or 0s in an object store.
+            skip_missing: A folder: after a rollback, go on without the files that are gone.
+            ignore_folder: Folders named KEY=... are no column; may be repeated.
+            input_format: csv, tsv, json, jsonl or parquet; found out if not given.
+            encoding: Such as cp932, cp949 or windows-1252.
+            delimiter: Between the cells of a CSV.
+            decimal: The decimal mark, . or ,.
+            date_order: dmy, mdy or ymd, for dates such as 03/04/2026.
+            skip_rows: Lines above the header.
+            skip_footer: Lines below the data; 0 confirms that the last row is data.
+            no_header: The cells are the table's columns in order, or _c0, _c1, ....
+            quote: The character around a cell, or none; " if not given.
+            escape: The character before a quote within a cell, such as Spark's \.
+            null: A spelling of null, such as NA; may be repeated.
+            dry_run: Return what would happen, and change nothing.
+        """
+        return self._call(
+            "ingest",
+            {
+                "source": source,
+                "into": into,
+                "once": once,
+                "key": key,
+                "partition_by": partition_by,
+                "evolve_schema": evolve_schema,
+                "rejects": rejects,
+                "commit_every": commit_every,
+                "wait": wait,
+                "metrics_file": metrics_file,
+                "afresh": afresh,
+                "tables": tables,
+                "release": release,
+                "envelope": envelope,
+                "kafka_config": kafka_config,
+                "settle": settle,
+                "skip_missing": skip_missing,
+                "ignore_folder": ignore_folder,
+                "input_format": input_format,
+                "encoding": encoding,
+                "delimiter": delimiter,
+                "decimal": decimal,
+                "date_order": date_order,
+                "skip_rows": skip_rows,
+                "skip_footer": skip_footer,
+                "no_header": no_header,
+                "quote": quote,
+                "escape": escape,
+                "null": null,
                 "dry_run": dry_run,
             },
         )
