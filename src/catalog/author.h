@@ -17,8 +17,10 @@ inline constexpr const char* kLabelKey = "bergy.label";
 struct Stamp {
   std::string who, label;
   std::string statement;            // without its literals
-  std::string kind;                 // of one that takes others back: "undo", "rewind" or "undrop"
+  std::string kind;                 // "undo", "rewind", "undrop", "stream" or "upkeep"; else empty
   std::vector<std::string> undoes;  // ids of operations
+
+  bool is_of_stream() const { return kind == "stream" || kind == "upkeep"; }
 
   std::string json() const;
   // Empty if the text is not a stamp that this version knows.
@@ -48,7 +50,7 @@ class Author {
  public:
   // Until end(), all changes are one operation. Outside those calls, each change is one.
   void begin(std::string statement, std::optional<std::string> label);
-  // Says that the open operation takes others back.
+  // Gives the open operation its kind, and names those that it takes back.
   void declare(std::string kind, std::vector<std::string> undoes);
 
   struct Made {

@@ -9,6 +9,7 @@
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
 #include "columnar/conform.h"
+#include "format/properties.h"
 #include "format/types.h"
 #include "history/match/row_matcher.h"
 #include "history/placed_rows.h"
@@ -16,6 +17,7 @@
 #include "history/undo_calls.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/stream_properties.h"
 #include "scan/thinning.h"
 
 namespace bergy {
@@ -163,6 +165,7 @@ class Reverter {
     refuse_missing_rows();
     report_reloaded_rows();
     if (!settles()) refuse_reused_keys();
+    refuse_rows_of_source();
     settler_.report(spans_.back().from, head_, key_ids_);
     Change change = patch_->finish();
     files_.adopt(own_files_->release());
@@ -441,6 +444,22 @@ class Reverter {
     throw RowConflict(fmt::format("cannot revert {}: the identifier is in use again for {} that it removed{}", subject_,
                                   counted(reused.count(), "row"), reused.lines()),
                       way_on());
+  }
+
+  // A stream's delete of a row that the table lacks leaves no trace of which row it was. The undo of an update is safe:
+  // its rows were there to be deleted.
+  void refuse_rows_of_source() const {
+    const auto deleted_in = integer_property(table_.metadata->properties, kSourceDeletedProperty);
+    const Snapshot* first = spans_.back().to;
+    if (!deleted_in || !first || *deleted_in <= first->sequence_number || patch_->added() == 0 ||
+        patch_->added() == patch_->removed() || options_.on_conflict == OnConflict::Overwrite)
+      return;
+    throw RowConflict(
+        fmt::format("cannot revert {}: the source of its stream has deleted rows since, which may be among the {} "
+                    "that would come back",
+                    subject_, counted(patch_->added(), "row")),
+        "nothing was changed; for a topic, rewind the table, and the stream reads the later records again; for "
+        "PostgreSQL, run the stream once with --afresh; or restore them all with --on-conflict overwrite");
   }
 
   // A commit that replaced as many rows as it removed is taken for an update.

@@ -13,6 +13,7 @@
 #include "scan/history.h"
 #include "scan/lineage.h"
 #include "scan/stream_positions.h"
+#include "scan/stream_properties.h"
 #include "scan/thinning.h"
 
 namespace bergy {
@@ -268,7 +269,7 @@ int64_t rows_in(const Snapshot* snapshot) {
 bool is_bookkeeping(std::string_view key) {
   return key.starts_with(kHoldPrefix) || key.starts_with(kPinPrefix) || key.starts_with(kProvenancePrefix) ||
          key == kThinnedProperty || key == kStreamsSinceProperty || key == kRolledBackProperty ||
-         key == kRewrittenAtKey;
+         key == kRewrittenAtKey || key == kSourceDeletedProperty;
 }
 
 // Either line may have been cut by an expiry, so what lies behind the first shared snapshot counts as shared.

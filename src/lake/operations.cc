@@ -114,7 +114,7 @@ class Describer {
     const std::string noun = entry.subject == Move::OfNamespace ? "namespace"
                              : entry.subject == Move::OfView    ? "view"
                                                                 : "table";
-    const bool returns = !recorded_.stamp.kind.empty();
+    const bool returns = !recorded_.stamp.kind.empty() && !recorded_.stamp.is_of_stream();
     if (!entry.before) say(entry, Create, (returns ? "bring back the " : "create the ") + noun);
     if (!entry.after) say(entry, Drop, "drop the " + noun);
     const bool stays = entry.before && entry.after;

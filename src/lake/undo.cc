@@ -42,7 +42,7 @@ Recorded named_operation(const Scope& scope, const UndoTarget& target) {
               "to have it again, run  bergy undo " + found->undone_by);
 }
 
-// An undo is passed over, so that each further one goes a step further back. So is a stream's upkeep.
+// An undo is passed over, so that each further one goes a step further back. So is what a running stream does.
 Recorded own_operation(const Scope& scope, const UndoTarget& target) {
   const std::string me = own_name();
   const auto start = journal_start(*scope.catalog);
@@ -51,7 +51,7 @@ Recorded own_operation(const Scope& scope, const UndoTarget& target) {
     each_operation(
         scope, {.since = std::max(*start, target.since.value_or(0))}, Logs::None, [&](const Recorded& operation) {
           const Stamp& stamp = operation.stamp;
-          if (stamp.who == me && stamp.kind != "undo" && stamp.kind != "upkeep" && operation.undone_by.empty())
+          if (stamp.who == me && stamp.kind != "undo" && !stamp.is_of_stream() && operation.undone_by.empty())
             found = operation;
           return !found;
         });

@@ -31,6 +31,40 @@ def test_copies_and_then_follows(follower, source, bergy):
     assert follower.snapshots() == snapshots
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["DELETE FROM t WHERE id = 1"],
+        ["UPDATE t SET id = 9 WHERE id = 1"],
+        ["UPDATE t SET v = 'uno' WHERE id = 1", "DELETE FROM t WHERE id = 1"],
+        ["TRUNCATE t"],
+    ],
+)
+def test_an_undo_does_not_bring_back_what_the_source_has_deleted(follower, source, bergy, changes):
+    source(TABLE)
+    follower.once()
+    bergy.sql("SET label = 'slip'; DELETE FROM db.t WHERE id < 3")
+    for change in changes:
+        source(change)
+        bergy.run(*follower.arguments("--once"))
+    for more in ([], ["--on-conflict", "skip"]):
+        assert "its stream has deleted rows since" in bergy.run("undo", "--label", "slip", *more, status=3).stderr
+    assert "restore 2 rows" in bergy.run("undo", "--label", "slip", "--on-conflict", "overwrite", "--dry-run").stdout
+    follower.once("--afresh")
+
+
+def test_an_undo_beside_a_source_that_deletes_nothing_since(follower, source, bergy):
+    source(TABLE)
+    follower.once()
+    source("DELETE FROM t WHERE id = 3")
+    follower.once()
+    bergy.sql("SET label = 'slip'; DELETE FROM db.t")
+    source("INSERT INTO t VALUES (4, 'four')")
+    bergy.run(*follower.arguments("--once"))
+    bergy.run("undo", "--label", "slip")
+    follower.assert_equal()
+
+
 def test_truncate(follower, source):
     source(TABLE, OTHER)
     follower.tables = ["t", "u"]

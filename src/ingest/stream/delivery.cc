@@ -1,5 +1,7 @@
 #include "ingest/stream/delivery.h"
 
+#include <algorithm>
+
 #include "format/summary_keys.h"
 #include "rows/evolving_writes.h"
 #include "rows/live_rows.h"
@@ -31,6 +33,7 @@ void TableFeed::change(const std::vector<int>& key_ids, const RowEvents& events)
   if (writer_ || !appended_.empty()) throw std::logic_error("a table is given both rows and changes");
   if (!changes_) changes_ = std::make_unique<KeyedChanges>(index_, table_.runtime, key_ids, sharers_);
   changes_->add(table_.metadata->schema(), events);
+  has_deletes_ = has_deletes_ || !events.moved.empty() || std::ranges::count(events.ops, Op::Delete) > 0;
 }
 
 void TableFeed::truncate() {
@@ -39,6 +42,7 @@ void TableFeed::truncate() {
   appended_.clear();
   files_ = std::make_unique<NewFiles>(table_.storage);
   truncated_ = true;
+  has_deletes_ = head_of(table_, target_) != nullptr;
 }
 
 bool TableFeed::move_to(const Table& newer) {

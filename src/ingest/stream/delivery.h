@@ -17,6 +17,7 @@ struct Reject {
   std::string position;  // tells it from the stream's other records, such as "orders/3@1204"
   std::string cause;
   std::optional<std::string> key, record;  // bytes
+  std::optional<Name> table{};             // if the stream has several
 };
 
 // One table's part of a delivery. It takes either append() or change(); after truncate() that choice is open again.
@@ -39,6 +40,8 @@ class TableFeed {
   // such as a compaction, is no conflict. False if the feed stays on its own state.
   bool move_to(const Table& newer);
   bool has_changes() const { return changes_ != nullptr; }
+  // Whether the source has taken a row or a key away.
+  bool has_deletes() const { return has_deletes_; }
 
   // Writes the files. The step commits them, and is given the summary on each attempt.
   using Summary = std::function<Properties(const Table&, const Snapshot* head)>;
@@ -59,7 +62,7 @@ class TableFeed {
   std::unique_ptr<TableWriter> writer_;
   std::vector<ContentFile> appended_;
   std::unique_ptr<KeyedChanges> changes_;
-  bool truncated_ = false;
+  bool truncated_ = false, has_deletes_ = false;
 };
 
 class Delivery {

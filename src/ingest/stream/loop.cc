@@ -9,11 +9,14 @@
 #include "bergy/util/time.h"
 #include "commit/evolve.h"
 #include "format/clones.h"
+#include "format/properties.h"
 #include "ingest/stream/delivery.h"
 #include "ingest/stream/rejects.h"
 #include "ingest/upkeep/upkeep.h"
+#include "lake/status/losses.h"
 #include "rows/evolving_writes.h"
 #include "scan/stream_positions.h"
+#include "scan/stream_properties.h"
 #include "scan/thinning.h"
 
 namespace bergy::stream {
@@ -28,10 +31,12 @@ std::string position_in(const StreamPositions& positions, const std::string& str
   return positions.contains(stream) ? positions.at(stream) : "null";
 }
 
-// Lets a later reader tell positions that have expired from positions that never were.
-std::vector<Update> note_first_stream(const Table& table, Attempt& attempt) {
-  if (table.metadata->properties.contains(kStreamsSinceProperty)) return {};
-  return set_properties({{kStreamsSinceProperty, std::to_string(table.metadata->last_updated)}})(table, attempt);
+// Sets those that differ. The first lets a later reader tell positions that have expired from those that never were.
+std::vector<Update> leave_word(const Table& table, Attempt& attempt, Properties words) {
+  const Properties& own = table.metadata->properties;
+  if (!own.contains(kStreamsSinceProperty)) words[kStreamsSinceProperty] = std::to_string(table.metadata->last_updated);
+  std::erase_if(words, [&](const auto& word) { return string_property(own, word.first) == word.second; });
+  return words.empty() ? std::vector<Update>() : set_properties(std::move(words))(table, attempt);
 }
 
 // As refreshed(), but a stream goes on after the history has been rewritten, as by `erase`.
@@ -100,6 +105,8 @@ class Loop final : Delivery {
                   "the stream stops before it; to put such records aside, add  --rejects TABLE");
     }
     rejected_bytes_ += std::ssize(reject.cause) + std::ssize(reject.record.value_or("")) + int64_t{sizeof(Reject)};
+    if (!reject.table) reject.table = targets_.begin()->first;
+    ++rejected_[*reject.table];
     rejects_.push_back(std::move(reject));
     if (rejected_bytes_ > runtime_.memory_limit / kRejectsShare) flush_rejects();
   }
@@ -128,7 +135,10 @@ class Loop final : Delivery {
     const bool has_moved = look_at_tables();
     if (has_moved) conflicts_ = 0;
     if (has_moved || needs_seek_) seek();
-    if (request_.dry_run) return true;
+    if (request_.dry_run) {
+      note_stale_rows();
+      return true;
+    }
     needs_seek_ = true;  // unless the round ends well
     bool caught_up = false;
     try {
@@ -146,6 +156,15 @@ class Loop final : Delivery {
     report();
     if (caught_up && !request_.once) pause_until(due_);
     return caught_up && request_.once;
+  }
+
+  void note_stale_rows() const {
+    for (const auto& [name, target] : targets_) {
+      if (!target.is_stale || !target.table) continue;
+      runtime_.note(fmt::format("would remove the {} of {}, and load only what the source has now",
+                                counted(count_rows(*target.table, head_of(*target.table, options_.target)), "row"),
+                                to_string(name)));
+    }
   }
 
   void look_after_tables(bool caught_up) {
@@ -204,14 +223,18 @@ class Loop final : Delivery {
   bool deliver() {
     feeds_.clear();
     rejects_.clear();
-    rejected_bytes_ = rejected_ = 0;
+    rejected_.clear();
+    rejected_bytes_ = 0;
     position = {};
     own_positions.clear();
     const bool caught_up = source_.read(*this);
     flush_rejects();
     move_feeds_to_newest();
     if (!feeds_.empty()) options_.as_operation("", [&] { commit_feeds(); });
-    progress_.rejected += rejected_;
+    for (const auto& [name, count] : rejected_) {
+      progress_.rejected += count;
+      progress_.tables.at(name).rejected += count;
+    }
     source_.acknowledge();
     feeds_.clear();
     return caught_up;
@@ -227,12 +250,9 @@ class Loop final : Delivery {
 
   void flush_rejects() {
     if (rejects_.empty()) return;
-    options_.as_operation("reject", [&] {
-      rejects_table_ = store_rejects(options_, progress_.stream, targets_.begin()->first, rejects_);
-    });
+    options_.as_operation("reject", [&] { rejects_table_ = store_rejects(options_, progress_.stream, rejects_); });
     runtime_.warn(fmt::format("put {} into {}; the first is {}: {}", counted(std::ssize(rejects_), "record"),
                               to_string(*options_.rejects), rejects_[0].position, rejects_[0].cause));
-    rejected_ += std::ssize(rejects_);
     rejects_.clear();
     rejected_bytes_ = 0;
   }
@@ -265,12 +285,17 @@ class Loop final : Delivery {
       const Filled& target = targets_.at(name);
       PreparedWrite prepared = feed.prepare(moving_on(target, next_position(name), moment));
       Progress::OfTable& result = done[name] = {prepared.written};
-      const Step add = [&result, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
+      const Step add = [&, step = std::move(prepared.step)](const Table& state, Attempt& attempt) {
         std::vector<Update> updates = step(state, attempt);
+        Properties words;
+        if (!request_.layout.key.empty()) words[kStreamsKeyProperty] = join(request_.layout.key, ",");
         for (const Update& update : updates) {
-          if (const auto* added = std::get_if<AddSnapshot>(&update)) result.snapshot_id = added->snapshot->id;
+          const auto* added = std::get_if<AddSnapshot>(&update);
+          if (!added) continue;
+          result.snapshot_id = added->snapshot->id;
+          if (feed.has_deletes()) words[kSourceDeletedProperty] = std::to_string(added->snapshot->sequence_number);
         }
-        std::ranges::move(note_first_stream(state, attempt), std::back_inserter(updates));
+        std::ranges::move(leave_word(state, attempt, std::move(words)), std::back_inserter(updates));
         return updates;
       };
       parts.push_back({*target.table, steps.emplace_back(1, add), &feed.files()});
@@ -289,7 +314,7 @@ class Loop final : Delivery {
     Filled& target = targets_.at(name);
     target.position = next;
     target.is_stale = false;
-    auto& [rows, snapshot_id] = progress_.tables.at(name);
+    auto& [rows, snapshot_id, rejected] = progress_.tables.at(name);
     rows = {rows.inserted + result.rows.inserted, rows.updated + result.rows.updated,
             rows.deleted + result.rows.deleted};
     snapshot_id = result.snapshot_id;
@@ -348,7 +373,8 @@ class Loop final : Delivery {
   // Of the open delivery.
   std::map<Name, TableFeed> feeds_;
   std::vector<Reject> rejects_;
-  int64_t rejected_bytes_ = 0, rejected_ = 0;
+  std::map<Name, int64_t> rejected_;
+  int64_t rejected_bytes_ = 0;
 };
 
 }  // namespace

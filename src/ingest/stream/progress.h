@@ -13,6 +13,7 @@ struct Progress {
   struct OfTable {
     RowsWritten rows;
     std::optional<SnapshotId> snapshot_id;  // of the last commit
+    int64_t rejected = 0;
   };
 
   std::string stream;

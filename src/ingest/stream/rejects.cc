@@ -39,13 +39,12 @@ std::string as_text(std::string_view bytes) {
 
 }  // namespace
 
-Table store_rejects(const LoopOptions& options, const std::string& stream, const Name& into,
-                    std::span<const Reject> rejects) {
+Table store_rejects(const LoopOptions& options, const std::string& stream, std::span<const Reject> rejects) {
   const int64_t now = options.catalog.runtime->clock->now() * 1000;
   const auto bytes = [](const std::optional<std::string>& text) { return text ? Value(*text) : Value(); };
   const std::vector<Row> rows = transformed(rejects, [&](const Reject& reject) {
-    return Row{to_string(into),       as_text(reject.position), now,
-               as_text(reject.cause), bytes(reject.key),        bytes(reject.record)};
+    return Row{to_string(reject.table.value()), as_text(reject.position), now,
+               as_text(reject.cause),           bytes(reject.key),        bytes(reject.record)};
   });
   return rerun_on_conflict(rejects_table(options), options.target, [&](const Table& table) {
     const Schema& schema = table.metadata->schema();

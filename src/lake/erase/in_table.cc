@@ -13,6 +13,7 @@
 #include "maintenance/gc/deletion.h"
 #include "rows/table_reader.h"
 #include "scan/manifests.h"
+#include "scan/stream_positions.h"
 #include "storage/paths.h"
 
 namespace bergy {
@@ -313,6 +314,8 @@ void TableErasure::sweep(const Reach& needed) {
   if (is_local(table_.metadata->location)) remove_empty_partitions(*table_.storage, data_folder(*table_.metadata));
   if (!is_local(table_.metadata->location))
     erased_.unreached.emplace_back("the old versions of objects, if its bucket keeps them");
+  if (table_.metadata->properties.contains(kStreamsSinceProperty))
+    erased_.unreached.emplace_back("the source of its stream, from which the rows could be read again");
 }
 
 }  // namespace bergy

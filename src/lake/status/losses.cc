@@ -8,6 +8,7 @@
 #include "base/edge.h"
 #include "base/errors.h"
 #include "bergy/util/time.h"
+#include "format/summary_keys.h"
 #include "maintenance/rewrite/status_calls.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
@@ -63,6 +64,11 @@ int64_t rows_in_files(const Table& table, const Snapshot& snapshot, std::span<co
 
 // A merge of a branch may have reverts among much else.
 bool is_revert(const Snapshot& commit) { return !reverted_by(commit).empty() && !commit.count(kMergedSnapshotKey); }
+
+// As by --afresh. What the table lacks after that, its source lacks too.
+bool is_copy_of_source(const MainState& state) {
+  return is_stream_commit(*state.snapshot) && state.snapshot->summary.contains(kReplacesKey);
+}
 
 bool is_sharp(int64_t lost, int64_t before) { return lost > 0 && lost >= (before + 9) / 10; }
 
@@ -182,7 +188,8 @@ class LossFinder {
   void add(Loss loss, const Commits& commits, size_t next) {
     if (!is_sharp(loss.rows_before - loss.rows_after, loss.rows_before)) return;
     loss.missing = loss.rows_before - loss.rows_after;
-    if (metadata_.head()) deduct_reverts(loss, commits);
+    if (std::ranges::any_of(states_.subspan(next), is_copy_of_source)) loss.missing = 0;
+    if (metadata_.head() && loss.missing > 0) deduct_reverts(loss, commits);
     if (metadata_.head() && loss.missing > 0) deduct_reloads(loss, states_.subspan(next));
     found_.push_back(loss);
   }

@@ -10,6 +10,7 @@
 #include "ingest/folder/folder.h"
 #include "ingest/stream/loop.h"
 #include "procedures/rows/runs.h"
+#include "scan/stream_properties.h"
 #include "sql/exec/ddl.h"
 #include "storage/paths.h"
 
@@ -82,6 +83,13 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
   return request;
 }
 
+// A run that appended where the others upsert would double keys.
+std::vector<std::string> last_key(const EntryRef& place) {
+  if (!place.catalog->type_of(place.name())) return {};
+  const auto key = string_property(place.catalog->load(place.name()).metadata->properties, kStreamsKeyProperty);
+  return key ? split(*key, ',') : std::vector<std::string>();
+}
+
 Table create_for_stream(Workspace& workspace, const NamespaceRef& place, const Name& name,
                         const TableDefinition& definition) {
   try {
@@ -106,12 +114,13 @@ stream::LoopOptions loop_options(const Invocation& call, const NamespaceRef& pla
     return create_for_stream(workspace, place, name, definition);
   };
   // Each commit is an operation, so that an undo of one does not take back days of the stream.
-  options.as_operation = [&workspace, &last_commit, &author = place.catalog->author()](std::string_view what,
-                                                                                       const auto& work) {
+  options.as_operation = [&workspace, &last_commit, once, &author = place.catalog->author()](std::string_view what,
+                                                                                             const auto& work) {
     author.end();
     author.begin(
         what.empty() ? workspace.operation.statement : fmt::format("{}: {}", workspace.operation.statement, what),
         string_property(workspace.settings, kLabel));
+    if (!once) author.declare("stream", {});
     work();
     if (auto made = author.end(); what.empty()) last_commit = std::move(made);
   };
@@ -137,7 +146,8 @@ std::vector<Row> run_ingest(Invocation& call) try {
   EntryRef place =
       kind == SourceKind::Postgres ? EntryRef{call.workspace.place_namespace(into)} : call.workspace.place_entry(into);
   if (place.space.empty() && kind == SourceKind::Postgres) place.space = into.parts;
-  const stream::SourceRequest request = request_of(call, place.space, place.leaf);
+  stream::SourceRequest request = request_of(call, place.space, place.leaf);
+  if (kind != SourceKind::Postgres && request.layout.key.empty()) request.layout.key = last_key(place);
   std::vector<Author::Made> last_commit;
   const stream::LoopOptions options = loop_options(call, place, request.once, last_commit);
   const auto source = kind == SourceKind::Folder
@@ -151,9 +161,9 @@ std::vector<Row> run_ingest(Invocation& call) try {
   }
   if (request.dry_run) call.report("the source is " + describe(done.lag) + " ahead");
   return transformed(done.tables, [&](const auto& entry) {
-    const auto& [rows, snapshot_id] = entry.second;
+    const auto& [rows, snapshot_id, rejected] = entry.second;
     return Row{to_string(entry.first), rows.inserted, rows.updated,
-               rows.deleted,           done.rejected, snapshot_id ? Value(*snapshot_id) : Value()};
+               rows.deleted,           rejected,      snapshot_id ? Value(*snapshot_id) : Value()};
   });
 } catch (Error& error) {
   error.message = without_url_secrets(error.message);
