@@ -42,11 +42,12 @@ class Server:
         self.running = running
         self.tools = running.programs[0] / "bin"
 
-    def restart(self):
+    def restart(self, meanwhile=lambda data: None):
         """The fast shutdown of `pg_ctl restart`, which waits for those who read a slot."""
         pid = self.running.folder / "data/postmaster.pid"
         os.kill(int(pid.read_text().split()[0]), signal.SIGINT)
         until(lambda: not pid.exists(), 30)
+        meanwhile(pid.parent)
         self.running.log.write_text("")
         launch.serve_postgres(self.running, *OPTIONS)
 

@@ -1,6 +1,7 @@
 """`bergy ingest postgres://`: the first copy, changes of rows, the slot, and what makes a stream stop."""
 
 import json
+import shutil
 from contextlib import closing
 
 import pytest
@@ -160,6 +161,54 @@ def test_a_rollback_or_another_database_is_a_gap(follower, source, bergy):
     bergy.sql(f"CALL system.rollback_to_snapshot('db.t', {first})")
     assert "has been rolled back" in follower.stops()
     follower.once("--afresh")
+
+
+def test_a_server_that_was_restored_with_its_slot_is_a_gap(follower, source, postgres_server):
+    more_wal = "SELECT pg_logical_emit_message(true, 'test', repeat('x', 1000000))"
+
+    def restore(data):
+        shutil.rmtree(data)
+        data.with_name("backup").rename(data)
+
+    source(TABLE, OTHER)
+    follower.tables = ["t", "u"]
+    for lost, instead in (("DELETE FROM t WHERE id = 1", "SELECT"), ("DELETE FROM u", "DELETE FROM t WHERE id = 2")):
+        follower.once("--afresh")
+        postgres_server.restart(lambda data: shutil.copytree(data, data.with_name("backup")))
+        source(more_wal, lost)
+        follower.once()
+        postgres_server.restart(restore)
+        assert "must have been restored" in follower.stops()
+        source(instead, more_wal, more_wal)
+        said = follower.stops()
+        assert "cannot go on filling db.t" in said
+        assert "must have been restored" in said
+    follower.once("--afresh")
+
+
+def test_a_slot_that_is_behind_the_tables_is_no_gap(follower, source):
+    """As after a kill before the slot was told of a commit, or a crash of the server."""
+    source(TABLE, OTHER)
+    follower.tables = ["t", "u"]
+    follower.once()
+    [slot] = source.slots()
+
+    def move_slot(old, new):
+        until(lambda: source("SELECT bool_or(active) FROM pg_replication_slots") == [(False,)])
+        source(f"SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '{new}'")
+        source(f"SELECT pg_copy_logical_replication_slot('{old}', '{new}')")
+
+    move_slot(slot, "early")
+    for change in (
+        "DELETE FROM t WHERE id = 1",
+        "TRUNCATE u",
+        "DELETE FROM t WHERE id = 2; ALTER TABLE t ADD n serial",
+    ):
+        source(change)
+        follower.once()
+        move_slot("early", slot)
+        source("INSERT INTO u SELECT coalesce(max(id), 0) + 1 FROM u")
+        assert "copying" not in follower.once()
 
 
 def test_an_idle_table_holds_no_wal_and_much_wal_is_told(follower, source):

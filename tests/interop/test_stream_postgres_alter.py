@@ -62,6 +62,76 @@ def test_alters_beside_a_running_stream(follower, source, key):
         follower.await_rows("t")
 
 
+@pytest.mark.parametrize(
+    ("declared", "text"),
+    [("mood", "{}"), ("mood[]", "{{{}}}"), ("entry", "(1,{})"), ("moods", "[{},)"), ("moods_multirange", "{{[{},)}}")],
+)
+def test_a_renamed_label_is_renamed_in_every_row(follower, source, bergy, declared, text):
+    def catch_up(*scripts):
+        source(*scripts)
+        bergy.run(*follower.arguments("--once"))
+        ours = bergy.sql("FROM db.t")
+        theirs = source(f"SELECT id, {'v::text[]' if '[]' in declared else 'v::text'} FROM t")
+        assert sorted(tuple(row.values()) for row in ours) == sorted(theirs)
+
+    def insert(number, label):
+        return f"INSERT INTO t VALUES ({number}, '{text.format(label)}')"
+
+    def rename(old, new):
+        return f"ALTER TYPE mood RENAME VALUE '{old}' TO '{new}'"
+
+    source("CREATE TYPE mood AS ENUM ('a'); CREATE TYPE entry AS (n int, m mood)")
+    source("CREATE TYPE moods AS RANGE (subtype = mood); CREATE TABLE t (id int PRIMARY KEY)")
+    follower.once()
+    catch_up(f"ALTER TABLE t ADD v {declared}", insert(1, "a"), rename("a", "b"))
+    catch_up(rename("b", "c"))
+    catch_up("ALTER TYPE mood ADD VALUE 'tpyo'", insert(2, "tpyo"), rename("tpyo", "typo"))
+    catch_up(rename("c", "d"), insert(3, "d"), rename("d", "c"))
+
+
+def test_a_new_label_beside_a_running_stream_needs_no_copy(follower, source):
+    source(TABLE)
+    with follower.running("500ms"):
+        follower.await_rows("t")
+        source("ALTER TYPE mood ADD VALUE 'calm'", "UPDATE t SET m = 'calm'")
+        follower.await_rows("t")
+    assert "again" not in follower.log()
+
+
+def test_a_unique_index_that_was_gone_for_a_while(follower, source):
+    identity = "CREATE UNIQUE INDEX by_id ON t (id); ALTER TABLE t REPLICA IDENTITY USING INDEX by_id"
+    source("CREATE TABLE t (id int NOT NULL, v text); INSERT INTO t VALUES (1, 'stays')", identity)
+    follower.once()
+    source("ALTER TABLE t REPLICA IDENTITY FULL; DROP INDEX by_id; INSERT INTO t VALUES (1, 'twin')")
+    source("DELETE FROM t WHERE v = 'twin'", identity)
+    follower.once()
+
+
+def test_a_partition_that_had_another_identity_for_a_while(follower, source):
+    source("CREATE TABLE t (id int PRIMARY KEY, v text NOT NULL) PARTITION BY LIST (id)")
+    source("CREATE TABLE p PARTITION OF t DEFAULT; CREATE UNIQUE INDEX by_v ON p (v); INSERT INTO t VALUES (1, 'one')")
+    follower.once()
+    source("ALTER TABLE p REPLICA IDENTITY USING INDEX by_v", "DELETE FROM t")
+    assert "REPLICA IDENTITY DEFAULT" in follower.stops()
+    source("ALTER TABLE p REPLICA IDENTITY DEFAULT")
+    follower.once()
+
+
+def test_columns_that_were_replaced_in_the_lake_are_filled_again(follower, source, bergy):
+    source(TABLE)
+    follower.once()
+    for script in (
+        "ALTER TABLE db.t DROP COLUMN b; ALTER TABLE db.t ADD COLUMN b STRING",
+        "".join(f"ALTER TABLE db.t RENAME COLUMN {old} TO {new};" for old, new in ("ax", "ba", "xb")),
+    ):
+        bergy.sql(script)
+        assert "its columns in the lake have been replaced" in follower.once()
+    bergy.sql(
+        "ALTER TABLE db.t ADD COLUMN x INT; ALTER TABLE db.t DROP COLUMN x; ALTER TABLE db.t ALTER COLUMN b FIRST"
+    )
+    assert "copying" not in follower.once()
+
+
 def test_a_type_that_cannot_be_widened_stops_the_stream(follower, source, bergy):
     source(TABLE)
     follower.once()
@@ -81,6 +151,8 @@ def test_a_generated_column_is_left_out_by_name(follower, source, bergy):
     assert bergy.sql("FROM db.t") == [{"id": 1, "v": "one"}]
     source("ALTER TABLE t ALTER twice DROP EXPRESSION")
     follower.once()
+    source("ALTER TABLE t ADD thrice int GENERATED ALWAYS AS (id * 3) STORED")
+    assert "does not send: thrice" in bergy.run(*follower.arguments("--once")).stderr
 
 
 def test_partitions(follower, source):

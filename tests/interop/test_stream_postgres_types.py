@@ -151,6 +151,6 @@ def test_the_ways_past_such_a_value(follower, source, bergy):
     assert bergy.sql("FROM db.t ORDER BY id") == [{"id": 1, "v": None}, {"id": 2, "v": "2025-01-01"}]
     assert json.loads(bergy.value("SELECT decode(record) FROM db.rejects")) == {"id": "1", "v": "infinity"}
     bergy.sql("ALTER TABLE db.t DROP COLUMN v; ALTER TABLE db.t ADD COLUMN v STRING")
-    follower.once("--afresh")
+    follower.once()
     source("UPDATE t SET v = '-infinity' WHERE id = 2")
     follower.once()

@@ -102,4 +102,10 @@ void require_no_gap(const Member& member, const std::optional<SlotState>& slot, 
                  fmt::format("the publication {} no longer has all the changes of {}", name, source.name.shown()));
 }
 
+void require_same_past(const Member& member, Lsn start, const std::optional<Commit>& found) {
+  const Commit& own = member.position->last_change;
+  if (own.time != 0 && own.lsn >= start ? found == own : !found || found->lsn < own.lsn) return;
+  cannot_go_on(member, "it has had other changes than PostgreSQL, which must have been restored");
+}
+
 }  // namespace bergy::postgres

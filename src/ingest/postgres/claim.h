@@ -14,6 +14,7 @@ struct Member {
   Name name;                                // in the lake
   std::optional<TablePosition> position{};  // none until it has been copied
   bool has_surprised = false;               // see Surprise
+  bool has_other_fields = false;            // than those that the stream has filled
 };
 
 // From the request. Throws if it does not suit this source.
@@ -31,5 +32,9 @@ std::set<std::string> slots_made_for(stream::Delivery& delivery, std::span<const
 
 // Throws if the slot, or the source's table, no longer has all that follows the position.
 void require_no_gap(const Member& member, const std::optional<SlotState>& slot, const SourceTable& source);
+
+// A server whose disk was restored still has the slot, and writes other changes where the table has been already.
+// `found` is the table's last change in the WAL from `start` up to its position. Throws unless the table has had that.
+void require_same_past(const Member& member, Lsn start, const std::optional<Commit>& found);
 
 }  // namespace bergy::postgres

@@ -143,12 +143,11 @@ void Mirror::reject(const Filling& filling, const Tuple& row, const RecordPlace*
   const std::string position =
       source_.name.shown() + (place ? fmt::format("@{}#{}", format_lsn(place->lsn), place->rank) : "");
   if (filling.is_key || (place && !request_.keeps_rejects)) {
-    throw Error(
-        InvalidInput,
-        fmt::format("cannot ingest {}{}: {}", position, key_ids_.empty() ? "" : ", the row " + key, cause),
-        fmt::format("to keep PostgreSQL's text, replace that column of {} by a STRING, and run once with --afresh{}",
-                    to_string(name_),
-                    filling.is_key ? "" : "; or to store a null and note the row, add  --rejects TABLE"));
+    throw Error(InvalidInput,
+                fmt::format("cannot ingest {}{}: {}", position, key_ids_.empty() ? "" : ", the row " + key, cause),
+                fmt::format("to keep PostgreSQL's text, replace that column of {} by a STRING, and run again{}",
+                            to_string(name_),
+                            filling.is_key ? "" : "; or to store a null and note the row, add  --rejects TABLE"));
   }
   if (place && is_first) delivery_.reject({position, cause, key, as_json(source_, row, false)});
 }

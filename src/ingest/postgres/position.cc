@@ -32,6 +32,8 @@ std::optional<std::string> why_columns_need_copy(const Shape& before, const Sour
     if (old && !has_only_grown(old->labels, column.labels)) return column.declared + " has been altered";
     if (old) continue;
     if (column.fills_old_rows) return column.name + " has been added with a default";
+    if (!column.is_enum && !column.labels.empty())
+      return fmt::format("{} has been added, and {} may have been altered", column.name, column.declared);
     if (column.number <= before.last_number) return column.name + " is no longer generated";
     ++added;
   }
@@ -95,10 +97,19 @@ std::optional<std::string> why_copy_again(const Shape& before, const SourceTable
 }
 
 bool reads_alike(const SourceTable& before, const SourceTable& now) {
-  const auto same = [](const Column& a, const Column& b) { return a.number == b.number && a.modifier == b.modifier; };
+  const auto same = [](const Column& a, const Column& b) {
+    return a.number == b.number && a.modifier == b.modifier && a.labels == b.labels;
+  };
   return before.oid == now.oid && before.last_number == now.last_number &&
          before.partitions.size() == now.partitions.size() && std::ranges::equal(before.columns, now.columns, same) &&
          !why_copy_again(shape_of(before), now);
+}
+
+int64_t fields_checksum(const Schema& schema) {
+  auto names =
+      transformed(schema.fields, [](const Field& field) { return fmt::format("{}:{}", field.id, field.name); });
+  std::ranges::sort(names);
+  return digest_of(names).checksum;
 }
 
 Json to_json(const TablePosition& position) {
@@ -108,7 +119,10 @@ Json to_json(const TablePosition& position) {
                       {"database", position.origin.database},
                       {"slot", position.origin.slot},
                       {"lsn", format_lsn(position.lsn)},
+                      {"changed-in", format_lsn(position.last_change.lsn)},
+                      {"changed-at", position.last_change.time},
                       {"table-id", position.table_id},
+                      {"fields-checksum", position.fields},
                       {"oid", int64_t{shape.oid}},
                       {"columns", json_array(shape.columns, column_to_json)},
                       {"last-column", shape.last_number},
@@ -125,6 +139,8 @@ TablePosition position_from(const Json& json) {
   return {.origin = {json["system"].string(), json["database"].string(), json["slot"].string()},
           .table_id = json["table-id"].string(),
           .lsn = parse_lsn(json["lsn"].string()),
+          .last_change = {parse_lsn(json["changed-in"].string()), json["changed-at"].integer()},
+          .fields = json["fields-checksum"].integer(),
           .shape = {.oid = static_cast<Oid>(json["oid"].integer()),
                     .columns = transformed(json.elements("columns"), stored_column),
                     .last_number = json["last-column"].int32(),

@@ -3,6 +3,7 @@
 // Many an ALTER changes rows without a word in the WAL. Comparing the definitions is how a stream learns of that.
 #pragma once
 
+#include "bergy/schema.h"
 #include "bergy/util/json.h"
 #include "ingest/postgres/source_table.h"
 
@@ -54,10 +55,23 @@ struct Origin {
   std::string slot;  // and the publication
 };
 
+// Tells a transaction from any that a restored server has written in its place.
+struct Commit {
+  Lsn lsn = 0;
+  int64_t time = 0;
+
+  bool operator==(const Commit&) const = default;
+};
+
+// Changes when a column of the lake's table is replaced or renamed.
+int64_t fields_checksum(const Schema& schema);
+
 struct TablePosition {
   Origin origin;
   std::string table_id;  // of the table in the lake, since a clone must not take the slot from it
   Lsn lsn = 0;           // it has the transactions whose commit record starts before this
+  Commit last_change;    // the last of those that changed it; or where it was copied, without a time
+  int64_t fields = 0;    // see fields_checksum()
   Shape shape;
 };
 

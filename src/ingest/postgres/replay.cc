@@ -21,6 +21,15 @@ void require_known_partition(const SourceTable& table, Oid oid, uint32_t transac
     throw Surprise(table.oid);
 }
 
+// The WAL has the label that a value had at the time. The catalog does not show that a new one has been renamed.
+void require_known_labels(const SourceTable& table, std::span<const size_t> enums, const Tuple& row) {
+  for (const size_t place : enums) {
+    const auto& labels = table.columns[place].labels;
+    if (row[place].state == Cell::Text && std::ranges::find(labels, row[place].text) == labels.end())
+      throw Surprise(table.oid);
+  }
+}
+
 }  // namespace
 
 // The fields of one message.
@@ -52,7 +61,13 @@ Replay::Replay(Connection connection, const std::string& slot, Lsn start, const 
 
 Lsn Replay::read(stream::Delivery& delivery, std::span<const Follower> followers, const Goal& goal) {
   for (auto& [oid, relation] : relations_) relation = {relation.sends_whole_rows, std::move(relation.in_key)};
-  for (const Follower& follower : followers) relations_[follower.source->oid].follower = &follower;
+  for (const Follower& follower : followers) {
+    Relation& relation = relations_[follower.source->oid];
+    relation.follower = &follower;
+    for (size_t i = 0; i < follower.source->columns.size(); ++i) {
+      if (follower.source->columns[i].is_enum) relation.enums.push_back(i);
+    }
+  }
   bool is_due = false;
   for (int64_t count = 1;; ++count) {
     const Lsn passed = goal.is_exact && transaction_ ? transaction_->lsn : reached_;
@@ -93,7 +108,7 @@ void Replay::take_data(Reader& message) {
   switch (kind) {
     case 'B':
       transaction_ = RecordPlace{message.int64()};
-      message.int64();  // the time
+      transaction_time_ = static_cast<int64_t>(message.int64());
       transaction_id_ = message.int32();
       return;
     case 'C':
@@ -112,7 +127,10 @@ void Replay::take_data(Reader& message) {
 Replay::Relation* Replay::wanted(Oid oid) {
   const auto found = relations_.find(oid);
   if (found == relations_.end() || !found->second.follower) return nullptr;
-  return transaction_.value().lsn >= found->second.follower->position->lsn ? &found->second : nullptr;
+  Relation& relation = found->second;
+  const bool is_new = transaction_.value().lsn >= relation.follower->position->lsn;
+  (is_new ? relation.last.taken : relation.last.skipped) = Commit{transaction_->lsn, transaction_time_};
+  return is_new ? &relation : nullptr;
 }
 
 void Replay::take_relation(Reader& message) {
@@ -120,7 +138,8 @@ void Replay::take_relation(Reader& message) {
   Relation& relation = relations_[oid];
   message.skip_string();  // the schema
   message.skip_string();  // the name
-  relation.sends_whole_rows = message.byte() == 'f';
+  const char identity = message.byte();
+  relation.sends_whole_rows = identity == 'f';
   relation.cells.reset();
   relation.in_key.clear();
   for (int count = message.int16(); count > 0; --count) {
@@ -129,7 +148,10 @@ void Replay::take_relation(Reader& message) {
     message.bytes(8);       // the type and its modifier
   }
   // A partition is described right after its table.
-  if (parent_ && !relation.follower) require_known_partition(*parent_->source, oid, transaction_id_);
+  if (parent_ && !relation.follower) {
+    require_known_partition(*parent_->source, oid, transaction_id_);
+    if (identity == 'i') throw Surprise(parent_->source->oid);  // its old rows may lack the table's key
+  }
   parent_ = wanted(oid) && relation.follower->source->is_partitioned ? relation.follower : nullptr;
 }
 
@@ -141,6 +163,8 @@ std::vector<int> Replay::cells_of(const Relation& relation) {
   const bool is_as_before = count == before.size() && count > source.columns.size();
   if (!is_as_before && (count > source.columns.size() || count < std::min(before.size(), source.columns.size())))
     throw Surprise(source.oid);
+  // The key is an index that was not the replica identity then, so it may have been gone, and rows may have shared it.
+  if (relation.sends_whole_rows && !source.key.empty() && source.key_constraint == 0) throw Surprise(source.oid);
   std::vector<int> cells;
   for (size_t i = 0; i < count; ++i) {
     const auto column =
@@ -161,6 +185,7 @@ void Replay::read_tuple(Reader& message, const Relation& relation, Tuple& tuple)
     if (cell.state == Cell::Text) cell.text = message.bytes(message.int32());
     if (place >= 0) tuple[place] = cell;
   }
+  require_known_labels(*relation.follower->source, relation.enums, tuple);
 }
 
 void Replay::take_change(char kind, Reader& message) {

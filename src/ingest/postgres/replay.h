@@ -28,6 +28,12 @@ struct Goal {
   bool is_exact = false;        // leave out what commits after `enough`; nothing more can be read then
 };
 
+// The last transactions of one read() that have changed a table.
+struct LastChanges {
+  std::optional<Commit> skipped;  // before its position
+  std::optional<Commit> taken;
+};
+
 class Replay {
  public:
   // From the first transaction that commits at `start` or later.
@@ -35,6 +41,7 @@ class Replay {
 
   // Hands over whole transactions, and returns the place before which none is left. Throws Surprise.
   Lsn read(stream::Delivery& delivery, std::span<const Follower> followers, const Goal& goal);
+  const LastChanges& last_changes(const Follower& follower) const { return relations_.at(follower.source->oid).last; }
 
   // Lets the server forget what lies before.
   void confirm(Lsn lsn);
@@ -49,7 +56,9 @@ class Replay {
     // For this delivery.
     const Follower* follower = nullptr;
     std::optional<std::vector<int>>
-        cells;  // for each of these columns its place in a Tuple, or -1 if it has been dropped
+        cells;                  // for each of these columns its place in a Tuple, or -1 if it has been dropped
+    std::vector<size_t> enums;  // their places in a Tuple
+    LastChanges last;
   };
 
   void take_keepalive(Reader& message);
@@ -69,6 +78,7 @@ class Replay {
   Lsn reached_;
   std::optional<RecordPlace> transaction_;  // its commit, and the count of its changes so far
   uint32_t transaction_id_ = 0;
+  int64_t transaction_time_ = 0;
   const Follower* parent_ = nullptr;  // a partitioned table that the last message described
   bool awaits_reply_ = false;
   Millis asked_ = 0;

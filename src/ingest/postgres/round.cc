@@ -22,7 +22,7 @@ std::optional<Lsn> Link::slowest() const {
   return lowest;
 }
 
-Round::Round(Link& link) : link_(link), members_(link.members) { look(); }
+Round::Round(Link& link) : link_(link), members_(link.members), last_changes_(members_.size()) { look(); }
 
 void Round::look() {
   sources_ = link_.describe();
@@ -30,6 +30,7 @@ void Round::look() {
   why_again_.assign(members_.size(), std::nullopt);
   for (size_t i = 0; i < members_.size(); ++i) {
     if (members_[i].position) why_again_[i] = why_copy_again(members_[i].position->shape, sources_[i]);
+    if (members_[i].has_other_fields) why_again_[i] = "its columns in the lake have been replaced";
     if (members_[i].has_surprised && !why_again_[i]) why_again_[i] = "the WAL does not tell all that its ALTERs did";
   }
 }
@@ -61,6 +62,10 @@ Lsn Round::run(stream::Delivery& delivery, std::optional<Lsn> enough) try {
     const Shape* before = member.position ? &member.position->shape : nullptr;
     mirrors_.emplace_back(delivery, link_.request, sources_[i],
                           edits_to_follow(*delivery.find(member.name), before, sources_[i]));
+    if (!sources_[i].generated.empty() && (copies(i) || before->last_number != sources_[i].last_number)) {
+      link_.runtime.warn(fmt::format("{} lacks what PostgreSQL generates, and does not send: {}",
+                                     to_string(member.name), join(sources_[i].generated, ", ")));
+    }
   }
   return copies_any() ? copy(delivery) : follow(delivery, goal(enough));
 } catch (const Error& error) {
@@ -83,22 +88,37 @@ Goal Round::goal(std::optional<Lsn> enough) {
   return {least, enough ? std::optional(std::max(*enough, least)) : std::nullopt};
 }
 
+// On a new connection it goes back to each table's last change, if the slot still has that.
+Lsn Round::start_replay() {
+  Lsn start = *link_.slowest();
+  for (const Member& member : members_) {
+    if (member.position && !link_.has_same_past) start = std::min(start, member.position->last_change.lsn);
+  }
+  start = std::max(start, slot_state_->confirmed);
+  link_.slot().await_idle();
+  link_.replay.emplace(link_.connect(Connection::Mode::Replication), link_.slot_name, start, link_.runtime);
+  require_no_gaps();  // now that nobody else can move the slot
+  return std::max(start, slot_state_->confirmed);
+}
+
 Lsn Round::follow(stream::Delivery& delivery, const Goal& goal) {
   std::vector<Follower> followers;
   for (size_t i = 0; i < members_.size(); ++i) {
     if (!copies(i)) followers.push_back({&sources_[i], &*members_[i].position, &mirrors_[i]});
   }
   if (followers.empty()) return goal.least;
-  if (!link_.replay) {
-    link_.slot().await_idle();
-    link_.replay.emplace(link_.connect(Connection::Mode::Replication), link_.slot_name, *link_.slowest(),
-                         link_.runtime);
-    require_no_gaps();  // now that nobody else can move the slot
-  }
+  const std::optional<Lsn> start = link_.replay ? std::nullopt : std::optional(start_replay());
   try {
     const Lsn reached = link_.replay->read(delivery, followers, goal);
     require_unaltered();
-    for (const Follower& follower : followers) follower.mirror->flush();
+    for (const Follower& follower : followers) {
+      const size_t i = follower.source - sources_.data();
+      const LastChanges& last = link_.replay->last_changes(follower);
+      if (start) require_same_past(members_[i], *start, last.skipped);
+      last_changes_[i] = last.taken.value_or(follower.position->last_change);
+      follower.mirror->flush();
+    }
+    link_.has_same_past = true;
     return reached;
   } catch (const Surprise& surprise) {
     require_unaltered();
@@ -147,10 +167,7 @@ void Round::copy_table(stream::Delivery& delivery, Connection& reader, size_t me
   const Runtime& runtime = link_.runtime;
   const SourceTable& source = sources_[member];
   runtime.note("copying " + source.name.shown() + (why_again_[member] ? " again, since " + *why_again_[member] : ""));
-  if (!source.generated.empty()) {
-    runtime.warn(fmt::format("{} lacks what PostgreSQL generates, and does not send: {}",
-                             to_string(members_[member].name), join(source.generated, ", ")));
-  }
+  last_changes_[member] = {lsn};
   mirrors_[member].truncate();
   copy_rows(reader, source, lsn, mirrors_[member], [&](int64_t rows) {
     delivery.is_due(rows);

@@ -20,6 +20,7 @@ struct Link {
   Server server{};
   std::string slot_name{};
   std::optional<Replay> replay{};
+  bool has_same_past = false;  // as far as it was checked since `control` was opened: see require_same_past()
 
   Connection connect(Connection::Mode mode) const { return {request.address, mode, runtime}; }
   Slot slot() { return {*control, slot_name, runtime}; }
@@ -38,6 +39,7 @@ class Round {
   bool copies(size_t member) const;
   bool has_fed(size_t member) const { return mirrors_[member].has_fed(); }
   Shape shape(size_t member) const { return shape_of(sources_[member]); }
+  const Commit& last_change(size_t member) const { return last_changes_[member]; }
 
   bool copies_any() const;
   const std::optional<SlotState>& slot_state() const { return slot_state_; }
@@ -51,6 +53,7 @@ class Round {
   void require_no_gaps();
   void require_unaltered();
   Goal goal(std::optional<Lsn> enough);
+  Lsn start_replay();
   Lsn follow(stream::Delivery& delivery, const Goal& goal);
   Lsn copy(stream::Delivery& delivery);
   void copy_table(stream::Delivery& delivery, Connection& reader, size_t member, Lsn lsn);
@@ -62,6 +65,7 @@ class Round {
   std::vector<SourceTable> sources_;
   std::vector<std::optional<std::string>> why_again_;
   std::deque<Mirror> mirrors_;
+  std::vector<Commit> last_changes_;
 };
 
 }  // namespace bergy::postgres

@@ -80,7 +80,7 @@ class PostgresSource final : public stream::Source, Link {
       replay.reset();
       if (error.kind == Unavailable) {
         control.reset();
-        is_claimed_ = false;
+        is_claimed_ = has_same_past = false;
       }
       throw;
     }
@@ -163,6 +163,10 @@ class PostgresSource final : public stream::Source, Link {
     const std::optional<std::string> recorded = recorded_slot(members, server);
     if (!is_claimed_ || recorded.value_or(slot_name) != slot_name) claim(delivery, recorded);
     if (!recorded) remove_old_slots(delivery);
+    for (Member& member : members) {
+      member.has_other_fields =
+          member.position && member.position->fields != fields_checksum(delivery.find(member.name)->metadata->schema());
+    }
     Round round(*this);
     watch(round.slot_state());
     if (request.once && !present_) present_ = mark_the_present(*control);
@@ -200,8 +204,13 @@ class PostgresSource final : public stream::Source, Link {
     for (size_t i = 0; i < members.size(); ++i) {
       const Name& name = members[i].name;
       if (!levels && !round.has_fed(i) && round.shape(i) == members[i].position->shape) continue;
-      const std::string id = table_id(*delivery.feed(name).table().metadata);
-      next_[name] = {{server.system, server.database, slot_name}, id, reached_, round.shape(i)};
+      const TableMetadata& table = *delivery.feed(name).table().metadata;
+      next_[name] = {.origin = {server.system, server.database, slot_name},
+                     .table_id = table_id(table),
+                     .lsn = reached_,
+                     .last_change = round.last_change(i),
+                     .fields = fields_checksum(table.schema()),
+                     .shape = round.shape(i)};
       delivery.own_positions[name] = to_json(next_[name]);
     }
   }

@@ -27,7 +27,14 @@ SELECT (
            arrays + (e.oid IS NOT NULL)::int
     FROM types JOIN pg_type t USING (oid)
     LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid AND e.typdelim = ','
-    WHERE t.typtype = 'd' OR e.oid IS NOT NULL)
+    WHERE t.typtype = 'd' OR e.oid IS NOT NULL),
+  parts (attnum, oid) AS (
+    SELECT attnum, atttypid FROM attributes UNION
+    SELECT parts.attnum, part.oid FROM parts JOIN pg_type t USING (oid), LATERAL (
+      VALUES (t.typbasetype), (t.typelem) UNION ALL
+      SELECT atttypid FROM pg_attribute f WHERE attrelid = t.typrelid AND f.attnum > 0 UNION ALL
+      SELECT rngsubtype FROM pg_range r
+      WHERE t.typtype IN ('r', 'm') AND t.oid IN (rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid)) AS part (oid))
   SELECT json_build_object(
     'oid', c.oid::int8, 'kind', c.relkind, 'identity', c.relreplident, 'file', c.relfilenode::int8,
     'last_number', c.relnatts, 'is_logged', c.relpersistence = 'p',
@@ -44,10 +51,13 @@ SELECT (
       SELECT json_agg(json_build_object(
         'number', attnum, 'name', attname, 'declared', format_type(atttypid, atttypmod), 'type', base.oid::int8,
         'modifier', modifier, 'dimensions', CASE arrays WHEN 0 THEN 0 ELSE greatest(arrays, attndims) END,
-        'labels', coalesce(
-          (SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = base.oid),
-          (SELECT json_build_array(string_agg(f.atttypid::text, ',' ORDER BY f.attnum))
-           FROM pg_type t JOIN pg_attribute f ON f.attrelid = t.typrelid WHERE t.oid = base.oid HAVING count(*) > 0)),
+        'labels', (SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = base.oid AND arrays = 0),
+        'parts', (
+          SELECT string_agg(part, ',' ORDER BY part) FROM parts JOIN pg_type t USING (oid), LATERAL (
+            SELECT concat_ws(':', e.oid, e.xmin) FROM pg_enum e WHERE enumtypid = t.oid UNION ALL
+            SELECT concat_ws(':', attrelid, f.attnum, f.atttypid) FROM pg_attribute f
+            WHERE attrelid = t.typrelid AND f.attnum > 0) AS stamps (part)
+          WHERE parts.attnum = a.attnum),
         'fills_old_rows', EXISTS (
           SELECT FROM family JOIN pg_attribute m ON m.attrelid = family.oid AND m.attname = a.attname
           WHERE m.atthasmissing)) ORDER BY attnum)
@@ -76,6 +86,9 @@ ORDER BY place)";
 constexpr int kFirstToGuardGenerated = 18;
 
 Column column_from(const Json& json, int money_scale) {
+  std::vector<std::string> labels = transformed(json.elements("labels"), &Json::string);
+  const bool is_enum = !labels.empty();
+  if (const auto parts = json.find_string("parts"); parts && !is_enum) labels.emplace_back(*parts);
   return {.number = json["number"].int32(),
           .name = json["name"].string(),
           .declared = json["declared"].string(),
@@ -83,7 +96,8 @@ Column column_from(const Json& json, int money_scale) {
           .modifier = json["modifier"].int32(),
           .dimensions = json["dimensions"].int32(),
           .money_scale = money_scale,
-          .labels = transformed(json.elements("labels"), &Json::string),
+          .is_enum = is_enum,
+          .labels = std::move(labels),
           .fills_old_rows = json["fills_old_rows"].boolean()};
 }
 

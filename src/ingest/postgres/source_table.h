@@ -25,10 +25,13 @@ struct Column {
   // The type under any domains, and for an array that of its elements.
   Oid type = 0;
   int modifier = -1;
-  int dimensions = 0;               // 0 unless it is an array
-  int money_scale = 0;              // of the database
-  std::vector<std::string> labels;  // what the text of its values rests on: an enum's labels, the oldest first
-  bool fills_old_rows = false;      // it was added with a default
+  int dimensions = 0;   // 0 unless it is an array
+  int money_scale = 0;  // of the database
+  bool is_enum = false;
+  // What the text of its values rests on: an enum's labels, the oldest first. A type that is or holds a composite, or
+  // that holds an enum, has one stamp in their place.
+  std::vector<std::string> labels;
+  bool fills_old_rows = false;  // it was added with a default
 };
 
 struct Partition {
