@@ -1,6 +1,7 @@
 #include "history/placed_rows.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "columnar/arrow.h"
 #include "format/types.h"
@@ -8,25 +9,27 @@
 namespace bergy {
 namespace {
 
-// The ranges within `whole` that may hold wanted rows, from the last to the first, each with a position before which it
-// ends.
+// The ranges within `whole` that hold wanted rows, from the last to the first, each with a position before which those
+// end. A range's positions cannot be told from its neighbours', since a footer may list the row groups in any order.
 std::vector<std::pair<ByteRange, int64_t>> ranges_with(TableReader& reader, const FileTask& task, ByteRange whole,
                                                        const Positions& wanted) {
+  if (wanted.empty()) return {};
   const std::vector<ByteRange> all = split_ranges(task.file);
-  const auto first_row = [&](ByteRange range, int64_t if_none) {
-    const Batch first = reader.read(task, {.fields = with_position({}), .range = range})();
-    return first ? longs_in(first, 0)[0] : if_none;
-  };
+  if (all.size() == 1) return {{whole, INT64_MAX}};
+  const FileTask bare{task.file, task.sequence_number};  // without deletes, positions take only the footer to read
   std::vector<std::pair<ByteRange, int64_t>> chosen;
-  int64_t end = whole.end == INT64_MAX || wanted.empty() ? INT64_MAX : first_row({whole.end}, INT64_MAX);
-  for (size_t i = all.size(); i-- > 0 && wanted.count_before(end) > 0;) {
-    if (all[i].begin < whole.begin || all[i].end > whole.end) continue;
-    const int64_t begin = i == 0 ? 0 : first_row(all[i], end);
-    if (wanted.count_before(begin) < wanted.count_before(end)) {
-      if (chosen.empty() || chosen.back().first.begin != all[i].end) chosen.emplace_back(all[i], end);
-      chosen.back().first.begin = all[i].begin;
+  for (const ByteRange range : std::views::reverse(all)) {
+    if (range.begin < whole.begin || range.end > whole.end) continue;
+    int64_t end = 0;
+    for (const BatchReader next = reader.read(bare, {.fields = with_position({}), .range = range});
+         const Batch batch = next();) {
+      const auto positions = longs_in(batch, 0);
+      if (wanted.count_before(positions.front()) < wanted.count_before(positions.back() + 1))
+        end = positions.back() + 1;
     }
-    end = begin;
+    if (end == 0) continue;
+    if (chosen.empty() || chosen.back().first.begin != range.end) chosen.emplace_back(range, end);
+    chosen.back() = {{range.begin, chosen.back().first.end}, std::max(end, chosen.back().second)};
   }
   return chosen;
 }

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from support.footers import reverse_row_groups
 from support.seeds import for_each_seed
 from support.tables import COMPACT, MODES, create, data_files, results
 
@@ -107,15 +108,31 @@ def test_one_row_that_is_back_among_many_is_noticed(bergy):
     assert len(data_files(bergy)) == bergy.value("SELECT count(DISTINCT file_path) FROM db.t.all_data_files")
 
 
-def test_rows_are_found_by_position_in_any_row_group(bergy):
+@pytest.mark.parametrize("layout", ["copy-on-write", "vectors"])
+def test_a_large_change_is_merged_into_rows_that_have_moved(bergy, layout):
+    change = "UPDATE db.t.branch_side SET s = s || '!' WHERE id % 3 > 0;"
+    bergy.sql(accident(layout, "ALTER TABLE db.t CREATE BRANCH side", distinct=50_000))
+    bergy.sql(change + "DELETE FROM db.t WHERE id % 300 = 0;" + LATER[1])
+    merge = "CALL system.merge_branch('db.t', 'side', 'main');"
+    *_, now, expected = limited(
+        bergy, "32MB", merge + sums("FROM db.t") + sums("FROM db.t.branch_side WHERE id % 300 > 0")
+    )
+    assert now == expected
+
+
+@pytest.mark.parametrize("backwards", [False, True], ids=["in-order", "footer-backwards"])
+def test_rows_are_found_by_position_in_any_row_group(bergy, backwards):
     properties = MODES["vectors"] | {
         "write.parquet.row-group-size-bytes": 2 << 20,
         "write.parquet.compression-codec": "uncompressed",
     }
     wide = "repeat(md5(range::STRING), 30)"
     bergy.sql(create(properties, "id BIGINT, s STRING") + f"INSERT INTO db.t SELECT range, {wide} FROM range(40000)")
+    for path in data_files(bergy) if backwards else []:
+        reverse_row_groups(path)
     for ids in ([39_999], [0, 20_000], [1, 9_000, 9_001, 39_000]):
         delete = f"ALTER TABLE db.t CREATE OR REPLACE TAG good; DELETE FROM db.t WHERE id IN {ids};"
-        assert results(bergy, delete + "SELECT id FROM table_diff('db.t', 'good', 'main') ORDER BY id") == [
-            [(n,) for n in ids]
-        ]
+        shown = [f"SELECT id FROM table_{form}('db.t', 'good', 'main') ORDER BY id;" for form in ("diff", "changes")]
+        assert results(bergy, delete + "".join(shown)) == 2 * [[(n,) for n in ids]]
+    restored = "ALTER TABLE db.t CREATE TAG bad;" + REVERT.format("") + "SELECT count(*), sum(id)::BIGINT FROM db.t"
+    assert results(bergy, restored)[-1] == [(39_997, sum(range(39_999)) - 20_000)]
