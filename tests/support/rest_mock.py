@@ -44,7 +44,7 @@ class Mock:
                 self.end_headers()
                 self.wfile.write(b"" if self.command == "HEAD" else content)
 
-            do_GET = do_HEAD = do_POST = do_DELETE = serve
+            do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
             def log_message(self, *_):
                 pass
