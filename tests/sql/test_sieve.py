@@ -85,6 +85,14 @@ def test_a_join_that_runs_again_has_new_keys(bergy):
     assert chain == [(21,)]
 
 
+@pytest.mark.parametrize("rows", ["SELECT n, max(next) AS next FROM db.t GROUP BY n", "FROM db.t"])
+def test_no_round_of_a_recursion_scans_with_the_keys_of_the_last(bergy, rows):
+    """It is a race between threads, which many short rounds bring out."""
+    bergy.sql("CREATE NAMESPACE db; CREATE TABLE db.t AS SELECT n, n + 1 AS next FROM range(600) r(n)")
+    chain = f"WITH RECURSIVE c(n) AS (SELECT 0::BIGINT UNION SELECT next FROM ({rows}) JOIN c USING (n))"
+    assert bergy.rows("--threads", 4, "sql", "-c", f"{chain} SELECT count(*) AS n FROM c") == [{"n": 601}]
+
+
 def test_scans_of_one_table_keep_their_own_filters(bergy):
     script = ["CREATE NAMESPACE db", "CREATE TABLE db.t AS SELECT n, n % 7 AS k FROM range(5000) r(n)"]
     bodies = [

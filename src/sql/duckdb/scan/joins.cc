@@ -46,6 +46,15 @@ void choose_key_filters(duckdb::ClientContext& context, LogicalOperator& node) {
     filters->build_side_has_filter = !collects && streams(*node.children[0]);
 }
 
+// A recursive query runs its joins once for each round. A scan that does not wait for its join may start while the
+// filters are still those of the round before.
+void drop_stale_filters(LogicalOperator& node, bool repeats) {
+  if (repeats && node.type == Node::LOGICAL_COMPARISON_JOIN && !streams(*node.children[0]))
+    node.Cast<duckdb::LogicalComparisonJoin>().filter_pushdown = nullptr;
+  for (const auto& child : node.children)
+    drop_stale_filters(*child, repeats || node.type == Node::LOGICAL_RECURSIVE_CTE);
+}
+
 }  // namespace
 
 void register_join_filters(duckdb::ExtensionLoader& loader) {
@@ -53,6 +62,7 @@ void register_join_filters(duckdb::ExtensionLoader& loader) {
   extension.optimize_function = [](duckdb::OptimizerExtensionInput& input, duckdb::unique_ptr<LogicalOperator>& plan) {
     accept_filters(*plan, false);
     duckdb::JoinFilterPushdownOptimizer(input.optimizer).VisitOperator(*plan);
+    drop_stale_filters(*plan, false);
     choose_key_filters(input.context, *plan);
   };
   duckdb::OptimizerExtension::Register(duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance()), extension);
