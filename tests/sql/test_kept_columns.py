@@ -42,6 +42,9 @@ class Session:
     def bytes_read(self):
         return int(Path(f"/proc/{self.process.pid}/io").read_text().split()[1])
 
+    def megabytes_held(self):
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("RssAnon:")[1].split()[0]) // 1024
+
 
 @contextmanager
 def session(bergy, *statements):
@@ -73,6 +76,82 @@ def test_repeated_queries_give_the_rows_that_were_written(bergy, limit):
     lines = bergy.run("--memory-limit", limit, "--format", "json", "sql", "-c", ";".join(script)).stdout.splitlines()
     assert len(lines) == 24
     assert lines[::2] == lines[1::2]
+
+
+class History:
+    """Random changes to a table, as statements and as their effect on a model of its rows."""
+
+    def __init__(self, rng):
+        self.rng = rng
+        self.rows = {n: {"a": n % 97 or None, "b": n * 3, "s": f"k{n % 5}" if n % 7 else None} for n in range(3000)}
+
+    def condition(self):
+        column, low, word = self.rng.choice("ab"), self.rng.randrange(90), f"k{self.rng.randrange(5)}"
+        keys = self.rng.sample(range(100), 4)
+        return self.rng.choice(
+            [
+                (f"t.{column} BETWEEN {low} AND {low + 6}", lambda row: row[column] in range(low, low + 7)),
+                (f"t.s = '{word}' AND t.a > {low}", lambda row: row["s"] == word and (row["a"] or 0) > low),
+                (f"t.s IS NULL AND t.a = {low}", lambda row: row["s"] is None and row["a"] == low),
+                (f"t.{column} IN (SELECT unnest({keys}))", lambda row: row[column] in keys),
+            ]
+        )
+
+    def delete(self):
+        text, holds = self.condition()
+        self.rows = {n: row for n, row in self.rows.items() if not holds(row)}
+        return f"DELETE FROM db.t t WHERE {text}"
+
+    def update(self):
+        text, holds = self.condition()
+        self.rows = {n: row | {"b": row["a"], "s": "k1"} if holds(row) else row for n, row in self.rows.items()}
+        return f"UPDATE db.t t SET b = a, s = 'k1' WHERE {text}"
+
+    def merge(self):
+        keys = self.rng.sample(range(4000), 40)
+        self.rows |= {n: self.rows.get(n, {"b": None, "s": None}) | {"a": n % 50} for n in keys}
+        return f"""MERGE INTO db.t t USING (SELECT unnest({keys}) AS n) k ON t.id = k.n
+            WHEN MATCHED THEN UPDATE SET a = n % 50 WHEN NOT MATCHED THEN INSERT (id, a) VALUES (n, n % 50)"""
+
+    def swap_names(self):
+        self.rows = {n: row | {"a": row["b"], "b": row["a"]} for n, row in self.rows.items()}
+        return ";".join(f"ALTER TABLE db.t RENAME COLUMN {old} TO {new}" for old, new in ("ac", "ba", "cb"))
+
+    def add_again(self):
+        self.rows = {n: row | {"b": None} for n, row in self.rows.items()}
+        return "ALTER TABLE db.t DROP COLUMN b; ALTER TABLE db.t ADD COLUMN b INT"
+
+    def widen(self):
+        return "ALTER TABLE db.t ALTER COLUMN a TYPE BIGINT"
+
+    def query(self):
+        text, holds = self.condition() if self.rng.random() < 0.7 else ("true", bool)
+        found = [(n, row["a"], row["b"], row["s"]) for n, row in sorted(self.rows.items()) if holds(row)]
+        return f"SELECT id, a, b, s FROM db.t t WHERE {text} ORDER BY id", found
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("mode", ["copy-on-write", "merge-on-read"])
+def test_a_session_that_changes_a_table_agrees_with_a_model(bergy, mode, version):
+    history = History(random.Random(f"{mode} {version}"))
+    modes = ", ".join(f"'write.{command}.mode' = '{mode}'" for command in ("delete", "update", "merge"))
+    script = [
+        "CREATE NAMESPACE db",
+        f"""CREATE TABLE db.t PARTITIONED BY (truncate(1000, id))
+        TBLPROPERTIES ('format-version' = '{version}', {modes})
+        AS SELECT n AS id, nullif(n % 97, 0)::INT AS a, (n * 3)::INT AS b, if(n % 7 > 0, 'k' || n % 5, NULL) AS s
+        FROM range(3000) r(n)""",
+    ]
+    changes = [history.delete, history.update, history.merge, history.swap_names] * 3
+    changes += [history.add_again, history.widen]
+    history.rng.shuffle(changes)
+    queries = []
+    for change in changes:
+        script.append(change())
+        queries += [history.query() for _ in range(3)]  # the third meets kept columns, as does the next change
+        script += [text for text, _ in queries[-3:]]
+    for (text, expected), found in zip(queries, results(bergy, *script), strict=True):
+        assert found == expected, text
 
 
 def test_a_column_is_kept_at_its_second_reading(bergy):
@@ -131,6 +210,20 @@ def test_kept_columns_follow_a_change_of_the_schema(bergy):
         total,
     )
     assert found == [[(45, 90)]] * 6 + [[(None, 90)]]
+
+
+def test_a_session_lets_go_of_rows_that_another_has_erased(bergy):
+    bergy.env["MIMALLOC_PURGE_DELAY"] = "0"
+    bergy.sql("""CREATE NAMESPACE db;
+        CREATE TABLE db.t AS SELECT n AS id, repeat(md5((n % 50000)::STRING), 8) AS v FROM range(250000) r(n)""")
+    scan = "SELECT count(v) FROM db.t"
+    with session(bergy, scan, scan, PAUSE, scan, PAUSE) as running:
+        assert running.values(2) == [250000] * 2
+        before = running.megabytes_held()
+        bergy.sql("CALL system.erase('db.t', `where` => 'id > 0', confirm => true)")
+        assert running.values(2)[1] == 1
+        assert running.megabytes_held() < before - 40
+        running.values(1)
 
 
 def test_kept_columns_stay_within_the_memory_limit(bergy):

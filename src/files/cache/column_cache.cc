@@ -2,7 +2,15 @@
 
 #include <arrow/memory_pool.h>
 
+#include <utility>
+
 namespace bergy {
+namespace {
+
+// A server or a Python program has many sessions, and one that is idle does not give way to the others.
+std::atomic<int64_t> held_by_all = 0;
+
+}  // namespace
 
 void ColumnCache::end_statement() {
   const std::lock_guard lock(mutex_);
@@ -19,6 +27,7 @@ void ColumnCache::inherit(ColumnCache& other) {
   entries_.splice(entries_.end(), other.entries_);
   by_name_.merge(other.by_name_);
   decoded_.merge(other.decoded_);
+  uuids_.merge(other.uuids_);
   statement_ = other.statement_ + 1;
 }
 
@@ -26,11 +35,19 @@ void ColumnCache::count_engine(int64_t bytes) {
   engine_ += bytes;
   if (bytes <= 0 || held_ == 0 || held_ <= allowance()) return;
   const std::lock_guard lock(mutex_);
-  if (entries_.empty()) return;
-  // More than is needed now, because handing memory back to the system is slow.
-  const int64_t goal = allowance() - memory_limit_ / 32;
-  while (!entries_.empty() && held_ > goal) evict(entries_.begin());
-  arrow::default_memory_pool()->ReleaseUnused();
+  const int64_t goal = allowance() - memory_limit_ / 32;  // less than it may hold, so that this is seldom needed
+  evict_while([&] { return held_ > goal; });
+}
+
+void ColumnCache::drop_idle() {
+  const std::lock_guard lock(mutex_);
+  evict_while([&] { return entries_.front().is_idle; });
+  for (Entry& entry : entries_) entry.is_idle = true;
+}
+
+void ColumnCache::note_table(const std::string& id, const std::string& uuid) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(uuids_.try_emplace(id, uuid).first->second, uuid) != uuid) evict_while([] { return true; });
 }
 
 std::shared_ptr<const KeptChunk> ColumnCache::find(const std::string& name) {
@@ -39,6 +56,7 @@ std::shared_ptr<const KeptChunk> ColumnCache::find(const std::string& name) {
   if (found == by_name_.end()) return nullptr;
   entries_.splice(entries_.end(), entries_, found->second);
   found->second->last_used = statement_;
+  found->second->is_idle = false;
   return found->second->chunk;
 }
 
@@ -72,7 +90,13 @@ bool ColumnCache::reserve(int64_t bytes, int64_t unused_since) {
     evict(entries_.begin());
   }
   held_ += bytes;
+  held_by_all += bytes;
   return true;
+}
+
+void ColumnCache::release(int64_t bytes) {
+  held_ -= bytes;
+  held_by_all -= bytes;
 }
 
 void ColumnCache::keep(const std::string& name, std::shared_ptr<const KeptChunk> chunk, int64_t bytes) {
@@ -87,10 +111,20 @@ void ColumnCache::forget(const std::string& name) {
   if (const auto found = by_name_.find(name); found != by_name_.end()) evict(found->second);
 }
 
+int64_t ColumnCache::allowance() const {
+  return std::min(memory_limit_ / 4 - (held_by_all - held_), memory_limit_ / 2 - engine_);
+}
+
 void ColumnCache::evict(Entries::iterator entry) {
-  held_ -= entry->bytes;
+  release(entry->bytes);
   by_name_.erase(entry->name);
   entries_.erase(entry);
+}
+
+void ColumnCache::evict_while(const std::function<bool()>& is_needed) {
+  const size_t before = entries_.size();
+  while (!entries_.empty() && is_needed()) evict(entries_.begin());
+  if (entries_.size() < before) arrow::default_memory_pool()->ReleaseUnused();
 }
 
 }  // namespace bergy

@@ -148,15 +148,21 @@ struct Engine::State {
       run(fmt::format("CREATE MACRO \"{0}\"() AS bergy_parameter('bergy {0}')", name));
     }
     bridge.parameters.clear();
-    // A signal handler can only set a flag, so a thread passes it on.
-    watcher = std::jthread([this](const std::stop_token& stop) {
-      std::mutex mutex;
-      std::unique_lock lock(mutex);
-      std::condition_variable_any never;
-      while (!never.wait_for(lock, stop, std::chrono::milliseconds(50), [&] { return stop.stop_requested(); })) {
-        if (runtime->interrupted && !parked) connection.Interrupt();
-      }
-    });
+    watcher = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  }
+
+  // A signal handler can only set a flag, so a thread passes it on. It also ages the cache, so that an idle session
+  // does not hold on to rows that have been erased.
+  void watch(const std::stop_token& stop) {
+    constexpr std::chrono::milliseconds kTick(50);
+    constexpr int64_t kTicksUntilIdle = std::chrono::minutes(5) / kTick;
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    for (int64_t tick = 1; !never.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); }); ++tick) {
+      if (runtime->interrupted && !parked) connection.Interrupt();
+      if (tick % kTicksUntilIdle == 0) cache->drop_idle();
+    }
   }
 
   [[noreturn]] void raise(const duckdb::ErrorData& error, const Sql& sql) {
@@ -308,8 +314,11 @@ std::string Engine::add(std::shared_ptr<Relation> relation) {
   std::string scan = fmt::format("{}({})", kScanName, bridge.relations.size());
   if (distinct_names(relation->columns) != names_of(relation->columns)) state_->with_case_twins[scan] = relation;
   bridge.statement.has_given_rows |= relation->is_given;
-  if (auto* read = dynamic_cast<TableRelation*>(relation.get()))
-    read->table.storage = caching_storage(read->table.storage, state_->cache, table_id(*read->table.metadata));
+  if (auto* read = dynamic_cast<TableRelation*>(relation.get())) {
+    const std::string id = table_id(*read->table.metadata);
+    state_->cache->note_table(id, read->table.metadata->uuid);
+    read->table.storage = caching_storage(read->table.storage, state_->cache, id);
+  }
   bridge.relations.push_back(std::move(relation));
   return scan;
 }
