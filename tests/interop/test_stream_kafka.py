@@ -1,12 +1,15 @@
 """Each committed record of a topic reaches the table once, whatever happens to bergy or to Kafka."""
 
+import itertools
 import json
 import os
 import random
+import re
 import time
 from contextlib import contextmanager
 
 import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from interop.kafka_broker import CLUSTER_ID, HOST, PASSWORD, PORT, SECURE_PORT, USER, wait_for
 from interop.peers import READERS, assert_read_by
@@ -167,6 +170,88 @@ def test_a_compacted_topic_has_no_gaps(bergy, kafka):
     assert bergy.sql("SELECT * FROM db.t ORDER BY id") == [{"id": 1, "v": 2}, {"id": 2, "v": 2}]
 
 
+def test_a_tombstone_that_compaction_took_stops_the_stream(bergy, kafka):
+    eager = {"cleanup.policy": "compact", "segment.ms": 1, "min.cleanable.dirty.ratio": 0, "delete.retention.ms": 500}
+    topic = kafka.topic(settings=eager)
+    topic.send_pairs([(111111, {"id": 111111, "v": 0})])
+    topic.ingest(bergy, "--key", "id")
+    topic.send_pairs([(111111, None)])
+    fresh = itertools.count(200)
+
+    def is_dropped():
+        topic.send_pairs([(next(fresh), {"id": 2, "v": 2})])
+        try:
+            return not any(b"111111" in segment.read_bytes() for segment in topic.segments())
+        except FileNotFoundError:
+            return False
+
+    wait_for(is_dropped)
+    errors = topic.ingest(bergy, "--key", "id", status=1).stderr
+    assert ("may have dropped deletes" in errors, "--afresh" in errors, ids(bergy)) == (True, True, [111111])
+    default = ConfigEntry("delete.retention.ms", None, incremental_operation=AlterConfigOpType.DELETE)
+    lasting = ConfigResource("topic", topic.name, incremental_configs=[default])
+    kafka.admin.incremental_alter_configs([lasting])[lasting].result()
+    wait_for(lambda: topic.ingest(bergy, "--key", "id", "--afresh", status=None).returncode == 0)
+    assert ids(bergy) == [2]
+
+
+@pytest.mark.parametrize("policy", ["compact", "delete"])
+def test_a_long_pause_is_no_fault_if_no_tombstone_can_be_gone(bergy, kafka, policy):
+    def pause():
+        stored = metadata_file(bergy)
+        stored.write_text(re.sub(r'(complete-at\\":) ?\d+', r"\g<1>1", stored.read_text()))
+
+    topic = kafka.topic(settings={"cleanup.policy": policy})
+    producer = topic.producer(transactional_id=topic.name)
+    producer.init_transactions()
+    for number in (1, 2):
+        topic.send_pairs([(number, *rows(number))])
+        topic.ingest(bergy, "--key", "id")
+        pause()
+    topic.ingest(bergy, "--key", "id")  # finds nothing, and notes the time where that matters
+    assert len(snapshots(bergy)) == (3 if policy == "compact" else 2)
+    for number in (3, 4):  # their markers are offsets without a record
+        producer.begin_transaction()
+        topic.send_pairs([(number, *rows(number))], producer=producer)
+        producer.commit_transaction()
+    wait_for(lambda: topic.ingest(bergy, "--key", "id") and ids(bergy) == [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_key_that_moves_to_another_partition_keeps_its_last_record(bergy, kafka, has_begun):
+    topic, keys = kafka.topic(2), range(3000)
+    for version, partitions in enumerate([2, 3, 7]):
+        if version > 0:
+            topic.grow_to(partitions)
+        topic.send_pairs([(n, {"id": n, "v": version, "text": "x" * 500}) for n in keys])
+        if has_begun and version == 0:
+            topic.ingest(bergy, "--key", "id")
+    topic.send_pairs([(n, None) for n in keys[::2]])
+    topic.ingest(bergy, "--key", "id", "--commit-every", "1ms")
+    assert bergy.sql("SELECT v, count(*) AS n, sum(id % 2) AS odd FROM db.t GROUP BY v") == [
+        {"v": 2, "n": 1500, "odd": 1500}
+    ]
+
+
+def test_a_running_stream_with_a_key_follows_transactions_in_new_partitions(bergy, kafka):
+    topic = kafka.topic(2)
+    bergy.sql(create())
+    with following(bergy, topic, "--key", "id") as process:
+        topic.send(*rows(0))
+        wait_for(lambda: ids(bergy) == [0])
+        topic.grow_to(4)
+        producer = topic.producer(transactional_id=topic.name)
+        producer.init_transactions()
+        for start_at in range(0, 60, 10):
+            producer.begin_transaction()
+            topic.send_pairs([(row["id"], row) for row in rows(*range(start_at, start_at + 10))], producer=producer)
+            producer.abort_transaction() if start_at % 20 else producer.commit_transaction()
+        wait_for(lambda: ids(bergy) == [n for n in range(60) if n % 20 < 10])
+        finish(process)
+    topic.ingest(bergy, "--key", "id")
+    assert ids(bergy) == [n for n in range(60) if n % 20 < 10]
+
+
 def test_records_that_retention_took_stop_the_stream(bergy, kafka):
     topic = kafka.topic()
     topic.send(*rows(0, 1))
@@ -185,6 +270,22 @@ def test_records_that_retention_took_stop_the_stream(bergy, kafka):
     topic.send(*rows(5, 6), partition=1)
     topic.drop_before(1, partition=1)
     assert f"offsets 0 to 0 of {topic.name}/1" in topic.ingest(bergy, status=1).stderr
+
+
+def test_a_rollback_to_before_the_first_commit_skips_no_gap(bergy, kafka):
+    topic = kafka.topic()
+    bergy.sql(create() + "INSERT INTO db.t VALUES (100, 0)")
+    [before] = snapshots(bergy)
+    topic.send(*rows(0, 1, 2))
+    topic.drop_before(1)
+    for _ in range(2):
+        topic.ingest(bergy)
+        assert ids(bergy) == [1, 2, 100]
+        bergy.run("rollback-to-snapshot", "db.t", before)
+    topic.drop_before(2)
+    assert "Kafka has since dropped 1 offset" in topic.ingest(bergy, status=1).stderr
+    topic.ingest(bergy, "--afresh")
+    assert ids(bergy) == [2]
 
 
 def test_a_topic_that_was_made_again_stops_the_stream(bergy, kafka):

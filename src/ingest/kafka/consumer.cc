@@ -1,9 +1,12 @@
 #include "ingest/kafka/consumer.h"
 
 #include <array>
+#include <queue>
 #include <span>
 
 #include "base/errors.h"
+#include "bergy/util/text.h"
+#include "bergy/util/time.h"
 
 namespace bergy::kafka {
 namespace {
@@ -53,8 +56,10 @@ std::string id_text(const rd_kafka_Uuid_t* id) {
 
 bool Fetched::is_full() const { return records.size() >= kMostRecords || bytes >= kMostBytes; }
 
-Consumer::Consumer(const Settings& settings, const Runtime& runtime) : settings_(settings), runtime_(runtime) {
+Consumer::Consumer(const Settings& settings, const Runtime& runtime, size_t lanes)
+    : settings_(settings), runtime_(runtime) {
   Handle<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
+  for (const Setting& setting : default_properties(runtime.memory_limit, lanes)) apply(conf.get(), setting);
   for (const Setting& setting : settings.properties) apply(conf.get(), setting);
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_error_cb(conf.get(), on_error);
@@ -64,7 +69,7 @@ Consumer::Consumer(const Settings& settings, const Runtime& runtime) : settings_
   if (!client_)
     throw Error(InvalidInput, fmt::format("cannot set up Kafka's client: {}", reason.data()), "check --kafka-config");
   std::ignore = conf.release();  // the client has it now
-  queue_.reset(rd_kafka_queue_new(client_.get()));
+  while (lanes_.size() < lanes) lanes_.push_back({Queue(rd_kafka_queue_new(client_.get()))});
 }
 
 Consumer::~Consumer() {
@@ -106,21 +111,25 @@ void Consumer::raise(rd_kafka_resp_err_t code, std::string_view reason) {
   }
 }
 
-// Only this request gives the topic's id.
-Handle<rd_kafka_event_t, rd_kafka_event_destroy> Consumer::ask_for_topic() {
-  const char* name = settings_.topic.c_str();
-  const Handle<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> names(
-      rd_kafka_TopicCollection_of_topic_names(&name, 1));
-  const Handle<rd_kafka_queue_t, rd_kafka_queue_destroy> replies(rd_kafka_queue_new(client_.get()));
-  rd_kafka_DescribeTopics(client_.get(), names.get(), nullptr, replies.get());
+Consumer::Reply Consumer::await(const Queue& replies) {
   for (int waited = 0; waited < kRequestMillis; waited += kMomentMillis) {
-    Handle<rd_kafka_event_t, rd_kafka_event_destroy> reply(rd_kafka_queue_poll(replies.get(), kMomentMillis));
+    Reply reply(rd_kafka_queue_poll(replies.get(), kMomentMillis));
     if (reply && rd_kafka_event_error(reply.get()))
       raise(rd_kafka_event_error(reply.get()), rd_kafka_event_error_string(reply.get()));
     if (reply) return reply;
     throw_if_cut_off();
   }
   raise(RD_KAFKA_RESP_ERR__TIMED_OUT, last_trouble_.empty() ? "no broker answers" : last_trouble_);
+}
+
+// Only this request gives the topic's id.
+Consumer::Reply Consumer::ask_for_topic() {
+  const char* name = settings_.topic.c_str();
+  const Handle<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> names(
+      rd_kafka_TopicCollection_of_topic_names(&name, 1));
+  const Queue replies(rd_kafka_queue_new(client_.get()));
+  rd_kafka_DescribeTopics(client_.get(), names.get(), nullptr, replies.get());
+  return await(replies);
 }
 
 std::vector<int64_t> Consumer::offsets(size_t partitions, int64_t which) {
@@ -140,6 +149,7 @@ std::vector<int64_t> Consumer::offsets(size_t partitions, int64_t which) {
 }
 
 TopicState Consumer::describe() {
+  const Millis time = runtime_.clock->now();
   const auto reply = ask_for_topic();
   size_t count = 0;
   const rd_kafka_TopicDescription_t* topic =
@@ -154,8 +164,42 @@ TopicState Consumer::describe() {
   char* cluster = rd_kafka_clusterid(client_.get(), kRequestMillis);
   const std::string cluster_id = cluster ? cluster : "";
   rd_kafka_mem_free(client_.get(), cluster);
-  return {settings_.topic, cluster_id, id_text(rd_kafka_TopicDescription_topic_id(topic)),
-          offsets(count, RD_KAFKA_OFFSET_BEGINNING), offsets(count, RD_KAFKA_OFFSET_END)};
+  return {settings_.topic,
+          cluster_id,
+          id_text(rd_kafka_TopicDescription_topic_id(topic)),
+          offsets(count, RD_KAFKA_OFFSET_BEGINNING),
+          offsets(count, RD_KAFKA_OFFSET_END),
+          time};
+}
+
+Tombstones Consumer::tombstones() {
+  const Tombstones assumed{kDay, true};
+  const Handle<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> topic(
+      rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, settings_.topic.c_str()));
+  rd_kafka_ConfigResource_t* asked = topic.get();
+  const Queue replies(rd_kafka_queue_new(client_.get()));
+  rd_kafka_DescribeConfigs(client_.get(), &asked, 1, nullptr, replies.get());
+  Reply reply;
+  try {
+    reply = await(replies);
+  } catch (const Error& error) {
+    if (error.kind != Unsupported) throw;
+    return assumed;
+  }
+  size_t count = 0;
+  const auto** answers =
+      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
+  if (count != 1 || rd_kafka_ConfigResource_error(answers[0])) return assumed;
+  const rd_kafka_ConfigEntry_t** entries = rd_kafka_ConfigResource_configs(answers[0], &count);
+  const auto setting = [&](std::string_view name) -> std::string_view {
+    for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+      const char* value = rd_kafka_ConfigEntry_value(entry);
+      if (value != nullptr && name == rd_kafka_ConfigEntry_name(entry)) return value;
+    }
+    return {};
+  };
+  if (!mentions(setting("cleanup.policy"), "compact")) return {};
+  return {parse_integer(setting("delete.retention.ms")).value_or(kDay)};
 }
 
 void Consumer::start(const Position& position, const TopicState& topic) {
@@ -164,7 +208,9 @@ void Consumer::start(const Position& position, const TopicState& topic) {
   const Partitions checked(rd_kafka_topic_partition_list_new(0));
   for (const Cursor& cursor : position.cursors) {
     const int32_t partition = started_;
-    if (rd_kafka_consume_start_queue(topic_.get(), partition, cursor.next, queue_.get()) != 0)
+    Lane& lane = lanes_.at(lanes_.size() == 1 ? 0 : partition);
+    lane.next = cursor.next;
+    if (rd_kafka_consume_start_queue(topic_.get(), partition, cursor.next, lane.queue.get()) != 0)
       raise(rd_kafka_last_error(), rd_kafka_err2str(rd_kafka_last_error()));
     ++started_;
     if (cursor.epoch < 0 || cursor.last < topic.starts[partition]) continue;
@@ -182,31 +228,73 @@ void Consumer::start(const Position& position, const TopicState& topic) {
   }
 }
 
-bool Consumer::take(Fetched& fetched) {
-  throw_if_cut_off();
-  const size_t before = fetched.messages.size();
-  std::array<rd_kafka_message_t*, 256> arrived{};
-  while (!fetched.is_full()) {
-    // librdkafka would wait until the array is full.
-    const bool waits = fetched.messages.size() == before;
-    const ssize_t count = rd_kafka_consume_batch_queue(queue_.get(), waits ? kMomentMillis : 0, arrived.data(),
-                                                       waits ? 1 : arrived.size());
-    if (count <= 0) break;
-    const auto messages = std::span(arrived).first(count);
-    for (rd_kafka_message_t* message : messages) fetched.messages.emplace_back(message);
-    for (const rd_kafka_message_t* message : messages) {
-      if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        fetched.ends.emplace_back(message->partition, message->offset);
-        continue;
-      }
-      if (message->err)
-        raise(message->err, fmt::format("partition {}: {}", message->partition, rd_kafka_message_errstr(message)));
-      fetched.records.push_back({message->partition, rd_kafka_message_leader_epoch(message), message->offset,
-                                 bytes_at(message->key, message->key_len), bytes_at(message->payload, message->len)});
-      fetched.bytes += message->key_len + message->len;
-    }
+// False if the lane stays empty.
+bool Consumer::refill(Lane& lane, bool waits) {
+  if (!lane.arrived.empty()) return true;
+  std::array<rd_kafka_message_t*, 256> messages{};
+  ssize_t count = rd_kafka_consume_batch_queue(lane.queue.get(), 0, messages.data(), messages.size());
+  // librdkafka would wait until the array is full.
+  if (count <= 0 && waits) count = rd_kafka_consume_batch_queue(lane.queue.get(), kMomentMillis, messages.data(), 1);
+  for (ssize_t i = 0; i < count; ++i) lane.arrived.emplace_back(messages[i]);
+  return count > 0;
+}
+
+void Consumer::take_first(Lane& lane, Fetched& fetched) {
+  const rd_kafka_message_t* message = fetched.messages.emplace_back(std::move(lane.arrived.front())).get();
+  lane.arrived.pop_front();
+  if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    fetched.ends.emplace_back(message->partition, message->offset);
+    lane.next = std::max(lane.next, message->offset);
+    return;
   }
-  return fetched.messages.size() > before;
+  if (message->err)
+    raise(message->err, fmt::format("partition {}: {}", message->partition, rd_kafka_message_errstr(message)));
+  fetched.records.push_back({message->partition, rd_kafka_message_leader_epoch(message), message->offset,
+                             bytes_at(message->key, message->key_len), bytes_at(message->payload, message->len)});
+  fetched.bytes += message->key_len + message->len;
+  lane.next = message->offset + 1;
+}
+
+void Consumer::merge(Fetched& fetched, const std::vector<int64_t>& ends) {
+  using First = std::pair<int64_t, int32_t>;  // the timestamp of a partition's next record, and the partition
+  std::priority_queue<First, std::vector<First>, std::greater<>> firsts;
+  // False if that record has not arrived, and so may be the oldest.
+  const auto line_up = [&](int32_t partition) {
+    for (Lane& lane = lanes_[partition]; lane.next < ends.at(partition);) {
+      if (!refill(lane, true)) return false;
+      const rd_kafka_message_t* message = lane.arrived.front().get();
+      if (message->err) {
+        take_first(lane, fetched);
+      } else if (message->offset >= ends[partition]) {
+        fetched.ends.emplace_back(partition, lane.next = ends[partition]);
+      } else {
+        firsts.emplace(rd_kafka_message_timestamp(message, nullptr), partition);
+        break;
+      }
+    }
+    return true;
+  };
+  for (int32_t partition = 0; partition < started_; ++partition) {
+    if (!line_up(partition)) return;
+  }
+  while (!firsts.empty() && !fetched.is_full()) {
+    const int32_t partition = firsts.top().second;
+    firsts.pop();
+    take_first(lanes_[partition], fetched);
+    if (!line_up(partition)) return;
+  }
+}
+
+bool Consumer::take(Fetched& fetched, const std::vector<int64_t>& ends) {
+  throw_if_cut_off();
+  const auto taken = [&] { return fetched.records.size() + fetched.ends.size(); };
+  const size_t before = taken();
+  if (lanes_.size() > 1) {
+    merge(fetched, ends);
+  } else {
+    while (!fetched.is_full() && refill(lanes_[0], taken() == before)) take_first(lanes_[0], fetched);
+  }
+  return taken() > before;
 }
 
 }  // namespace bergy::kafka

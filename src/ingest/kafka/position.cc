@@ -21,16 +21,16 @@ bool differ(const std::string& id, const std::string& other) { return !id.empty(
 
 Json to_json(const Position& position) {
   const auto triple = [](const Cursor& cursor) { return Json::Array{cursor.next, cursor.last, cursor.epoch}; };
-  return Json::Object{{"version", kPositionVersion},
-                      {"cluster", position.cluster_id},
-                      {"topic", position.topic_id},
-                      {"partitions", json_array(position.cursors, triple)}};
+  return Json::Object{{"version", kPositionVersion},         {"cluster", position.cluster_id},
+                      {"topic", position.topic_id},          {"partitions", json_array(position.cursors, triple)},
+                      {"complete-at", position.complete_at}, {"skipped", position.skipped}};
 }
 
 Position parse_position(const Json& json) {
   if (json["version"].integer() != kPositionVersion)
     throw Error(Unsupported, "a newer bergy has stored the position of this stream", "upgrade bergy");
-  Position position{json["cluster"].string(), json["topic"].string(), {}};
+  Position position{
+      json["cluster"].string(), json["topic"].string(), {}, json["complete-at"].integer(), json["skipped"].integer()};
   for (const Json& partition : json["partitions"].array()) {
     const Json::Array& triple = partition.array();
     if (triple.size() != 3 || triple[0].integer() < 0)
@@ -41,8 +41,9 @@ Position parse_position(const Json& json) {
 }
 
 Position start_of(const TopicState& topic) {
-  Position position{topic.cluster_id, topic.id, {}};
+  Position position{topic.cluster_id, topic.id, {}, topic.time};
   for (const int64_t start : topic.starts) position.cursors.push_back({start});
+  position.skipped = offsets_passed(position);
   return position;
 }
 
@@ -74,6 +75,16 @@ Position continued(Position position, const TopicState& topic) {
     }
   }
   return position;
+}
+
+bool is_same_place(const Position& position, const Position& other) {
+  return position.topic_id == other.topic_id && position.cursors == other.cursors;
+}
+
+int64_t offsets_passed(const Position& position) {
+  int64_t sum = 0;
+  for (const Cursor& cursor : position.cursors) sum += cursor.next;
+  return sum;
 }
 
 int64_t distance(const Position& position, const std::vector<int64_t>& ends) {

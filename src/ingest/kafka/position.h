@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "bergy/runtime.h"
 #include "bergy/util/json.h"
 
 namespace bergy::kafka {
@@ -16,6 +17,7 @@ struct TopicState {
   std::string id;               // empty before Kafka 2.8
   std::vector<int64_t> starts;  // the oldest that retention has left
   std::vector<int64_t> ends;    // of what is committed: an open transaction holds it back
+  Millis time = 0;              // just before they were asked
 };
 
 // In one partition.
@@ -32,8 +34,8 @@ struct Cursor {
 struct Position {
   std::string cluster_id, topic_id;
   std::vector<Cursor> cursors;
-
-  bool operator==(const Position&) const = default;
+  Millis complete_at = 0;  // all that the topic had then has been read
+  int64_t skipped = 0;     // the offsets that Kafka had dropped when the stream began
 };
 
 Json to_json(const Position& position);
@@ -45,6 +47,9 @@ Position start_of(const TopicState& topic);
 void check_identity(const Position& position, const TopicState& topic);
 // The same position, with the partitions that were added since. Throws if a record after it is gone.
 Position continued(Position position, const TopicState& topic);
+bool is_same_place(const Position& position, const Position& other);
+// How many offsets lie before the position.
+int64_t offsets_passed(const Position& position);
 // How many offsets lie between the position and these ends.
 int64_t distance(const Position& position, const std::vector<int64_t>& ends);
 

@@ -29,18 +29,6 @@ Settings parse_address(std::string_view address) {
   return settings;
 }
 
-std::vector<Setting> default_properties(int64_t memory_limit) {
-  const int64_t queue_bytes = std::clamp<int64_t>(memory_limit / kQueueShare, 8 << 20, 32 << 20);
-  return {{"client.id", "bergy"},
-          {"check.crcs", "true"},
-          {"queued.max.messages.kbytes", std::to_string(queue_bytes / 1000)},
-          // A response is unpacked at once, and may then be many times as large.
-          {"fetch.max.bytes", std::to_string(queue_bytes / 8)},
-          {"fetch.queue.backoff.ms", "5"},
-          // Our other requests wait behind a fetch.
-          {"fetch.wait.max.ms", "100"}};
-}
-
 // What reading each record once rests on. The names with an empty value must not be set at all.
 std::vector<Setting> fixed_properties(const std::string& brokers) {
   return {{"bootstrap.servers", brokers},        {"metadata.broker.list", brokers},
@@ -77,9 +65,23 @@ void refuse_if_fixed(const Setting& given, const std::vector<Setting>& fixed) {
 
 }  // namespace
 
+std::vector<Setting> default_properties(int64_t memory_limit, size_t queues) {
+  const int64_t all_bytes = std::clamp<int64_t>(memory_limit / kQueueShare, 8 << 20, 32 << 20);
+  const int64_t queue_bytes = std::max<int64_t>(all_bytes / static_cast<int64_t>(queues), 64 << 10);
+  return {{"client.id", "bergy"},
+          {"check.crcs", "true"},
+          {"queued.max.messages.kbytes", std::to_string(queue_bytes / 1000)},
+          // A response is unpacked at once, and may then be many times as large.
+          {"fetch.max.bytes", std::to_string(all_bytes / 8)},
+          {"max.partition.fetch.bytes", std::to_string(std::min<int64_t>(queue_bytes, 1 << 20))},
+          {"fetch.queue.backoff.ms", "5"},
+          // Our other requests wait behind a fetch, and so does a small queue that has run empty.
+          {"fetch.wait.max.ms", queues == 1 ? "100" : "25"}};
+}
+
 Settings settings_of(const stream::SourceRequest& request) {
   Settings settings = parse_address(request.address);
-  std::vector<Setting>& all = settings.properties = default_properties(request.context.runtime->memory_limit);
+  std::vector<Setting>& all = settings.properties;
   const std::vector<Setting> fixed = fixed_properties(settings.brokers);
   for (Setting& given : request.kafka_config ? read_properties(*request.kafka_config) : std::vector<Setting>()) {
     refuse_if_fixed(given, fixed);

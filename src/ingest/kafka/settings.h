@@ -18,6 +18,9 @@ struct Settings {
   std::vector<Setting> properties;  // a later one overrides an earlier
 };
 
+// What `properties` override. The queues share the memory for records that are fetched ahead.
+std::vector<Setting> default_properties(int64_t memory_limit, size_t queues);
+
 // From the address, and the file of --kafka-config.
 Settings settings_of(const stream::SourceRequest& request);
 

@@ -1,11 +1,15 @@
 // A topic as the source of a stream, and the entry of libbergy_kafka.so.
 #include "ingest/stream/source.h"
 
+#include <ranges>
+
 #include "base/errors.h"
 #include "bergy/util/text.h"
+#include "bergy/util/time.h"
 #include "ingest/kafka/consumer.h"
 #include "ingest/kafka/filler.h"
 #include "ingest/messages.h"
+#include "scan/stream_positions.h"
 
 namespace bergy::kafka {
 namespace {
@@ -44,6 +48,7 @@ class KafkaSource final : public stream::Source {
                                 settings_.topic, counted(dropped, "offset")));
     }
     goal_ = topic_.ends;
+    milestone_ = topic_;
   }
 
   bool read(stream::Delivery& delivery) override {
@@ -52,18 +57,22 @@ class KafkaSource final : public stream::Source {
       look();
       if (topic_.ends.size() > position_.cursors.size()) connect(position_);
       goal_ = topic_.ends;
+      if (has_passed_milestone()) milestone_ = topic_;
     }
+    if (const Table* found = delivery.find(table()); found && !stored_ && !request_.afresh) check_new_start(*found);
     Filler filler(request_, table(), position_.cursors.size(), delivery);
     const Position before = position_;
     while (!has_caught_up() && !bad_record_) {
       const Fetched fetched = fetch(delivery);
+      check_tombstones(fetched);
       use(fetched, filler, delivery);
       // The old rows are to be replaced in one commit.
       if (delivery.is_due(std::ssize(fetched.records)) && (!request_.afresh || runtime_.finishing)) break;
     }
     // librdkafka goes on without a word in a topic that was made again under the same name.
-    if (position_ != before) look();
-    if (delivery.find(table()) && position_ != stored_) {
+    if (!is_same_place(position_, before)) look();
+    if (has_passed_milestone()) position_.complete_at = milestone_.time;
+    if (delivery.find(table()) && is_worth_storing()) {
       delivery.feed(table());
       delivered_ = position_;
     }
@@ -78,6 +87,15 @@ class KafkaSource final : public stream::Source {
  private:
   Name table() const { return {request_.space, request_.table}; }
   bool has_caught_up() const { return distance(position_, goal_) == 0; }
+  bool has_passed_milestone() const { return distance(position_, milestone_.ends) == 0; }
+  bool has_key() const { return !request_.layout.key.empty() || request_.envelope; }
+
+  // On a quiet topic the stored time must move on too, or the next process would take the stream for long behind.
+  bool is_worth_storing() const {
+    if (!stored_ || !is_same_place(position_, *stored_)) return true;
+    return tombstones_.lifetime &&
+           position_.complete_at - stored_->complete_at > std::max(*tombstones_.lifetime / 2, kMinute);
+  }
 
   // A new client has nothing left over from the last one.
   void connect(const std::optional<Position>& from) {
@@ -85,7 +103,11 @@ class KafkaSource final : public stream::Source {
     consumer_.emplace(settings_, runtime_);
     topic_ = consumer_->describe();
     position_ = from ? continued(*from, topic_) : start_of(topic_);
-    if (!request_.dry_run) consumer_->start(position_, topic_);
+    if (request_.dry_run) return;
+    if (has_key()) tombstones_ = consumer_->tombstones();
+    // Adding partitions moves keys between them, and then only their timestamps tell the order of a key's records.
+    if (has_key() && topic_.ends.size() > 1) consumer_.emplace(settings_, runtime_, topic_.ends.size());
+    consumer_->start(position_, topic_);
   }
 
   void look() {
@@ -109,7 +131,7 @@ class KafkaSource final : public stream::Source {
 
   bool take(Fetched& fetched) {
     try {
-      return consumer_->take(fetched);
+      return consumer_->take(fetched, goal_);
     } catch (const Error& error) {
       // Retention may overtake a stream as it starts, and nothing is then missing from the table.
       if (error.kind == NotFound && !stored_) throw Error(Unavailable, error.message);
@@ -133,6 +155,41 @@ class KafkaSource final : public stream::Source {
     for (const auto& [partition, end] : fetched.ends)
       position.cursors.at(partition).next = std::max(position.cursors.at(partition).next, end);
     return position;
+  }
+
+  // A table that was taken back to before the stream's first commit has no position, and yet is owed what it once had.
+  void check_new_start(const Table& table) const {
+    for (const auto& commit : std::views::reverse(table.metadata->snapshots)) {
+      const auto stream = commit->summary.find(kStreamKey);
+      if (stream == commit->summary.end() || stream->second != name()) continue;
+      const StreamPositions all = positions_at(table, commit.get()).value_or(StreamPositions());
+      if (!all.contains(name())) continue;
+      const Position former = parse_position(Json::parse(all.at(name())));
+      check_identity(former, topic_);
+      if (position_.skipped <= former.skipped) return;
+      throw Error(
+          NotFound,
+          fmt::format("{} was taken back to before its first record of {}, and Kafka has since dropped {}",
+                      to_string(table.name), settings_.topic, counted(position_.skipped - former.skipped, "offset")),
+          stream::kAfreshHint);
+    }
+  }
+
+  // A tombstone that compaction has dropped leaves only an offset without a record.
+  void check_tombstones(const Fetched& fetched) const {
+    const auto& [lifetime, is_assumed] = tombstones_;
+    if (!lifetime || runtime_.clock->now() - position_.complete_at <= *lifetime) return;
+    const int64_t passed = offsets_passed(moved_past(fetched, fetched.records.size())) - offsets_passed(position_);
+    if (passed == std::ssize(fetched.records)) return;
+    throw Error(
+        NotFound,
+        fmt::format("Kafka may have dropped deletes that the table lacks: some offsets of {} have no record, the "
+                    "stream last had all of it at {}, and {} tombstones for {}",
+                    settings_.topic, format_instant(position_.complete_at),
+                    is_assumed ? "a compacted topic by default keeps" : "it keeps", format_duration(*lifetime)),
+        fmt::format("{}; {}", stream::kAfreshHint,
+                    is_assumed ? "or give the user the right DescribeConfigs, so that bergy can tell if that applies"
+                               : "to allow longer pauses, raise the topic's delete.retention.ms"));
   }
 
   void use(const Fetched& fetched, Filler& filler, stream::Delivery& delivery) {
@@ -160,7 +217,9 @@ class KafkaSource final : public stream::Source {
   const Runtime& runtime_;
   Settings settings_;
   std::optional<Consumer> consumer_;
-  TopicState topic_;                            // when we last looked
+  TopicState topic_;      // when we last looked
+  TopicState milestone_;  // an earlier look, which a stream passes even if it never catches up
+  Tombstones tombstones_;
   std::vector<int64_t> goal_;                   // the ends at which it has caught up
   Position position_;                           // after all that was handed over
   std::optional<Position> stored_, delivered_;  // in the table, now and after the next commit
