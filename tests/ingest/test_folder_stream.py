@@ -36,6 +36,50 @@ def test_each_file_is_loaded_once_however_it_is_named(bergy):
     assert (ids(bergy), len(snapshots(bergy))) == ([0, 5, 6], 2)
 
 
+def test_a_loaded_file_that_is_renamed_or_moved_is_not_loaded_again(bergy):
+    folder = bergy.folder / "in"
+    drop_ids(bergy, [1, 2])
+    drop(bergy, "day=1/3.csv", "id\n3\n")
+    ingest(bergy)
+    (folder / "done").mkdir()
+    (folder / "1.csv").rename(folder / "done/1.csv")
+    (folder / "2.csv").rename(folder / "2-loaded.csv")
+    (folder / "day=1").rename(folder / "done/day=1")
+    assert "warning" not in ingest(bergy)
+    assert ids(bergy) == [1, 2, 3]
+    drop_ids(bergy, [4])
+    folder.rename(bergy.folder / "moved")
+    ingest(bergy, source="moved")
+    assert ids(bergy) == [1, 2, 3, 4]
+
+    bergy.run("rollback-to-snapshot", "db.t", snapshots(bergy)[0])
+    (bergy.folder / "moved/2-loaded.csv").unlink()  # its rows have stayed, so it is no gap
+    ingest(bergy, source="moved")
+    assert ids(bergy) == [1, 2, 3, 4]
+
+
+def test_a_copy_and_a_file_that_moves_to_other_values_are_new(bergy):
+    first = drop(bergy, "day=1/a.csv", "id\n1\n")
+    ingest(bergy)
+    shutil.copy2(first, first.with_name("b.csv"))
+    (bergy.folder / "in/day=2").mkdir()
+    first.rename(bergy.folder / "in/day=2/a.csv")
+    ingest(bergy)
+    assert sorted(cells(bergy)) == [(1, 1), (1, 1), (1, 2)]
+
+
+def test_a_file_that_is_open_and_still_empty_holds_back_later_upserts(bergy):
+    drop(bergy, "0.csv", "id,v\n1,first\n")
+    drop(bergy, "2.csv", "id,v\n1,last\n")
+    drop(bergy, "0-empty.csv", "")
+    with open(bergy.folder / "in/1.csv", "w") as file:
+        file.write("id,v\n1,second\n")
+        ingest(bergy, "--key", "id", "--settle", "100ms")
+        assert cells(bergy) == [(1, "first")]
+    ingest(bergy, "--key", "id", "--settle", "100ms")
+    assert cells(bergy) == [(1, "last")]
+
+
 def test_a_new_table_gets_the_columns_that_load_would_give_it(bergy):
     drop(bergy, "day=2025-06-01/a.csv", "id;price\n1;2\n")
     drop(bergy, "day=2025-06-01/b.jsonl.gz", gzip.compress(b'{"id": 2, "price": 2.5, "note": "x"}\n'))

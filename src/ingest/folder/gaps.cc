@@ -57,7 +57,8 @@ std::vector<LedgerEntry> find_gaps(const Table& table, const std::string& branch
                   [&](const auto& file) { return std::ranges::count(position.side_files, file) > 0; });
     former.each_entry(*table.storage, folder, [&](const LedgerEntry& entry) {
       if (!entry.state.digest) owed.erase(entry.id);
-      if (entry.state.digest && !ledger.find(entry.id)) owed[entry.id] = entry;
+      if (entry.state.digest && !ledger.find(entry.id) && !ledger.find_identity(entry.state.identity))
+        owed[entry.id] = entry;
     });
   }
   std::set<std::string> folders;

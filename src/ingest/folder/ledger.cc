@@ -1,5 +1,6 @@
 #include "ingest/folder/ledger.h"
 
+#include <sys/stat.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -27,19 +28,20 @@ constexpr size_t kMostSideFileBytes = size_t{1} << 31;
 constexpr std::string_view kSideFileHeader = "bergy loaded files 1\n";
 
 Json entry_json(const LedgerEntry& entry) {
-  const auto& [stamp, digest] = entry.state;
+  const auto& [stamp, digest, identity] = entry.state;
+  const auto hash = [](std::optional<uint64_t> own) { return own ? Json(static_cast<int64_t>(*own)) : Json(); };
   std::string id;
   append_le(id, entry.id);
-  return Json::Array{to_hex(id), stamp.size, stamp.modified, digest ? Json(static_cast<int64_t>(*digest)) : Json(),
-                     entry.pattern};
+  return Json::Array{to_hex(id), stamp.size, stamp.modified, hash(digest), entry.pattern, hash(identity)};
 }
 
 LedgerEntry parse_entry(const Json& json) {
   const Json::Array& parts = json.array();
-  const auto id = parts.size() == 5 ? from_hex(parts[0].string()) : std::nullopt;
+  const auto id = parts.size() == 6 ? from_hex(parts[0].string()) : std::nullopt;
   if (!id || id->size() != sizeof(FileId)) fail(Corrupt, "{} is no entry of a loaded file", json.dump());
   LedgerEntry entry{load_le<FileId>(id->data()), {{parts[1].integer(), parts[2].integer()}}, parts[4].string()};
   if (!parts[3].is_null()) entry.state.digest = static_cast<uint64_t>(parts[3].integer());
+  if (!parts[5].is_null()) entry.state.identity = static_cast<uint64_t>(parts[5].integer());
   return entry;
 }
 
@@ -68,6 +70,18 @@ FileId file_id(const std::string& real_path) {
   const std::string_view name = load::without_compression(real_path);
   const XXH128_hash_t hash = XXH3_128bits(name.data(), name.size());
   return {hash.high64, hash.low64};
+}
+
+// The number of a deleted file is soon given to another, and archives give many files the same whole second.
+std::optional<uint64_t> identity_of(const std::string& real_path) {
+  struct stat status{};
+  if (!is_local(real_path) || stat(real_path.c_str(), &status) != 0) return std::nullopt;
+  if (status.st_nlink != 1 || status.st_mtim.tv_nsec == 0) return std::nullopt;
+  std::string text = fmt::format("{} {} {}", status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  for (const std::string& name : split(parent_of(real_path), '/')) {
+    if (name.find('=') != std::string::npos) text += '/' + name;
+  }
+  return XXH3_64bits(text.data(), text.size());
 }
 
 std::string without_values(const std::string& real_path) {
@@ -133,12 +147,18 @@ void LedgerPosition::add(std::span<const LedgerEntry> entries, const Table& tabl
 
 void Ledger::add(const LedgerEntry& entry) {
   files_[entry.id] = entry.state;
+  if (entry.state.digest && entry.state.identity) identities_[*entry.state.identity] = entry.id;
   folders_.insert(join_path(parent_of(entry.pattern), ""));
 }
 
 const FileState* Ledger::find(const FileId& id) const {
   const auto found = files_.find(id);
   return found == files_.end() ? nullptr : &found->second;
+}
+
+const FileState* Ledger::find_identity(std::optional<uint64_t> identity) const {
+  const auto found = identity ? identities_.find(*identity) : identities_.end();
+  return found == identities_.end() ? nullptr : find(found->second);
 }
 
 bool Ledger::has_files_in(const std::string& real_folder) const {

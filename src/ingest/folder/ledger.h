@@ -29,6 +29,10 @@ struct FileId {
 };
 FileId file_id(const std::string& real_path);
 
+// A hash that stays when a local file is renamed or moved, unless that changes its `key=value` folders. None where the
+// file system does not tell it from a copy.
+std::optional<uint64_t> identity_of(const std::string& real_path);
+
 struct FileStamp {
   int64_t size = 0;
   Millis modified = 0;
@@ -38,6 +42,7 @@ struct FileStamp {
 struct FileState {
   FileStamp stamp;
   std::optional<uint64_t> digest;  // of its bytes; none if it was passed over, and gave no rows
+  std::optional<uint64_t> identity{};
 };
 
 // A later entry for a file replaces an earlier one.
@@ -81,10 +86,13 @@ class Ledger {
   void add(const LedgerEntry& entry);
   // Null if the file is new.
   const FileState* find(const FileId& id) const;
+  // The loaded file that has it, under whatever name. Null if there is none.
+  const FileState* find_identity(std::optional<uint64_t> identity) const;
   bool has_files_in(const std::string& real_folder) const;
 
  private:
   std::unordered_map<FileId, FileState, FileId::Hash> files_;
+  std::unordered_map<uint64_t, FileId> identities_;
   std::set<std::string, std::less<>> folders_;
 };
 

@@ -85,7 +85,7 @@ void FolderWatch::look() {
   std::erase_if(files, [&](const load::ListedFile& file) {
     const FileId id = file_id(file.real);
     const FileState* known = ledger_.find(id);
-    if (!known) return file.size == 0;  // it may yet be given rows
+    if (!known) return file.size == 0 && request_.layout.key.empty();  // it may yet be given rows
     const bool is_same = known->stamp == FileStamp{file.size, file.modified};
     if (is_same && !known->digest) taken.emplace(id, file.path);
     return is_same;
@@ -100,8 +100,14 @@ void FolderWatch::look() {
     NewFile file{
         std::move(listed_file.path),
         {file_id(listed_file.real), {{listed_file.size, listed_file.modified}}, without_values(listed_file.real)}};
+    file.entry.state.identity = identity_of(listed_file.real);
+    const FileState* renamed = ledger_.find_identity(file.entry.state.identity);
     if (const FileState* known = ledger_.find(file.entry.id); known && known->digest) {
-      compare_with_loaded(std::move(file), *known->digest);
+      if (!reported_.contains(file.path) && !is_done_with(file, *known)) report_change(file);
+    } else if (renamed && is_done_with(file, *renamed)) {
+      continue;
+    } else if (listed_file.size == 0) {
+      has_settled(file, before);  // its writer may have the rows in a buffer, so it holds back later upserts
     } else if (const auto [first, is_new] = taken.try_emplace(file.entry.id, file.path); !is_new) {
       warn_once(fmt::format("left out {}, which is a link to {} or is named as a compressed copy of it",
                             shown_path(file.path), shown_path(first->second)));
@@ -130,20 +136,22 @@ bool FolderWatch::has_settled(const NewFile& file, const WaitingFiles& before) {
   return false;
 }
 
-void FolderWatch::compare_with_loaded(NewFile file, uint64_t digest) {
-  const FileStamp& stamp = file.entry.state.stamp;
-  if (reported_.contains(file.path)) return;
-  if (ledger_.find(file.entry.id)->stamp.size == stamp.size) try {
-      load::Copies copies;
-      if (load::Source(file.path, request_.context.runtime, *request_.context.storage, copies).digest() == digest) {
-        file.entry.state.digest = digest;
-        ledger_.add(file.entry);
-        return touched.push_back(std::move(file.entry));
-      }
-    } catch (const Error& error) {
-      if (error.kind != NotFound && error.kind != InvalidInput) throw;
-      return;  // it has gone or changed again, which the next look shows
-    }
+// False if its bytes are not those that were loaded.
+bool FolderWatch::is_done_with(NewFile& file, const FileState& loaded) try {
+  if (loaded.stamp.size != file.entry.state.stamp.size) return false;
+  load::Copies copies;
+  const uint64_t digest = load::Source(file.path, request_.context.runtime, *request_.context.storage, copies).digest();
+  if (digest != loaded.digest) return false;
+  file.entry.state.digest = digest;
+  ledger_.add(file.entry);
+  touched.push_back(file.entry);
+  return true;
+} catch (const Error& error) {
+  if (error.kind != NotFound && error.kind != InvalidInput) throw;
+  return true;  // it has gone or changed again, which the next look shows
+}
+
+void FolderWatch::report_change(const NewFile& file) {
   reported_.insert(file.path);
   runtime_.warn(fmt::format("{} has changed since it was loaded, and is not loaded again; give new rows a new file",
                             shown_path(file.path)));

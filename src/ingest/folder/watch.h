@@ -32,7 +32,7 @@ class FolderWatch {
   int64_t backlog() const { return std::ssize(ready) + std::ssize(waiting_); }
 
   std::deque<NewFile> ready;  // in the order of their names
-  // New stamps of loaded files whose bytes are the same. Storing them saves the next process the comparison.
+  // New stamps and names of loaded files whose bytes are the same. Storing them saves the next process the comparison.
   std::vector<LedgerEntry> touched;
 
  private:
@@ -46,7 +46,8 @@ class FolderWatch {
   std::vector<load::ListedFile> list();
   void check_empty_place(const load::Place& place);
   bool has_settled(const NewFile& file, const WaitingFiles& before);
-  void compare_with_loaded(NewFile file, uint64_t digest);
+  bool is_done_with(NewFile& file, const FileState& loaded);
+  void report_change(const NewFile& file);
   void warn_once(const std::string& text);
 
   const SourceRequest& request_;
