@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from support.folders import drop, drop_ids, ingest
+from support.tables import edit_metadata, offered_undo
 
 SMALL_WINDOW = "TBLPROPERTIES ('bergy.upkeep.keep-commits' = '4', 'bergy.upkeep.grace-period-ms' = '0')"
 
@@ -47,6 +48,35 @@ def test_commands_work_across_the_gaps(bergy):
     assert ids(bergy) == [3, 4, 5]
     ingest(bergy)
     assert ids(bergy) == list(range(3, 24))
+
+
+def test_the_rows_that_afresh_replaced_can_be_had_back(bergy):
+    bergy.sql(f"CREATE NAMESPACE db; CREATE TABLE db.t (id BIGINT) {SMALL_WINDOW}")
+    load(bergy, range(3))
+    for path in (bergy.folder / "in").iterdir():
+        path.unlink()
+    afresh = offered_undo(ingest(bergy, "--afresh"))
+    load(bergy, range(3, 14))
+    assert bergy.value("SELECT count(*) FROM db.t.snapshots") <= 10
+    bergy.run("undo", afresh)
+    assert ids(bergy) == list(range(14))
+
+
+def test_a_copy_between_the_commits_of_another_stream_can_be_undone(bergy):
+    def rename_stream(table):
+        for snapshot in table["snapshots"]:
+            if snapshot["summary"].get("added-records") == "2":
+                snapshot["summary"]["bergy.stream"] = "other"
+
+    bergy.sql(f"CREATE NAMESPACE db; CREATE TABLE db.t (id BIGINT) {SMALL_WINDOW}")
+    load(bergy, range(3))
+    drop_ids(bergy, [100, 101])
+    copied = offered_undo(ingest(bergy))
+    edit_metadata(bergy, rename_stream)
+    load(bergy, range(3, 14))
+    assert bergy.value("SELECT count(*) FROM db.t.snapshots") <= 11
+    bergy.run("undo", copied)
+    assert ids(bergy) == list(range(14))
 
 
 def test_the_table_of_rejects_is_looked_after_too(bergy):

@@ -1,14 +1,17 @@
 #include "ingest/upkeep/thinning_plan.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "base/errors.h"
 #include "bergy/util/time.h"
 #include "format/properties.h"
+#include "format/summary_keys.h"
 #include "maintenance/gc/expiry_plan.h"
 #include "scan/history.h"
 #include "scan/lineage.h"
+#include "scan/stream_positions.h"
 #include "scan/thinning.h"
 
 namespace bergy::stream {
@@ -68,6 +71,25 @@ Ids touched_by_others(const TableMetadata& metadata, const Line& line) {
   return ids;
 }
 
+// The states just before and after a commit that replaces all rows, or that comes between those of another stream, as
+// a COPY INTO may. Where those are routine, only one of each kind in a while.
+Ids turning_points(const Line& line) {
+  Ids ids;
+  std::map<std::pair<std::string, bool>, Millis> last_kept;
+  for (size_t i = line.size() - 1; i > 0; --i) {
+    const Snapshot &before = *line[i], &commit = *line[i - 1];
+    if (commit.parent_id != before.id || !is_stream_commit(commit) || commit.operation() == "replace") continue;
+    const std::string& stream = commit.summary.at(kStreamKey);
+    const bool replaces = commit.summary.contains(kReplacesKey);
+    if (!replaces && string_property(before.summary, kStreamKey).value_or(stream) == stream) continue;
+    const auto [last, is_first] = last_kept.try_emplace({stream, replaces}, commit.timestamp);
+    if (!is_first && commit.timestamp - last->second < kLasting) continue;
+    last->second = commit.timestamp;
+    ids.insert({before.id, commit.id});
+  }
+  return ids;
+}
+
 Ids lasting_states(const TableMetadata& metadata, const ThinnedPast& past, const Line& line) {
   Ids ids;
   for (const Shown& state : past.log) {
@@ -106,6 +128,7 @@ ThinningPlan plan_thinning(const TableMetadata& metadata, Millis before) {
   const ThinnedPast past = thinned_past(metadata);
   Ids kept = held_by_refs(metadata);
   kept.merge(touched_by_others(metadata, line));
+  kept.merge(turning_points(line));
   kept.merge(lasting_states(metadata, past, line));
   // What was kept once stays, so that dropping its tag can be undone. The oldest stands in for all before the first
   // hour.
