@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "format/properties.h"
 #include "scan/stream_positions.h"
 #include "storage/paths.h"
 
@@ -11,10 +12,9 @@ namespace {
 
 // Another engine's commit has no positions of its own, and a stream goes on from those of an ancestor.
 std::string positions_text(const Table& table, const Snapshot& snapshot) {
-  if (const auto own = snapshot.summary.find(kPositionsKey); own != snapshot.summary.end()) return own->second;
   const auto is_its = [&](const auto& ref) { return ref.second.snapshot_id == snapshot.id; };
   if (!table.metadata->properties.contains(kStreamsSinceProperty) || std::ranges::none_of(table.metadata->refs, is_its))
-    return {};
+    return string_property(snapshot.summary, kPositionsKey).value_or("");
   return encode_positions(positions_at(table, &snapshot).value_or(StreamPositions()));
 }
 

@@ -27,8 +27,8 @@ std::string encode_positions(const StreamPositions& positions);
 // That value for a child of `parent`. Nullopt if the table has no streams, or its snapshots no longer tell.
 std::optional<std::string> inherited_positions(const TableMetadata& metadata, const Snapshot* parent);
 
-// Where another engine has expired the snapshot that had them, it is sought in earlier metadata files. Nullopt if the
-// positions are lost.
+// Where the snapshot that had them has expired, or the table was replaced, they are sought in earlier metadata files.
+// Nullopt if they are lost.
 std::optional<StreamPositions> positions_at(const Table& table, const Snapshot* snapshot);
 
 }  // namespace bergy

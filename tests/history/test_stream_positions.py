@@ -3,7 +3,7 @@
 import pytest
 
 from support.folders import drop_ids, ingest
-from support.tables import ids, operation
+from support.tables import EXPIRE, edit_metadata, ids, operation
 
 COPY = "COPY INTO db.t FROM 'in'"
 
@@ -73,6 +73,45 @@ def test_an_undo_by_rows_takes_the_position_along(bergy, redone):
         bergy.run("undo", undone)
     ingest(bergy)
     assert ids(bergy) == [1, 2, 100] + [101] * redone
+
+
+def as_by_another_engine(bergy, behind=0):
+    def edit(table):
+        table["snapshots"][-1]["summary"].pop("bergy.positions", None)
+        table["snapshots"][-1]["timestamp-ms"] -= behind
+
+    edit_metadata(bergy, edit)
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+@pytest.mark.parametrize("later", ["", f"INSERT INTO db.t VALUES (100); {EXPIRE}"], ids=["at once", "after an expiry"])
+def test_a_table_that_is_replaced_by_a_query_keeps_its_position(bergy, foreign, later):
+    drop_ids(bergy, range(2, 20))
+    ingest(bergy)
+    bergy.sql("CREATE OR REPLACE TABLE db.t PARTITIONED BY (bucket(2, id)) AS SELECT * FROM db.t WHERE id > 1")
+    if foreign:
+        as_by_another_engine(bergy)
+    if later:
+        bergy.sql(later)
+    drop_ids(bergy, [20])
+    ingest(bergy)
+    assert ids(bergy) == [*range(2, 21), *([100] if later else [])]
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+def test_a_table_that_is_replaced_by_an_empty_one_starts_anew(bergy, foreign):
+    bergy.sql("CREATE OR REPLACE TABLE db.t (id BIGINT); INSERT INTO db.t VALUES (100)")
+    if foreign:
+        as_by_another_engine(bergy)
+    ingest(bergy)
+    assert ids(bergy) == [1, 100]
+
+
+def test_a_writer_whose_clock_is_behind_does_not_hide_the_position(bergy):
+    bergy.sql("INSERT INTO db.t VALUES (100)")
+    as_by_another_engine(bergy, behind=50_000)
+    ingest(bergy)
+    assert ids(bergy) == [1, 100]
 
 
 def test_a_revert_takes_rows_out_for_good(bergy):
