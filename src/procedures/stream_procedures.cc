@@ -36,6 +36,7 @@ std::vector<Procedure> stream_procedures() {
            {"wait", Duration, "How long a source may be away; for ever, or 30s with `once`"},
            {"metrics_file", Text, "A file to keep current, in Prometheus's format"},
            {"afresh", Boolean, "Replace the rows by all that the source has now, and stop"},
+           {"skip_missing", Boolean, "Go on without the files or records that the table lacks, and that are gone"},
 
            {"tables", Texts, "PostgreSQL: the tables to follow, such as `public.orders`"},
            {"release", Boolean, "PostgreSQL: only remove the stream's slot and publication"},
@@ -44,7 +45,6 @@ std::vector<Procedure> stream_procedures() {
            {"kafka_config", Text, "Kafka: a file of librdkafka's settings, such as those for SASL and TLS"},
 
            {"settle", Duration, "A folder: how long a file must have been unchanged; 2s, or 0s in an object store"},
-           {"skip_missing", Boolean, "A folder: after a rollback, go on without the files that are gone"},
        },
        {{"table", Kind::String},
         {"inserted", Kind::Long},

@@ -55,3 +55,18 @@ def test_an_erasure_names_the_source(bergy):
     ingest(bergy)
     [done] = bergy.sql("CALL system.erase('db.t', 'id = 1', confirm => true)")
     assert "the source of its stream" in done["not_reached"]
+
+
+def test_the_metrics_count_a_file_that_was_used_again(bergy):
+    drop(bergy, "daily.csv", "id\n1\n")
+    ingest(bergy)
+    drop(bergy, "daily.csv", "id\n22\n")
+    ingest(bergy, "--metrics-file", "metrics")
+    assert 'changed_files_total{stream="files",into="db.t"} 1' in (bergy.folder / "metrics").read_text()
+
+
+def test_a_stray_file_is_not_taken_for_new_columns(bergy):
+    drop_ids(bergy, [1])
+    ingest(bergy)
+    drop(bergy, "README.txt", "Drop the exports here\n")
+    assert "README.txt may be no data" in ingest(bergy, status=1)

@@ -272,6 +272,20 @@ def test_records_that_retention_took_stop_the_stream(bergy, kafka):
     assert f"offsets 0 to 0 of {topic.name}/1" in topic.ingest(bergy, status=1).stderr
 
 
+def test_only_a_stream_without_a_key_may_be_told_to_pass_a_gap(bergy, kafka):
+    topic = kafka.topic()
+    topic.send(*rows(0))
+    topic.ingest(bergy)
+    topic.send(*rows(1, 2, 3))
+    topic.drop_before(3)
+    assert "--skip-missing" in topic.ingest(bergy, status=1).stderr
+    assert "--skip-missing" not in topic.ingest(bergy, "--skip-missing", "--key", "id", status=1).stderr
+    assert "offsets 1 to 2" in topic.ingest(bergy, "--skip-missing").stderr
+    topic.send(*rows(4))
+    topic.ingest(bergy)
+    assert ids(bergy) == [0, 3, 4]
+
+
 def test_a_rollback_to_before_the_first_commit_skips_no_gap(bergy, kafka):
     topic = kafka.topic()
     bergy.sql(create() + "INSERT INTO db.t VALUES (100, 0)")

@@ -49,7 +49,7 @@ class FolderSource final : public Source {
 
   std::string name() const override { return kFilesStream; }
   std::vector<Name> tables() const override { return {name_}; }
-  Lag lag() override { return {watch_.backlog() + std::ssize(delivered_), "file"}; }
+  Lag lag() override { return {watch_.backlog() + std::ssize(delivered_), "file", watch_.changed()}; }
 
   void seek(const Positions& positions) override {
     delivered_.clear();
@@ -140,7 +140,7 @@ class FolderSource final : public Source {
     const std::string what = fmt::format(
         "{} was taken back to before {}{}, which cannot be found to be read again", to_string(name_),
         shown_path(gaps_[0].pattern), gaps_.size() == 1 ? "" : " and " + counted(std::ssize(gaps_) - 1, "other file"));
-    if (!options_.skips_missing) {
+    if (!request_.skips_missing) {
       throw Error(
           NotFound, what,
           fmt::format("put back what is missing, or go on without it with  --skip-missing;  or {}", kAfreshHint));

@@ -9,7 +9,6 @@ namespace bergy::stream {
 struct FolderOptions {
   std::shared_ptr<Catalog> catalog;
   Target target;
-  bool skips_missing = false;  // goes on without the files that a rollback has taken out and that are gone
 };
 
 // The request outlives the source.

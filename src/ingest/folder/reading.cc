@@ -59,15 +59,15 @@ void FileReading::open(const NewFile& file, const Table& table, const SourceRequ
   input_ = open_listed_files({file.path}, table.metadata->schema().fields, request.input, context, bad_.get());
   if (!input_) return;
   digest = input_->digest(0);
+  const auto is_known = [&](const Field& column) { return column.id != 0 && !input_->is_from_folders(column.name); };
+  if (std::ranges::count(input_->columns(), 0, &Field::id) > 0 && std::ranges::none_of(input_->columns(), is_known)) {
+    throw Error(InvalidInput, shown_path(file.path) + " may be no data: it has none of the table's columns",
+                "choose the files with a pattern such as 'FOLDER/**/*.csv', or add its columns with ALTER TABLE");
+  }
   try {
     edits = edits_to_fit(table, *input_, request.input.evolve_schema);
   } catch (const Error& failure) {
     throw Error(failure.kind, shown_path(file.path) + ": " + failure.message, failure.hint);
-  }
-  const auto is_known = [&](const Field& column) { return column.id != 0 && !input_->is_from_folders(column.name); };
-  if (!edits.empty() && std::ranges::none_of(input_->columns(), is_known)) {
-    throw Error(InvalidInput, shown_path(file.path) + " may be no data: it has none of the table's columns",
-                "choose the files with a pattern such as 'FOLDER/**/*.csv', or add its columns with ALTER TABLE");
   }
   Schema schema = (edits.empty() ? table : with_edits(table, edits)).metadata->schema();
   schema.identifier_field_ids = key_ids(schema, request.layout.key);

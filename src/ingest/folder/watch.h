@@ -30,6 +30,7 @@ class FolderWatch {
   void put_back();
 
   int64_t backlog() const { return std::ssize(ready) + std::ssize(waiting_); }
+  int64_t changed() const { return std::ssize(reported_); }
 
   std::deque<NewFile> ready;  // in the order of their names
   // New stamps and names of loaded files whose bytes are the same. Storing them saves the next process the comparison.

@@ -84,8 +84,10 @@ void Consumer::on_error(rd_kafka_t*, int code, const char* reason, void* self) {
   } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
     consumer.last_trouble_ = reason;
   } else if (!consumer.cut_off_) {
-    consumer.cut_off_ = Error(Unavailable, fmt::format("cannot reach Kafka: {}", consumer.last_trouble_),
-                              "check the address; a broker that wants TLS or SASL needs  --kafka-config FILE");
+    consumer.cut_off_ =
+        Error(Unavailable,
+              fmt::format("cannot reach Kafka: {}", consumer.last_trouble_.empty() ? reason : consumer.last_trouble_),
+              "check the address; a broker that wants TLS or SASL needs  --kafka-config FILE");
   }
 }
 

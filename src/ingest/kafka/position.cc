@@ -59,15 +59,16 @@ void check_identity(const Position& position, const TopicState& topic) {
     fail(Unavailable, "the topic {} shows fewer partitions than it had", topic.name);
 }
 
-Position continued(Position position, const TopicState& topic) {
+Position continued(Position position, const TopicState& topic, const std::function<void(const std::string&)>& on_gap) {
   check_identity(position, topic);
   position.topic_id = topic.id;
   position.cursors.resize(topic.ends.size());
   for (size_t partition = 0; partition < topic.ends.size(); ++partition) {
     const int64_t next = position.cursors[partition].next;
     if (next < topic.starts[partition]) {
-      cannot_go_on("Kafka has dropped the offsets {} to {} of {}/{}, which the table lacks", next,
-                   topic.starts[partition] - 1, topic.name, partition);
+      on_gap(fmt::format("Kafka has dropped the offsets {} to {} of {}/{}, which the table lacks", next,
+                         topic.starts[partition] - 1, topic.name, partition));
+      position.cursors[partition] = {topic.starts[partition]};
     }
     if (next > topic.ends[partition]) {
       cannot_go_on("the log of {}/{} was truncated: it ends at offset {}, and the table was filled up to {}",

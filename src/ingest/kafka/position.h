@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,8 +46,9 @@ Position parse_position(const Json& json);
 Position start_of(const TopicState& topic);
 // Throws unless the position is in this very topic.
 void check_identity(const Position& position, const TopicState& topic);
-// The same position, with the partitions that were added since. Throws if a record after it is gone.
-Position continued(Position position, const TopicState& topic);
+// The same position, with the partitions that were added since. Throws if the log was truncated. It moves past
+// the records that retention has dropped, unless `on_gap` throws.
+Position continued(Position position, const TopicState& topic, const std::function<void(const std::string&)>& on_gap);
 bool is_same_place(const Position& position, const Position& other);
 // How many offsets lie before the position.
 int64_t offsets_passed(const Position& position);

@@ -102,12 +102,21 @@ class KafkaSource final : public stream::Source {
     consumer_.reset();
     consumer_.emplace(settings_, runtime_);
     topic_ = consumer_->describe();
-    position_ = from ? continued(*from, topic_) : start_of(topic_);
+    position_ = from ? continued(*from, topic_, std::bind_front(&KafkaSource::pass_gap, this)) : start_of(topic_);
     if (request_.dry_run) return;
     if (has_key()) tombstones_ = consumer_->tombstones();
     // Adding partitions moves keys between them, and then only their timestamps tell the order of a key's records.
     if (has_key() && topic_.ends.size() > 1) consumer_.emplace(settings_, runtime_, topic_.ends.size());
     consumer_->start(position_, topic_);
+  }
+
+  // With a key, what is lost may be a delete or a row's last value, so the table would stay wrong.
+  void pass_gap(const std::string& gap) const {
+    if (has_key()) throw Error(NotFound, gap, stream::kAfreshHint);
+    if (request_.skips_missing) return runtime_.warn(gap);
+    throw Error(NotFound, gap,
+                fmt::format("to keep the table's rows and go on without those, run once with  --skip-missing;  or {}",
+                            stream::kAfreshHint));
   }
 
   void look() {

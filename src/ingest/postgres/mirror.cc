@@ -149,7 +149,7 @@ void Mirror::reject(const Filling& filling, const Tuple& row, const RecordPlace*
                             to_string(name_),
                             filling.is_key ? "" : "; or to store a null and note the row, add  --rejects TABLE"));
   }
-  if (place && is_first) delivery_.reject({position, cause, key, as_json(source_, row, false)});
+  if (place && is_first) delivery_.reject({position, cause, key, as_json(source_, row, false), name_});
 }
 
 void Mirror::mark_unchanged(const Tuple& row) {

@@ -47,6 +47,8 @@ std::string metrics_text(const Progress& progress) {
   add("commits_total", "Commits made.", progress.commits);
   if (!progress.lag.unit.empty())
     add(fmt::format("lag_{}s", progress.lag.unit), "What the source has that is not committed.", progress.lag.amount);
+  if (progress.lag.changed_files)
+    add("changed_files_total", "Files that changed after they were loaded.", *progress.lag.changed_files);
   if (progress.last_commit) add("last_commit_seconds", "When the last commit landed.", *progress.last_commit / 1000);
   if (progress.last_caught_up)
     add("caught_up_seconds", "When the tables last had all that the source had.", *progress.last_caught_up / 1000);

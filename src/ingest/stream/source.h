@@ -23,6 +23,7 @@ struct SourceRequest {
   bool dry_run = false;  // the source must not change anything
   bool afresh = false;   // what the source keeps for this stream, such as a slot, is to be made anew
   bool keeps_rejects = false;
+  bool skips_missing = false;  // goes on without what the source has dropped, and the table lacks
   TableLayout layout{};
   InputOptions input{};
   InputContext context{};
@@ -48,7 +49,8 @@ using Positions = std::map<Name, Json>;
 // How much the source has that is not committed.
 struct Lag {
   int64_t amount = 0;
-  std::string_view unit;  // "file", "record" or "byte"
+  std::string_view unit;                   // "file", "record" or "byte"
+  std::optional<int64_t> changed_files{};  // since they were loaded; no commit will take those
 };
 
 // Any function may throw Unavailable to say that the source is away. The loop then waits, and calls seek().

@@ -33,7 +33,8 @@ void refuse_options_of_others(const Invocation& call, SourceKind kind) {
     if (is_given && kind != own) fail(InvalidInput, "--{} is only for a stream from {}", flag, source);
   };
   require(SourceKind::Folder, "a folder", "settle", call.integer("settle").has_value());
-  require(SourceKind::Folder, "a folder", "skip-missing", call.flag("skip_missing"));
+  require(SourceKind::Folder, "a folder or Kafka", "skip-missing",
+          kind != SourceKind::Kafka && call.flag("skip_missing"));
   require(SourceKind::Postgres, "PostgreSQL", "tables", !call.texts("tables").empty());
   require(SourceKind::Postgres, "PostgreSQL", "release", call.flag("release"));
   require(SourceKind::Kafka, "Kafka", "envelope", call.text("envelope").has_value());
@@ -69,6 +70,7 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
   request.once = call.flag("once") || request.afresh || request.release;
   request.dry_run = call.dry_run();
   request.keeps_rejects = call.text("rejects").has_value();
+  request.skips_missing = call.flag("skip_missing");
   request.layout.key = call.texts("key");
   if (const auto terms = call.text("partition_by")) request.layout.partitioning = parse_partitioning(*terms);
   request.input = input_options_of(call);
@@ -150,9 +152,8 @@ std::vector<Row> run_ingest(Invocation& call) try {
   if (kind != SourceKind::Postgres && request.layout.key.empty()) request.layout.key = last_key(place);
   std::vector<Author::Made> last_commit;
   const stream::LoopOptions options = loop_options(call, place, request.once, last_commit);
-  const auto source = kind == SourceKind::Folder
-                          ? stream::open_folder(request, {place.catalog, options.target, call.flag("skip_missing")})
-                          : open_source(kind, request);
+  const auto source = kind == SourceKind::Folder ? stream::open_folder(request, {place.catalog, options.target})
+                                                 : open_source(kind, request);
   const stream::Progress done = stream::run(*source, request, options);
   // So that the statement ends by saying how to undo it, as a load does.
   if (kind == SourceKind::Folder && request.once && done.commits == 1 && last_commit.size() == 1) {
