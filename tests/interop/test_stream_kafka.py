@@ -286,6 +286,17 @@ def test_only_a_stream_without_a_key_may_be_told_to_pass_a_gap(bergy, kafka):
     assert ids(bergy) == [0, 3, 4]
 
 
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_tombstone_deletes_nothing_where_keys_are_not_those_of_rows(bergy, kafka, apart):
+    topic = kafka.topic()
+    topic.send_pairs([("8", {"id": 7, "customer": 8}), ("7", {"id": 1, "customer": 7})], 0)
+    if apart:
+        topic.ingest(bergy, "--key", "id")
+    topic.send_pairs([("7", None)], 0)
+    assert "are not their id" in topic.ingest(bergy, "--key", "id", status=1).stderr
+    assert ids(bergy) == [1, 7]
+
+
 def test_a_rollback_to_before_the_first_commit_skips_no_gap(bergy, kafka):
     topic = kafka.topic()
     bergy.sql(create() + "INSERT INTO db.t VALUES (100, 0)")

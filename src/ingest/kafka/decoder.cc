@@ -14,6 +14,7 @@ namespace bergy::kafka {
 namespace {
 
 constexpr size_t kPartSize = 4096;  // records
+constexpr int kKeysCompared = 64;   // in each part
 
 using stream::Op;
 
@@ -61,12 +62,28 @@ class Decoder {
     row_.read_object(*record.value);
     complete_key(record);
     row_.complete();
+    if (record.key && key_.size() == 1 && compared_++ < kKeysCompared && is_other_key(*record.key))
+      decoded_.has_other_keys = true;
     return Op::Upsert;
+  }
+
+  bool is_other_key(std::string_view text) try {
+    const RecordKey key = parse_key(text);
+    if (key.value.is<Json::Object>()) return false;
+    old_key_.set(key_[0], key.value);
+    return old_key_.value(key_[0]) != row_.value(key_[0]);
+  } catch (const Error& error) {
+    if (!is_bad_record(error)) throw;
+    return false;  // a tombstone with such a key is refused anyway
   }
 
   std::optional<Op> read_tombstone(const Record& record) {
     if (key_.empty()) throw tombstone_without_key();
     if (format_.is_debezium && !record.key) return std::nullopt;  // it only repeats a delete
+    if (format_.has_other_keys && record.key && !parse_key(*record.key).value.is<Json::Object>()) {
+      fail(InvalidInput, "it is a tombstone, and the keys of other records are not their {}, so it names no row",
+           fields_[key_[0]].name);
+    }
     complete_key(record);
     return Op::Delete;
   }
@@ -189,6 +206,7 @@ class Decoder {
   const Format& format_;
   std::vector<size_t> key_;  // places among the fields
   EventReader events_;
+  int compared_ = 0;
 
   // Of the record in hand.
   RowBuilder row_, old_key_;

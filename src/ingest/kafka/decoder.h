@@ -16,11 +16,13 @@ struct Format {
   bool is_debezium = false;
   bool has_one_partition = false;
   load::LocalToUtc local_to_utc;
+  bool has_other_keys = false;  // see Position
 };
 
 // Of some consecutive records.
 struct Decoded {
   bool truncates = false;  // before its events
+  bool has_other_keys = false;
   stream::RowEvents events;
   std::vector<Failure> failures;  // which have no event
 };

@@ -34,11 +34,13 @@ Error no_debezium_key() {
 
 }  // namespace
 
-Filler::Filler(const stream::SourceRequest& request, Name table, size_t partitions, stream::Delivery& delivery)
+Filler::Filler(const stream::SourceRequest& request, Name table, Position& position, stream::Delivery& delivery)
     : request_(request),
       table_(std::move(table)),
+      position_(position),
       delivery_(delivery),
-      format_{request.layout.key, request.envelope.has_value(), partitions == 1, request.context.local_to_utc} {
+      format_{request.layout.key, request.envelope.has_value(), position.cursors.size() == 1,
+              request.context.local_to_utc, position.has_other_keys} {
   const Table* found = delivery.find(table_);
   if (!found) return;
   check_layout(*found, request.layout, true);
@@ -71,6 +73,10 @@ std::vector<Failure> Filler::add(std::span<const Record> records) {
   };
   std::vector<Decoded> parts = decoded(records.size());
   if (request_.input.evolve_schema && evolve(feed, records, failures_in(parts))) parts = decoded(records.size());
+  if (!format_.has_other_keys && std::ranges::any_of(parts, &Decoded::has_other_keys)) {
+    format_.has_other_keys = position_.has_other_keys = true;
+    parts = decoded(records.size());
+  }
   std::vector<Failure> failures = failures_in(parts);
   if (!failures.empty() && !request_.keeps_rejects) parts = decoded(failures[0].index);
   hand_over(feed, parts);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ingest/kafka/decoder.h"
+#include "ingest/kafka/position.h"
 #include "ingest/stream/delivery.h"
 
 namespace bergy::kafka {
@@ -13,7 +14,7 @@ namespace bergy::kafka {
 class Filler {
  public:
   // Throws if the table is not laid out as the request says.
-  Filler(const stream::SourceRequest& request, Name table, size_t partitions, stream::Delivery& delivery);
+  Filler(const stream::SourceRequest& request, Name table, Position& position, stream::Delivery& delivery);
 
   // Returns the records that it could not use. Unless the request keeps rejects, it stops at the first of them.
   std::vector<Failure> add(std::span<const Record> records);
@@ -26,6 +27,7 @@ class Filler {
 
   const stream::SourceRequest& request_;
   Name table_;
+  Position& position_;
   stream::Delivery& delivery_;
   Format format_;
 };

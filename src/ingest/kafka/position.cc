@@ -21,16 +21,17 @@ bool differ(const std::string& id, const std::string& other) { return !id.empty(
 
 Json to_json(const Position& position) {
   const auto triple = [](const Cursor& cursor) { return Json::Array{cursor.next, cursor.last, cursor.epoch}; };
-  return Json::Object{{"version", kPositionVersion},         {"cluster", position.cluster_id},
-                      {"topic", position.topic_id},          {"partitions", json_array(position.cursors, triple)},
-                      {"complete-at", position.complete_at}, {"skipped", position.skipped}};
+  return Json::Object{{"version", kPositionVersion},          {"cluster", position.cluster_id},
+                      {"topic", position.topic_id},           {"partitions", json_array(position.cursors, triple)},
+                      {"complete-at", position.complete_at},  {"skipped", position.skipped},
+                      {"other-keys", position.has_other_keys}};
 }
 
 Position parse_position(const Json& json) {
   if (json["version"].integer() != kPositionVersion)
     throw Error(Unsupported, "a newer bergy has stored the position of this stream", "upgrade bergy");
-  Position position{
-      json["cluster"].string(), json["topic"].string(), {}, json["complete-at"].integer(), json["skipped"].integer()};
+  Position position{json["cluster"].string(),      json["topic"].string(),    {},
+                    json["complete-at"].integer(), json["skipped"].integer(), json["other-keys"].boolean()};
   for (const Json& partition : json["partitions"].array()) {
     const Json::Array& triple = partition.array();
     if (triple.size() != 3 || triple[0].integer() < 0)

@@ -35,8 +35,9 @@ struct Cursor {
 struct Position {
   std::string cluster_id, topic_id;
   std::vector<Cursor> cursors;
-  Millis complete_at = 0;  // all that the topic had then has been read
-  int64_t skipped = 0;     // the offsets that Kafka had dropped when the stream began
+  Millis complete_at = 0;       // all that the topic had then has been read
+  int64_t skipped = 0;          // the offsets that Kafka had dropped when the stream began
+  bool has_other_keys = false;  // a record's plain key was not that of its row, so tombstones cannot be trusted
 };
 
 Json to_json(const Position& position);

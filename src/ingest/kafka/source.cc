@@ -60,7 +60,7 @@ class KafkaSource final : public stream::Source {
       if (has_passed_milestone()) milestone_ = topic_;
     }
     if (const Table* found = delivery.find(table()); found && !stored_ && !request_.afresh) check_new_start(*found);
-    Filler filler(request_, table(), position_.cursors.size(), delivery);
+    Filler filler(request_, table(), position_, delivery);
     const Position before = position_;
     while (!has_caught_up() && !bad_record_) {
       const Fetched fetched = fetch(delivery);

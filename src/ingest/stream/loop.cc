@@ -199,7 +199,8 @@ class Loop final : Delivery {
   StreamPositions positions(const Table& table, const Snapshot* head) const {
     if (auto found = positions_at(table, head)) return *std::move(found);
     throw Error(NotFound,
-                fmt::format("cannot tell how far {} has been filled: the snapshots that said so have been expired",
+                fmt::format("cannot tell how far {} has been filled: the snapshots that said so have been expired, or "
+                            "the table was replaced",
                             to_string(table.name)),
                 kAfreshHint);
   }
