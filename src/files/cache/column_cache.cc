@@ -124,7 +124,7 @@ void ColumnCache::evict(Entries::iterator entry) {
 void ColumnCache::evict_while(const std::function<bool()>& is_needed) {
   const size_t before = entries_.size();
   while (!entries_.empty() && is_needed()) evict(entries_.begin());
-  if (entries_.size() < before) arrow::default_memory_pool()->ReleaseUnused();
+  if (entries_.size() < before) arrow::system_memory_pool()->ReleaseUnused();
 }
 
 }  // namespace bergy

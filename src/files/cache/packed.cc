@@ -1,5 +1,6 @@
 #include "files/cache/packed.h"
 
+#include <arrow/memory_pool.h>
 #include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
@@ -25,13 +26,11 @@ PackedArray::PackedArray(const arrow::Array& array) : data_(array.data()->Copy()
     case arrow::Type::INT64:
     case arrow::Type::TIME64:
     case arrow::Type::TIMESTAMP: pack<int64_t>(); break;
-    case arrow::Type::STRING:
-    case arrow::Type::BINARY:
-      // The buffer may have grown by doubling.
-      if (auto& bytes = data_->buffers[2]; bytes && bytes->capacity() > bytes->size() + bytes->size() / 8)
-        bytes = check(bytes->CopySlice(0, bytes->size()));
-      break;
     default: break;
+  }
+  // Arrow's usual allocator frees memory only when the thread that took it runs again, and an idle session's do not.
+  for (auto& buffer : data_->buffers) {
+    if (buffer) buffer = check(buffer->CopySlice(0, buffer->size(), arrow::system_memory_pool()));
   }
 }
 

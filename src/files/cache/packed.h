@@ -9,7 +9,7 @@
 namespace bergy {
 
 // Whole numbers, and the indices of a dictionary, are held as their distances from the least of them, in 1, 2 or 4
-// bytes. Other values stay as they are.
+// bytes. Other values are copied. The memory is of Arrow's system pool.
 class PackedArray {
  public:
   // `array` is not nested, and not a slice.
