@@ -79,7 +79,9 @@ def main() -> None:
         help="run no tests: keep these servers up, for commands given to build/beside",
     )
     parser.add_argument("--kafka-connect", action="store_true", help="install Kafka Connect too")
-    parser.add_argument("--no-servers", action="store_true", help="install only the other engines, PostgreSQL and Kafka")
+    parser.add_argument(
+        "--no-servers", action="store_true", help="install only the other engines, PostgreSQL and Kafka"
+    )
     parser.add_argument("--script", help="run this Python file instead of pytest")
     parser.add_argument("--ray", action="store_true", help="use a Python with Ray and the built package, and only S3")
     options, passed_on = parser.parse_known_args()

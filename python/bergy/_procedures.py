@@ -1165,12 +1165,12 @@ class LakeProcedures(Caller):
         wait: Duration | None = OMITTED,
         metrics_file: Text | None = OMITTED,
         afresh: bool | None = OMITTED,
+        skip_missing: bool | None = OMITTED,
         tables: Iterable[str] | None = OMITTED,
         release: bool | None = OMITTED,
         envelope: Text | None = OMITTED,
         kafka_config: Text | None = OMITTED,
         settle: Duration | None = OMITTED,
-        skip_missing: bool | None = OMITTED,
         ignore_folder: Iterable[str] | None = OMITTED,
         input_format: Text | None = OMITTED,
         encoding: Text | None = OMITTED,
@@ -1199,12 +1199,12 @@ class LakeProcedures(Caller):
             wait: How long a source may be away; for ever, or 30s with `once`.
             metrics_file: A file to keep current, in Prometheus's format.
             afresh: Replace the rows by all that the source has now, and stop.
+            skip_missing: Go on without the files or records that the table lacks, and that are gone.
             tables: PostgreSQL: the tables to follow, such as `public.orders`.
             release: PostgreSQL: only remove the stream's slot and publication.
             envelope: Kafka: `debezium` if the records are its change events.
             kafka_config: Kafka: a file of librdkafka's settings, such as those for SASL and TLS.
             settle: A folder: how long a file must have been unchanged; 2s, or 0s in an object store.
-            skip_missing: A folder: after a rollback, go on without the files that are gone.
             ignore_folder: Folders named KEY=... are no column; may be repeated.
             input_format: csv, tsv, json, jsonl or parquet; found out if not given.
             encoding: Such as cp932, cp949 or windows-1252.
@@ -1233,12 +1233,12 @@ class LakeProcedures(Caller):
                 "wait": wait,
                 "metrics_file": metrics_file,
                 "afresh": afresh,
+                "skip_missing": skip_missing,
                 "tables": tables,
                 "release": release,
                 "envelope": envelope,
                 "kafka_config": kafka_config,
                 "settle": settle,
-                "skip_missing": skip_missing,
                 "ignore_folder": ignore_folder,
                 "input_format": input_format,
                 "encoding": encoding,
@@ -2249,12 +2249,12 @@ class TableProcedures(Caller):
         wait: Duration | None = OMITTED,
         metrics_file: Text | None = OMITTED,
         afresh: bool | None = OMITTED,
+        skip_missing: bool | None = OMITTED,
         tables: Iterable[str] | None = OMITTED,
         release: bool | None = OMITTED,
         envelope: Text | None = OMITTED,
         kafka_config: Text | None = OMITTED,
         settle: Duration | None = OMITTED,
-        skip_missing: bool | None = OMITTED,
         ignore_folder: Iterable[str] | None = OMITTED,
         input_format: Text | None = OMITTED,
         encoding: Text | None = OMITTED,
@@ -2283,12 +2283,12 @@ class TableProcedures(Caller):
             wait: How long a source may be away; for ever, or 30s with `once`.
             metrics_file: A file to keep current, in Prometheus's format.
             afresh: Replace the rows by all that the source has now, and stop.
+            skip_missing: Go on without the files or records that the table lacks, and that are gone.
             tables: PostgreSQL: the tables to follow, such as `public.orders`.
             release: PostgreSQL: only remove the stream's slot and publication.
             envelope: Kafka: `debezium` if the records are its change events.
             kafka_config: Kafka: a file of librdkafka's settings, such as those for SASL and TLS.
             settle: A folder: how long a file must have been unchanged; 2s, or 0s in an object store.
-            skip_missing: A folder: after a rollback, go on without the files that are gone.
             ignore_folder: Folders named KEY=... are no column; may be repeated.
             input_format: csv, tsv, json, jsonl or parquet; found out if not given.
             encoding: Such as cp932, cp949 or windows-1252.
@@ -2317,12 +2317,12 @@ class TableProcedures(Caller):
                 "wait": wait,
                 "metrics_file": metrics_file,
                 "afresh": afresh,
+                "skip_missing": skip_missing,
                 "tables": tables,
                 "release": release,
                 "envelope": envelope,
                 "kafka_config": kafka_config,
                 "settle": settle,
-                "skip_missing": skip_missing,
                 "ignore_folder": ignore_folder,
                 "input_format": input_format,
                 "encoding": encoding,
