@@ -157,7 +157,8 @@ int64_t IndexedRows::claim(size_t number, const Batch& hashed, std::span<const i
   RowPool* pool = rows.empty() ? nullptr : pool_of(number);
   if (!pool) return 0;
   const int64_t taken = pool->claim(hashed, rows, matched);
-  if ((blocks_[number].left -= taken) == 0) put_away(number);
+  blocks_[number].left -= taken;
+  if (blocks_[number].left == 0) put_away(number);
   return taken;
 }
 

@@ -69,6 +69,7 @@ std::vector<LedgerEntry> find_gaps(const Table& table, const std::string& branch
     }
   }
   std::vector<LedgerEntry> gaps;
+  gaps.reserve(owed.size());
   for (auto& [id, entry] : owed) gaps.push_back(std::move(entry));
   std::ranges::sort(gaps, {}, &LedgerEntry::pattern);
   return gaps;

@@ -331,7 +331,7 @@ class Loop final : Delivery {
     feeds_.clear();
     needs_seek_ = true;
     const Millis since = away_since_.value_or(now());
-    if (options_.wait && now() - since >= *options_.wait) throw error;
+    if (options_.wait && now() - since >= *options_.wait) throw Error(error);
     if (!std::exchange(away_since_, since) || now() >= warned_ + kMinute) {
       warned_ = now();
       runtime_.warn(fmt::format("{}\ntrying again{}", error.message,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/transformed.h"
 #include "bergy/util/text.h"
 #include "catalog/requirements.h"
 #include "format/properties.h"
@@ -242,8 +243,7 @@ Expiry run_expiry(const Table& table, const ExpireOptions& options, Neighbours* 
 
 std::vector<Update> expiry_updates(const Table& state, const ExpiryPlan& leaving, std::optional<Millis> held_until,
                                    Attempt& attempt, bool thins) {
-  std::vector<Update> updates;
-  for (const std::string& name : leaving.refs) updates.emplace_back(RemoveRef{name});
+  auto updates = transformed(leaving.refs, [](const std::string& name) -> Update { return RemoveRef{name}; });
   if (leaving.snapshots.empty()) return updates;
   std::ranges::move(remember_rollbacks(*state.metadata, leaving), std::back_inserter(updates));
   if (thins || state.metadata->properties.contains(kThinnedProperty))
