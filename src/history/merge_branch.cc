@@ -42,7 +42,7 @@ class Merger {
         options_(options),
         files_(files),
         fields_(table.metadata->schema().fields),
-        key_ids_(identifier_ids(table.metadata->schema(), options.identifier_columns)),
+        key_ids_(identifier_ids(*table.metadata, options.identifier_columns)),
         commits_(unmerged_commits(table, source, head)),
         both_reverted_(have_both_reverted()),
         tally_(table.runtime, fields_, key_ids_, tally_memory(*table.runtime)),

@@ -151,7 +151,7 @@ class Reverter {
         since_(spans.size() == 1 ? spans[0].to : nullptr),
         options_(options),
         fields_(table.metadata->schema().fields),
-        key_ids_(identifier_ids(table.metadata->schema(), options.identifier_columns)),
+        key_ids_(identifier_ids(*table.metadata, options.identifier_columns)),
         key_fields_(only_fields(fields_, key_ids_)),
         reverts_(Aftermath(*table.metadata, subject_, spans, head).reverts()),
         files_(files),

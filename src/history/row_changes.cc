@@ -8,10 +8,12 @@
 #include "base/parallel.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
+#include "format/properties.h"
 #include "format/types.h"
 #include "history/match/indexed_rows.h"
 #include "history/match/update_pairs.h"
 #include "scan/history.h"
+#include "scan/stream_properties.h"
 
 namespace bergy {
 namespace {
@@ -242,6 +244,17 @@ std::vector<int> identifier_ids(const Schema& schema, std::span<const std::strin
     if (std::ranges::count(ids, path.back()->id) == 0) ids.push_back(path.back()->id);
   }
   return ids;
+}
+
+std::vector<int> identifier_ids(const TableMetadata& metadata, std::span<const std::string> names) {
+  const Schema& schema = metadata.schema();
+  const auto key = string_property(metadata.properties, kStreamsKeyProperty);
+  if (!key || !names.empty() || !schema.identifier_field_ids.empty()) return identifier_ids(schema, names);
+  const std::vector<std::string> columns = split(*key, ',');
+  const auto exists = [&](const std::string& column) {
+    return match_name(column, names_of(schema.fields)).has_value();
+  };
+  return std::ranges::all_of(columns, exists) ? identifier_ids(schema, columns) : std::vector<int>();
 }
 
 std::string describe_row(std::span<const Field> fields, const Batch& rows, int64_t row) {

@@ -68,6 +68,8 @@ void warn_of_dropped_columns(const Table& table, std::initializer_list<const Sna
 
 // The ids of the named columns, or without names the table's identifier fields.
 std::vector<int> identifier_ids(const Schema& schema, std::span<const std::string> names);
+// For changing a table. Without identifier fields it takes the key of the table's stream, so that none is doubled.
+std::vector<int> identifier_ids(const TableMetadata& metadata, std::span<const std::string> names);
 
 // "id=7, region='north'", for messages.
 std::string describe_row(std::span<const Field> fields, const Batch& rows, int64_t row);

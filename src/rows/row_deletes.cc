@@ -115,11 +115,13 @@ const DeleteCalls kDeleteCalls = {read_position_deletes, write_deletes_like};
 
 std::vector<ContentFile> write_position_deletes(const Table& table, std::span<const FilePositions> deletes,
                                                 NewFiles& files, const std::string& granularity) {
-  if (table.metadata->format_version >= 3) return write_vectors(table, deletes, files);
+  // DuckDB 1.5.5 can apply the wrong one of the vectors in a Puffin file, so they share one only on request.
+  const bool has_vectors = table.metadata->format_version >= 3;
   Properties properties = table.metadata->properties;
-  properties.emplace("write.delete.granularity", granularity);
+  properties.emplace("write.delete.granularity", has_vectors ? "file" : granularity);
   const bool by_partition =
       choice_property(properties, "write.delete.granularity", {"file", "partition"}) == "partition";
+  if (has_vectors && by_partition) return write_vectors(table, deletes, files);
   std::vector<std::vector<const FilePositions*>> groups;
   std::map<std::string, size_t> places;
   for (const FilePositions& marks : deletes) {
@@ -130,7 +132,8 @@ std::vector<ContentFile> write_position_deletes(const Table& table, std::span<co
   std::vector<ContentFile> written(groups.size());
   parallel_requests(table, groups.size(), [&](size_t i) {
     std::ranges::sort(groups[i], {}, [](const FilePositions* marks) -> const std::string& { return marks->data.path; });
-    written[i] = write_position_file(table, groups[i], files);
+    written[i] =
+        has_vectors ? write_vectors(table, {groups[i][0], 1}, files)[0] : write_position_file(table, groups[i], files);
   });
   return written;
 }

@@ -70,3 +70,15 @@ def test_a_stray_file_is_not_taken_for_new_columns(bergy):
     ingest(bergy)
     drop(bergy, "README.txt", "Drop the exports here\n")
     assert "README.txt may be no data" in ingest(bergy, status=1)
+
+
+def test_an_undo_knows_the_key_of_the_stream(bergy):
+    bergy.sql("CREATE NAMESPACE IF NOT EXISTS db; CREATE TABLE db.t (id BIGINT, v STRING)")
+    drop(bergy, "1.csv", "id,v\n1,old\n2,old\n")
+    ingest(bergy, "--key", "id")
+    bergy.sql("SET label = 'slip'; DELETE FROM db.t")
+    drop(bergy, "2.csv", "id,v\n1,new\n")
+    ingest(bergy)
+    assert "in use again" in bergy.run("undo", "--label", "slip", status=3).stderr
+    bergy.run("undo", "--label", "slip", "--on-conflict", "skip")
+    assert bergy.sql("FROM db.t ORDER BY id") == [{"id": 1, "v": "new"}, {"id": 2, "v": "old"}]

@@ -176,6 +176,16 @@ def test_row_changes(bergy, version, mode, file_format):
     assert [row["file_format"] for row in found] == delete_formats
 
 
+def test_vectors_of_unequal_sizes(bergy):
+    """DuckDB misreads these if they share a Puffin file."""
+    bergy.sql(f"""
+        CREATE TABLE db.t USING iceberg PARTITIONED BY (k) {properties(3, "parquet", "merge-on-read")}
+            AS SELECT id, (id >= 1900)::INT AS k FROM range(2000) r(id);
+        DELETE FROM db.t WHERE id % 3 = 0""")
+    rows = [{"id": id, "k": int(id >= 1900)} for id in range(2000) if id % 3]
+    assert_read_by(READERS["parquet"], bergy.warehouse, "db.t", rows)
+
+
 def test_many_rows_in_sparks_vectorized_reader(bergy, spark):
     """Enough rows, of few and of many distinct values, for the writer to use each of its encodings."""
     bergy.sql("""

@@ -242,7 +242,7 @@ def test_a_condition_that_reads_the_table_never_takes_more_than_its_plan(bergy):
 
 
 def test_the_source_goes_on_keeping_the_delete_files_of_its_clone(bergy):
-    bergy.sql(f"""{create(MODES["vectors"], "id BIGINT, name STRING")}
+    bergy.sql(f"""{create(MODES["vectors"] | {"write.delete.granularity": "partition"}, "id BIGINT, name STRING")}
         INSERT INTO db.t VALUES (9000, 'zSECRET'), (2, 'bob'); INSERT INTO db.t VALUES (3, 'cy'), (4, 'di');
         DELETE FROM db.t WHERE id IN (2, 4); DELETE FROM db.t WHERE id IN (2, 9000); CREATE TABLE db.c CLONE db.t""")
     erase(bergy)

@@ -127,7 +127,8 @@ def test_an_equality_delete_stays_while_any_older_file_needs_it(bergy):
 
 
 def test_a_puffin_file_stays_while_one_of_its_vectors_lives(bergy):
-    bergy.sql(create(MODES["vectors"], by="v") + TWO_PARTITIONS + "DELETE FROM db.t WHERE id IN (1, 11)")
+    shared = MODES["vectors"] | {"write.delete.granularity": "partition"}
+    bergy.sql(create(shared, by="v") + TWO_PARTITIONS + "DELETE FROM db.t WHERE id IN (1, 11)")
     first, second = column(bergy, "SELECT file_path FROM db.t.delete_files")
     assert first == second
     bergy.sql(compact("where => 'v = 0'") + EXPIRE)

@@ -57,13 +57,9 @@ void delete_rows(const Table& table, RowIndex& index, const IndexedPositions& re
     }
   }
   std::vector<ContentFile> written(marks.size());
-  if (table.metadata->format_version >= 3) {
-    written = write_position_deletes(table, marks, files);
-  } else {
-    // One by one, so that `write.delete.granularity` cannot put them into a shared file, which could not be replaced.
-    parallel_requests(table, marks.size(),
-                      [&](size_t i) { written[i] = write_position_deletes(table, {&marks[i], 1}, files)[0]; });
-  }
+  // One by one, so that `write.delete.granularity` cannot put them into a shared file, which could not be replaced.
+  parallel_requests(table, marks.size(),
+                    [&](size_t i) { written[i] = write_position_deletes(table, {&marks[i], 1}, files)[0]; });
   for (size_t i = 0; i < targets.size(); ++i)
     targets[i]->offered = {written[i].identity(), std::move(marks[i].positions)};
   change.append(std::move(written));
