@@ -8,7 +8,6 @@
 #include "base/parallel.h"
 #include "bergy/util/text.h"
 #include "columnar/arrow.h"
-#include "format/properties.h"
 #include "format/types.h"
 #include "history/match/indexed_rows.h"
 #include "history/match/update_pairs.h"
@@ -248,9 +247,8 @@ std::vector<int> identifier_ids(const Schema& schema, std::span<const std::strin
 
 std::vector<int> identifier_ids(const TableMetadata& metadata, std::span<const std::string> names) {
   const Schema& schema = metadata.schema();
-  const auto key = string_property(metadata.properties, kStreamsKeyProperty);
-  if (!key || !names.empty() || !schema.identifier_field_ids.empty()) return identifier_ids(schema, names);
-  const std::vector<std::string> columns = split(*key, ',');
+  if (!names.empty() || !schema.identifier_field_ids.empty()) return identifier_ids(schema, names);
+  const std::vector<std::string> columns = streams_key(metadata.properties);
   const auto exists = [&](const std::string& column) {
     return match_name(column, names_of(schema.fields)).has_value();
   };

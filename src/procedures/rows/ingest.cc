@@ -88,8 +88,7 @@ stream::SourceRequest request_of(const Invocation& call, const Namespace& space,
 // A run that appended where the others upsert would double keys.
 std::vector<std::string> last_key(const EntryRef& place) {
   if (!place.catalog->type_of(place.name())) return {};
-  const auto key = string_property(place.catalog->load(place.name()).metadata->properties, kStreamsKeyProperty);
-  return key ? split(*key, ',') : std::vector<std::string>();
+  return streams_key(place.catalog->load(place.name()).metadata->properties);
 }
 
 Table create_for_stream(Workspace& workspace, const NamespaceRef& place, const Name& name,
