@@ -1,19 +1,15 @@
 """Drains one backlog of pgbench's changes with `pg_recvlogical`, which only receives them, and with `bergy ingest`."""
 
 import argparse
-import json
 import os
-import resource
 import statistics
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
+from bench.copies import BERGY, Cost, bergy, timed
 from interop.postgres_source import PGBENCH_TABLES, Database, source_server
 
-BERGY = Path(os.environ.get("BERGY") or Path(__file__).resolve().parent.parent / "build/bin/bergy")
 TARGET = 0.7
 CHANGES = 4  # in each transaction
 
@@ -38,31 +34,10 @@ TOTALS = """SELECT (SELECT count(*) FROM {0}.pgbench_history) AS transactions,
     (SELECT sum(bbalance * bid::BIGINT) FROM {0}.pgbench_branches)::BIGINT AS branches"""
 
 
-def run(*command: object) -> str:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return done.stdout
-
-
-def processor_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def timed(*command: object) -> tuple[float, float]:
-    """The seconds by the clock, and of the client's processor."""
-    start, used = time.monotonic(), processor_seconds()
-    run(*command)
-    return time.monotonic() - start, processor_seconds() - used
-
-
-def measure(
-    server: Any, source: Any, folder: Path, options: argparse.Namespace
-) -> dict[str, list[tuple[float, float]]]:
+def measure(server: Any, source: Any, folder: Path, options: argparse.Namespace) -> dict[str, list[Cost]]:
     """Each run has a slot of its own, and all slots start before the backlog."""
 
-    def ingest(space: str) -> list[object]:
+    def ingest(space: str) -> list[str | Path]:
         tables = ",".join(PGBENCH_TABLES)
         return [BERGY, "--warehouse", folder, "ingest", source.uri, "--tables", tables, "--into", space, "--once"]
 
@@ -70,18 +45,18 @@ def measure(
     source.prepare_pgbench(server, options.scale)
     source(TRANSFERS, f"CREATE PUBLICATION everything FOR TABLE {', '.join(PGBENCH_TABLES)}")
     for space in spaces:
-        run(*ingest(space))
+        timed(*ingest(space))
         source(f"SELECT pg_create_logical_replication_slot('{space}', 'pgoutput')")
     source(f"CALL transfers({options.transactions}, {options.scale})")
     [[end]] = source("CHECKPOINT", "SELECT pg_current_wal_flush_lsn()")
 
-    costs: dict[str, list[tuple[float, float]]] = {"pg_recvlogical": [], "bergy": []}
+    costs: dict[str, list[Cost]] = {"pg_recvlogical": [], "bergy": []}
     for space in spaces:
         receive = [server.tools / "pg_recvlogical", "-d", source.uri, "--slot", space, "--start", "--endpos", end]
         plugin = ["-o", "proto_version=1", "-o", "publication_names=everything"]
-        costs["pg_recvlogical"].append(timed(*receive, *plugin, "--fsync-interval", 0, "-f", os.devnull))
-        costs["bergy"].append(timed(*ingest(space)))
-        [totals] = json.loads(run(BERGY, "--warehouse", folder, "--format", "json", "sql", "-c", TOTALS.format(space)))
+        costs["pg_recvlogical"].append(timed(*receive, *plugin, "--fsync-interval", "0", "-f", os.devnull)[0])
+        costs["bergy"].append(timed(*ingest(space))[0])
+        [totals] = bergy(folder, "sql", "-c", TOTALS.format(space))[1]
         if [tuple(totals.values())] != source(TOTALS.format("public")):
             raise SystemExit("the tables differ from their source")
     return costs

@@ -99,6 +99,7 @@ def main() -> None:
         write_beside(variables)
         arguments = ["-m", "real_servers.launch", *options.start]
     elif options.script:
+        variables["PYTHONPATH"] += f"{os.pathsep}{ROOT}"  # for the parts that benchmarks share
         arguments = [options.script, *passed_on]
     else:
         arguments = ["-m", "pytest", "-m", "slow" if options.slow else "not slow", *passed_on]
